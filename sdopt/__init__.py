@@ -1,0 +1,11 @@
+"""Convex programmes for learning from pairs and for maximum margin clustering.
+
+A factory such as `sd_double_hinge` or `gmmc` returns an ordinary CVXPY problem with named parts.
+`solve` solves it, alone or inside a larger model, and certifies the answer. The estimators wrap
+both steps for those who just have data.
+"""
+
+import lazy_loader as _lazy_loader
+
+# The public names are listed once, in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Input validation and memory estimates, shared by every layer."""

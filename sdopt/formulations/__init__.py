@@ -1,0 +1,1 @@
+"""The programmes as CVXPY problems with named parts, one file to a programme."""

@@ -1,0 +1,1 @@
+"""The driver that solves and certifies, its back ends, and export to files."""

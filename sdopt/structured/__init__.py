@@ -1,0 +1,1 @@
+"""Structure records, their certificates and the fast algorithms. NumPy and SciPy only."""
