@@ -1,0 +1,46 @@
+"""Factors of tall matrices, computed a block of rows at a time."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import EPS, Array
+
+_BLOCK_ENTRIES = 2**16
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of rows, small enough for the cache and tall enough for BLAS to run at full speed."""
+    step = max(4 * columns, _BLOCK_ENTRIES // columns)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def triangular_factor(blocks: Iterable[Array]) -> Array:
+    """R with RᵀR = AᵀA, where A is the blocks stacked.
+
+    Householder QR keeps the digits that forming AᵀA would lose. R is square, unless A is wide.
+    """
+    R = None
+    for block in blocks:
+        A = block if R is None else np.vstack([R, block])
+        packed, _, _ = la.lapack.dgeqrt(min(32, *A.shape), A)
+        R = np.triu(packed[: A.shape[1]])
+    assert R is not None
+    return R
+
+
+def singular_directions(R: Array) -> tuple[Array, Array]:
+    """The singular values of R above rounding error, and their right vectors as columns."""
+    _, sigma, Vt = svd(R)
+    kept = sigma > max(R.shape) * EPS * sigma[0]
+    return sigma[kept], Vt[kept].T
+
+
+def svd(A: Array) -> tuple[Array, Array, Array]:
+    """The thin SVD; by the slower driver where the fast one fails to converge."""
+    try:
+        U, sigma, Vt = la.svd(A, full_matrices=False, check_finite=False)
+    except la.LinAlgError:
+        U, sigma, Vt = la.svd(A, full_matrices=False, lapack_driver="gesvd")
+    return U, sigma, Vt
