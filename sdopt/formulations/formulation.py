@@ -53,6 +53,8 @@ class Formulation(cp.Problem):
         self.composed = composed
         self._parts = {**expressions, **constraints}
         vars(self).update(self._parts)
+        for label, constraint in constraints.items():
+            constraint.label = label  # so that a larger model's result knows it by name too
 
     @property
     def parts(self) -> Mapping[str, Part]:

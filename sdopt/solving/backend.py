@@ -1,0 +1,65 @@
+"""The protocol through which any solver, a user's own included, reaches `solve`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Protocol, runtime_checkable
+
+import cvxpy as cp
+
+from sdopt.formulations.result import Status
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `solve`, as a back end receives them."""
+
+    tol: float = 1e-6
+    time_limit: float | None = None
+    max_iter: int | None = None
+    verbose: bool = False
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a back end says it found. `solve` checks it, and believes none of it.
+
+    Attributes
+    ----------
+    values : mapping, optional
+        Values of variables and duals of constraints by part name, as for `certify`. If None,
+        they are read from the CVXPY problem, where the back end has left them.
+    status : str
+        The back end's own claim, in the words of `Result.status`.
+    method, iterations, compile_time
+        Passed on to the `Result`.
+    """
+
+    values: Mapping[str, Any] | None = None
+    status: Status = "optimal"
+    method: str = "external"
+    iterations: int | None = None
+    compile_time: float = 0.0
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """A solver of one's own: an object with a `name` and a `solve` method.
+
+    Examples
+    --------
+    >>> import numpy as np, sdopt
+    >>> class Origin:
+    ...     name = "origin"
+    ...     def solve(self, problem, settings):
+    ...         return sdopt.Answer({"gamma": np.zeros(problem.gamma.size)})
+    >>> isinstance(Origin(), sdopt.Backend)
+    True
+    """
+
+    @property
+    def name(self) -> str:
+        """What results and reports call it."""
+
+    def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
+        """Solve `problem`, or raise `SolverUnavailable` if it is of the wrong kind."""

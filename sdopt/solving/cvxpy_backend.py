@@ -1,0 +1,130 @@
+"""The back end for any solver that CVXPY can call."""
+
+import functools
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.reductions.solution import Solution
+from cvxpy.reductions.solvers import defines
+from cvxpy.reductions.solvers.solver import Solver
+
+from sdopt.formulations.result import Status
+from sdopt.solving.backend import Answer, Settings
+from sdopt.solving.dialects import DIALECTS, UNKNOWN
+from sdopt.solving.errors import SolveError, SolverUnavailable
+from sdopt.solving.footprint import require_room, semidefinite_sides
+
+_CLAIMS: dict[str, Status] = {
+    cp.OPTIMAL: "optimal",
+    cp.OPTIMAL_INACCURATE: "inaccurate",
+    cp.USER_LIMIT: "limit",
+    cp.INFEASIBLE: "infeasible",
+    cp.INFEASIBLE_INACCURATE: "infeasible",
+    cp.UNBOUNDED: "unbounded",
+    cp.UNBOUNDED_INACCURATE: "unbounded",
+}
+
+
+@dataclass(frozen=True)
+class ConicAnswer(Answer):
+    """An answer with the compiled programme, and the solver's solution in that programme's terms."""
+
+    program: Any = field(kw_only=True)
+    solution: Solution = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class CvxpyBackend:
+    """Compiles the problem for a CVXPY solver, given by upper-case name or as an object."""
+
+    solver: str | Solver
+
+    @property
+    def name(self) -> str:
+        return self.solver if isinstance(self.solver, str) else str(self.solver.name())
+
+    def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
+        dialect = DIALECTS.get(self.name, UNKNOWN)
+        options = dialect.options(self.name, settings)
+        started = time.perf_counter()
+        data, chain, inverse_data = self._compile(problem, options)
+        compiled = time.perf_counter()
+        solution = self._run(chain, problem, data, inverse_data[-1], settings.verbose, options)
+
+        iterations = solution.attr.get(cp.settings.NUM_ITERS)
+        out_of_time = time.perf_counter() - compiled >= (settings.time_limit or float("inf"))
+        # Some solvers give no count when they stop at their limit, and call the stop a failure.
+        out_of_steps = settings.max_iter is not None and (
+            iterations is None or iterations >= settings.max_iter
+        )
+        claim = _CLAIMS.get(solution.status)
+        if claim != "optimal" and (out_of_time or (out_of_steps and claim in (None, "inaccurate"))):
+            claim = "limit"
+        if claim is None:
+            raise SolveError(
+                f"{self.name} failed with status {solution.status!r}. Rescale the data, or try "
+                "another solver; verbose=True shows its log."
+            )
+        if solution.status in _CLAIMS:
+            _unpack(problem, solution, chain, inverse_data)
+        return ConicAnswer(
+            status=claim,
+            method=dialect.method,
+            iterations=None if iterations is None else int(iterations),
+            compile_time=compiled - started,
+            program=data.get(cp.settings.PARAM_PROB) if isinstance(data, dict) else None,
+            solution=solution,
+        )
+
+    def _compile(self, problem: cp.Problem, options: dict[str, Any]) -> tuple[Any, Any, Any]:
+        require_room(self.name, semidefinite_sides(problem))
+        solver = self.solver
+        if isinstance(solver, str):
+            solver = _safe_interface(solver, problem)
+        try:
+            data, chain, inverse_data = problem.get_problem_data(solver, solver_opts=options)
+        except cp.SolverError:
+            raise SolverUnavailable(
+                f"{self.name} does not support this model's cones or variables. Use solver='auto'."
+            ) from None
+        if isinstance(data, dict) and Solver.DIMS in data:  # atoms may have added blocks
+            require_room(self.name, getattr(data[Solver.DIMS], "psd", ()))
+        return data, chain, inverse_data
+
+    def _run(
+        self, chain: Any, problem: cp.Problem, data: Any, inverse: Any, verbose: bool, options: Any
+    ) -> Solution:
+        try:
+            raw = chain.solve_via_data(problem, data, False, verbose, options)
+            return chain.solver.invert(raw, inverse)
+        except (TypeError, SolverUnavailable):
+            raise
+        except Exception as error:  # each solver has its own classes
+            raise SolveError(
+                f"{self.name} failed: {error}. Check its options, rescale the data, or try another."
+            ) from error
+        finally:
+            problem._solver_cache.clear()  # it would carry options over, and cannot be pickled
+
+
+def _unpack(problem: cp.Problem, solution: Solution, chain: Any, inverse_data: Any) -> None:
+    for reduction, inverse in zip(chain.reductions[-2::-1], inverse_data[-2::-1], strict=True):
+        solution = reduction.invert(solution, inverse)
+    problem.unpack(solution)
+
+
+def _safe_interface(name: str, problem: cp.Problem) -> str | Solver:
+    """The solver's name, or a stand-in if CVXPY would pass it derived variable bounds."""
+    quadratic, conic = defines.SOLVER_MAP_QP.get(name), defines.SOLVER_MAP_CONIC.get(name)
+    interface = quadratic if conic is None or (quadratic and not problem.is_lp()) else conic
+    return _without_bounds(type(interface)) if interface.BOUNDED_VARIABLES else name
+
+
+@functools.cache  # one object for each solver, because CVXPY keys its compilation on it
+def _without_bounds(interface: type) -> Solver:
+    # CVXPY derives the bounds [0, 0] for abs, pos and maximum of a scaled product, and a solver
+    # that accepts bounds then returns a wrong answer as optimal.
+    name = f"{interface().name()}_WITHOUT_BOUNDS"
+    return type(name, (interface,), {"BOUNDED_VARIABLES": False, "name": lambda _: name})()

@@ -1,0 +1,70 @@
+"""What each CVXPY solver calls its tolerance and its limits."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sdopt.solving.backend import Settings
+
+# A solver's own stopping test is looser than our certificate, so we ask it for more.
+_TOLERANCE_MARGIN = 100
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One solver's option names. `nest` is the dictionary that holds its limits, if any."""
+
+    method: str
+    tolerances: tuple[str, ...] = ()
+    max_iter: str | None = None
+    time_limit: str | None = None
+    nest: str | None = None
+    always: Mapping[str, Any] = field(default_factory=dict)
+
+    def options(self, solver: str, settings: Settings) -> dict[str, Any]:
+        """The settings in this solver's words. The caller's own options win."""
+        options = dict.fromkeys(self.tolerances, settings.tol / _TOLERANCE_MARGIN)
+        limits = {}
+        for ours in ("max_iter", "time_limit"):
+            theirs, value = getattr(self, ours), getattr(settings, ours)
+            if value is not None and theirs is not None:
+                limits[theirs] = value
+            elif value is not None:
+                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=5)
+        if self.nest is None:
+            return {**self.always, **options, **limits, **settings.options}
+        nested = {**limits, **settings.options.get(self.nest, {})}
+        return {**self.always, **options, **settings.options, self.nest: nested}
+
+
+_INTERIOR = "interior point"
+_EPS = ("eps_abs", "eps_rel")
+_CVXOPT_TOLERANCES = ("abstol", "reltol", "feastol")
+
+UNKNOWN = Dialect("general")
+DIALECTS = {
+    "CLARABEL": Dialect(
+        _INTERIOR,
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        "max_iter",
+        "time_limit",
+        always={"accept_unknown": True},
+    ),
+    "CVXOPT": Dialect(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
+    "ECOS": Dialect(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
+    "GUROBI": Dialect(_INTERIOR, ("BarConvTol",), "BarIterLimit", "TimeLimit"),
+    "HIGHS": Dialect("active set", (), "qp_iteration_limit", "time_limit"),
+    "MOSEK": Dialect(
+        _INTERIOR,
+        ("eps",),
+        "MSK_IPAR_INTPNT_MAX_ITERATIONS",
+        "MSK_DPAR_OPTIMIZER_MAX_TIME",
+        nest="mosek_params",
+        always={"accept_unknown": True},
+    ),
+    "OSQP": Dialect("operator splitting", _EPS, "max_iter", "time_limit"),
+    "PIQP": Dialect(_INTERIOR, _EPS, "max_iter"),
+    "SCS": Dialect("operator splitting", _EPS, "max_iters", "time_limit_secs"),
+    "SDPA": Dialect(_INTERIOR, ("epsilonStar", "epsilonDash"), "maxIteration"),
+}

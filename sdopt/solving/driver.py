@@ -1,0 +1,188 @@
+"""`solve` and `certify`: run a back end, then judge its answer without trusting it."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import cvxpy as cp
+
+from sdopt._base.memory import TooLargeError
+from sdopt._base.validation import as_count, as_positive
+from sdopt.formulations.formulation import Formulation
+from sdopt.formulations.result import Result
+from sdopt.solving import snapshots
+from sdopt.solving.backend import Answer, Backend, Settings
+from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.registry import choose
+from sdopt.solving.structured_backend import has_structure
+from sdopt.solving.verdicts import Verdict, judge_composed, judge_formulation
+
+_ADVICE = {
+    "inaccurate": "Rescale the data, loosen tol, or try another solver.",
+    "limit": "Raise time_limit or max_iter to go further.",
+    "infeasible": "Check the constraints that were added.",
+    "unbounded": "Add a penalty or a constraint that bounds the objective.",
+}
+
+
+def solve(
+    problem: cp.Problem,
+    solver: str | Backend | Any = "auto",
+    *,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    max_iter: int | None = None,
+    verbose: bool = False,
+    options: Mapping[str, Any] | None = None,
+) -> Result:
+    """Solve a formulation or any other CVXPY problem, and check the answer.
+
+    The problem's variables, duals, value and status are filled as after CVXPY's own `solve`.
+    Any status but ``"optimal"`` also warns.
+
+    Parameters
+    ----------
+    problem
+        A `Formulation`, or any convex `cvxpy.Problem`.
+    solver
+        ``"structured"``; the name of an installed CVXPY solver, in any letter case; a CVXPY solver
+        object; a `Backend`; or ``"auto"``, which is structured where that applies, else Clarabel
+        where its memory estimate fits, else SCS.
+    tol
+        The relative gap within which an answer is called optimal.
+    time_limit, max_iter
+        Limits on the back end, in seconds and in its own iterations.
+    verbose
+        Show the back end's progress.
+    options
+        Passed to the named solver as they are. They are refused with ``"auto"``.
+
+    Raises
+    ------
+    SolverUnavailable
+        The back end is missing, unlicensed, inapplicable, or would run out of memory.
+    SolveError
+        The back end failed numerically.
+
+    Examples
+    --------
+    >>> import sdopt
+    >>> K = sdopt.kernels.rbf([[0.0], [0.1], [3.0], [3.1]], width=1.0)
+    >>> f = sdopt.gmmc(K)
+    >>> result = sdopt.solve(f)
+    >>> result.status, result.certified, f.labels(result)
+    ('optimal', True, array([ 1,  1, -1, -1]))
+    """
+    _require_solvable(problem)
+    if options and isinstance(solver, str) and solver.lower() == "auto":
+        raise ValueError("options belong to one solver: name it, as in solver='SCS'.")
+    settings = Settings(
+        as_positive(tol, "tol"),
+        None if time_limit is None else as_positive(time_limit, "time_limit", infinity=True),
+        None if max_iter is None else as_count(max_iter, "max_iter"),
+        bool(verbose),
+        dict(options or {}),
+    )
+    backend = choose(solver, problem)
+    snapshots.clear(problem)
+    started = time.perf_counter()
+    try:
+        answer = backend.solve(problem, settings)
+    except TooLargeError as error:
+        raise SolverUnavailable(str(error)) from None
+    if not isinstance(answer, Answer):
+        raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
+
+    judge = judge_formulation if has_structure(problem) else judge_composed
+    verdict = judge(problem, answer, settings.tol)
+    if verdict.values is not None:
+        snapshots.write_values(problem, verdict.values)
+    result = _result(problem, verdict, answer, backend.name, started)
+    snapshots.write_outcome(problem, result)
+    if result.status != "optimal":
+        warnings.warn(_explanation(result, answer, settings.tol), stacklevel=2)
+    return result
+
+
+def certify(f: Formulation, values: Mapping[str, Any], *, tol: float = 1e-6) -> Result:
+    """Bound a formulation's optimum from a point found elsewhere.
+
+    The point is made feasible first, and the result holds it as repaired. `f` is left untouched.
+
+    Parameters
+    ----------
+    f
+        A formulation with plain variables.
+    values
+        Values of variables and duals of constraints by part name, such as ``{"w": w}`` or
+        ``{"gamma": gamma, "lmi": M}``. The bounds hold whatever is left out, but may be loose.
+    tol
+        The gap within which the status is ``"optimal"``.
+
+    Examples
+    --------
+    >>> import sdopt
+    >>> f = sdopt.gmmc([[1.0, 0.5], [0.5, 1.0]], operator="laplacian")
+    >>> bounds = sdopt.certify(f, {"gamma": [0.5, 0.5], "lmi": [[1, -1], [-1, 1]]})
+    >>> round(bounds.lower, 6), round(bounds.upper, 6)
+    (2.0, 2.0)
+    """
+    if not has_structure(f):
+        raise TypeError(
+            "certify takes a formulation as its factory returned it, with plain variables. "
+            "A composed model has no certificate: sdopt.solve checks its residuals instead."
+        )
+    _require_solvable(f)
+    started = time.perf_counter()
+    answer = Answer(snapshots.checked_values(f, values))
+    verdict = judge_formulation(f, answer, as_positive(tol, "tol"))
+    return _result(f, verdict, answer, "certify", started)
+
+
+def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any]) -> float:
+    """`solve` with the calling convention of `cvxpy.Problem.solve`."""
+    keywords.pop("warm_start", None)  # no state is carried from one solve to the next
+    names = ("tol", "time_limit", "max_iter", "verbose")
+    ours = {name: keywords.pop(name) for name in names if name in keywords}
+    options = {**(keywords.pop("options", None) or {}), **keywords}
+    return solve(problem, "auto" if solver is None else solver, options=options, **ours).value
+
+
+def _require_solvable(problem: object) -> None:
+    if not isinstance(problem, cp.Problem):
+        raise TypeError(f"problem must be a cvxpy.Problem, not {type(problem).__name__}.")
+    for parameter in problem.parameters():
+        if parameter.value is None:
+            raise ValueError(f"The parameter {parameter.name()} has no value: set its .value.")
+
+
+def _result(
+    problem: cp.Problem, verdict: Verdict, answer: Answer, solver: str, started: float
+) -> Result:
+    return Result(
+        status=verdict.status,
+        value=verdict.upper if isinstance(problem.objective, cp.Minimize) else verdict.lower,
+        lower=verdict.lower,
+        upper=verdict.upper,
+        gap=verdict.gap,
+        certified=verdict.certified,
+        violation=verdict.violation,
+        solver=solver,
+        method=answer.method,
+        iterations=answer.iterations,
+        compile_time=answer.compile_time,
+        solve_time=max(0.0, time.perf_counter() - started - answer.compile_time),
+        **snapshots.snapshot(problem, verdict.values),
+    )
+
+
+def _explanation(result: Result, answer: Answer, tol: float) -> str:
+    message = f"{result.solver} ended with status {result.status!r}"
+    if result.status in ("inaccurate", "limit"):
+        message += f": the gap is {result.gap:.1e}"
+        message += f", the violation {result.violation:.1e}" if result.violation else ""
+        message += f", and tol is {tol:g}"
+    if answer.status in ("infeasible", "unbounded") and answer.status != result.status:
+        message += f". It called the problem {answer.status}, which does not hold up"
+    return f"{message}. {_ADVICE[result.status]}"

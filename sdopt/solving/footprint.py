@@ -1,0 +1,33 @@
+"""Memory estimates for general solvers, some of which abort the process when it runs out."""
+
+from collections.abc import Sequence
+
+import cvxpy as cp
+
+from sdopt._base.memory import require_memory
+
+_COMPILE_BYTES_PER_ENTRY = 400
+_CLARABEL_BYTES_PER_SIDE4 = 13
+_ALTERNATIVES = (
+    "Use solver='structured' for a formulation, or 'auto' or 'SCS' for a composed model."
+)
+
+
+def semidefinite_sides(problem: cp.Problem) -> list[int]:
+    """The sides of the semidefinite blocks that are visible before compiling."""
+    blocks = [c.args[0] for c in problem.constraints if isinstance(c, cp.PSD)]
+    blocks += [v for v in problem.variables() if v.attributes["PSD"] or v.attributes["NSD"]]
+    return [block.shape[-1] for block in blocks]
+
+
+def require_room(solver: str, sides: Sequence[int]) -> None:
+    """Raise `TooLargeError` unless `solver` can hold semidefinite blocks of these sides."""
+    if not sides:
+        return
+    entries = sorted((float(side) ** 2 for side in sides), reverse=True)
+    needed = _COMPILE_BYTES_PER_ENTRY * sum(entries)
+    if solver == "CLARABEL":
+        # Each block is a dense part of the KKT matrix, and two blocks fill in between them.
+        fill = entries[0] * entries[1] if len(entries) > 1 else 0.0
+        needed += _CLARABEL_BYTES_PER_SIDE4 * (sum(size**2 for size in entries) + fill)
+    require_memory(needed, f"{solver} on a semidefinite block of side {max(sides)}", _ALTERNATIVES)
