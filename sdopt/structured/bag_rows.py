@@ -1,0 +1,142 @@
+"""The data of a programme on pairs of bags, and the linear algebra that its algorithms share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.linalg as la
+from scipy.linalg import lapack
+
+from sdopt._base.arrays import EPS, Array, Indices, read_only
+from sdopt._base.memory import require_memory
+from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor
+from sdopt.bags._pairs import bag_weights
+
+_LEAST_RECIPROCAL_CONDITION = 1e-9
+_REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower max_centers."
+
+
+@dataclass(frozen=True, eq=False)
+class BagRows:
+    """One row for each bag that is in a pair. All the places of one bag are merged, exactly.
+
+    Attributes
+    ----------
+    F : ndarray of shape (n, r)
+        The bags' features.
+    c : ndarray of shape (n,)
+        Their weights in the risk, positive and of sum 1.
+    t : ndarray of shape (n,)
+        Their targets: the weighted mean of z/(2θ - 1) over the answers z = ±1 of their pairs.
+    offset : ndarray of shape (n,)
+        Added to the scores: g = Fw + offset.
+    """
+
+    F: Array
+    c: Array
+    t: Array
+    offset: Array
+
+    @classmethod
+    def from_pairs(
+        cls, Phi: Array, pairs: Indices, z: Array, theta: float, offset: Array | float = 0.0
+    ) -> Self:
+        """Merge the pairs' places by bag. Φ is not copied if every bag is in a pair."""
+        c, t = bag_weights(pairs, z, theta, len(Phi))
+        used = c > 0
+        if not used.all():
+            require_memory(Phi.nbytes * used.mean(), "A copy of the paired rows of Phi", _REMEDY)
+        F = Phi.view() if used.all() else Phi[used]
+        return cls(*map(read_only, (F, c[used], t[used], np.broadcast_to(offset, len(Phi))[used])))
+
+    def scores(self, w: Array) -> Array:
+        """g = Fw + offset."""
+        return self.F @ w + self.offset
+
+    def pull(self, slope: Array) -> Array:
+        """Fᵀ(c∘(t/2 - slope)): minus the risk's gradient, and λw at the optimum."""
+        return self.F.T @ (self.c * (self.t / 2 - slope))
+
+    @cached_property
+    def gram(self) -> Array:
+        """FᵀCF, where C = diag(c)."""
+        require_memory(8 * 4 * self.F.shape[1] ** 2, "The Newton system", _REMEDY)
+        return weighted_gram(self.F, self.c)
+
+    @cached_property
+    def column_norms(self) -> Array:
+        """The root mean square of each feature."""
+        n, r = self.F.shape
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.diag(self.gram) if r <= n else self.c @ self.F**2
+        if not squares.max() < 1e200:
+            raise ValueError("Phi's entries are so large that their products overflow: scale them.")
+        return np.asarray(np.sqrt(squares))
+
+    @cached_property
+    def directions(self) -> Array | None:
+        """Orthonormal V such that FV has F's range and independent columns; None if F has them.
+
+        Nothing is lost by putting w = Va. The rank is judged with the columns at unit length, so
+        that a small feature is not mistaken for a large one's rounding error.
+        """
+        n, r = self.F.shape
+        norms = np.where(self.column_norms > 0, self.column_norms, 1.0)
+        if r <= n and well_conditioned(self.gram):
+            return None
+        require_memory(8 * (n + 16 * r) * min(n, r), "Reducing Phi to its range", _REMEDY)
+        root = np.sqrt(self.c)[:, None]
+        R = triangular_factor(root[block] * self.F[block] for block in row_blocks(n, r))
+        sigma, V = singular_directions(R / norms)
+        if len(sigma) == 0:  # F = 0
+            return np.eye(r, 1)
+        # Stewart's QLP decomposition stands in for a second SVD, and keeps graded columns apart.
+        T, order = la.qr(sigma[:, None] * V.T * norms, mode="r", pivoting=True)
+        return np.asarray(la.qr(T.T, mode="economic")[0][np.argsort(order)])
+
+    @cached_property
+    def reduced(self) -> "BagRows":
+        """The same rows in the coordinates of `directions`."""
+        assert self.directions is not None
+        return replace(self, F=self.F @ self.directions)
+
+
+def weighted_gram(F: Array, weights: Array, rows: Indices | None = None) -> Array:
+    """Σ weights_i·F_iᵀF_i over all rows, or over `rows`, with one weight for each of those."""
+    root = np.sqrt(weights)[:, None]
+    G = np.zeros((F.shape[1],) * 2)
+    for block in row_blocks(len(weights), F.shape[1]):
+        scaled = root[block] * (F[block] if rows is None else F[rows[block]])
+        G += scaled.T @ scaled
+    return G
+
+
+def well_conditioned(G: Array) -> bool:
+    """Whether Cholesky's method, to which the scale of a column is nothing, can rely on G."""
+    norms = np.sqrt(np.diag(G))
+    if not norms.all():
+        return False
+    unit = G / np.outer(norms, norms)
+    factor, failed = lapack.dpotrf(unit, lower=True)
+    if failed:
+        return False
+    estimate = lapack.dpocon(factor, np.abs(unit).sum(axis=0).max(), uplo="L")[0]
+    return bool(estimate > _LEAST_RECIPROCAL_CONDITION)
+
+
+def ridge_solver(H: Array, lam: float) -> Callable[[Array], Array]:
+    """The map b ↦ (H + λI)⁻¹b, for H positive semidefinite up to rounding.
+
+    Where rounding defeats Cholesky's method, the diagonal is raised a little. The result is then
+    an inexact Newton step, which the next step corrects.
+    """
+    diagonal = H.diagonal() + lam
+    for lift in (0.0, *(len(H) * EPS * 100.0**k for k in range(9))):
+        A = np.array(H.T, order="F")
+        np.fill_diagonal(A, np.where(diagonal > 0, diagonal * (1 + lift), 1.0))
+        factor, failed = lapack.dpotrf(A, lower=True, overwrite_a=True, clean=False)
+        if not failed:
+            break
+    return lambda b: np.asarray(lapack.dpotrs(factor, b, lower=True)[0])
