@@ -64,6 +64,11 @@ def checked_values(problem: cp.Problem, values: Mapping[str, Any]) -> Values:
     return checked
 
 
+def is_finite(value: Any) -> bool:
+    """Whether a value is free of NaN and infinity."""
+    return bool(np.isfinite(value.factor if isinstance(value, Gram) else value).all())
+
+
 def write_values(problem: cp.Problem, values: Values) -> None:
     """Store values and duals in the problem, as a solver would."""
     for name, part in named_parts(problem).items():

@@ -31,7 +31,9 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
         certificate = answer.certificate
     else:
         given = snapshots.read_values(f) if answer.values is None else answer.values
-        certificate = f.structure.certify(f._to_point(snapshots.checked_values(f, given)))
+        values = snapshots.checked_values(f, given)
+        finite = {name: value for name, value in values.items() if snapshots.is_finite(value)}
+        certificate = f.structure.certify(f._to_point(finite))
     if answer.status == "unbounded" and certificate.lower == -math.inf:
         return _without_optimum(f, "unbounded")
     return Verdict(

@@ -1,0 +1,130 @@
+"""The record of MMC, and its certificate. With K = LLᵀ:
+
+primal   min s + 2C Σ(1 - u_i)₊   s.t.  M∘K ⪰ uuᵀ/s,  M ⪰ 0,  M_ii = 1,  |Me| ≤ ℓ
+dual     max 2eᵀα - eᵀμ - ℓ‖ρ‖₁   s.t.  diag μ + (ρeᵀ + eρᵀ)/2 ⪰ K∘ααᵀ,  0 ≤ α ≤ C
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import Array, read_only, squared_row_norms
+from sdopt.structured.certificate import Certificate, Point
+from sdopt.structured.lmi_engine import central_path
+from sdopt.structured.lmi_program import Program, Quadratic, box
+
+
+@dataclass(frozen=True, eq=False)
+class MmcRecord:
+    """A point of it has "alpha", "mu", "rho", and "V" with M = VVᵀ; a certified one also "u", "s".
+
+    Without a balance, "U" may stand in for "V": a factor of W in the n-variable form, whose
+    M is LWLᵀ scaled to a unit diagonal.
+
+    Attributes
+    ----------
+    L
+        A factor of the kernel matrix, centred if that was asked for.
+    C
+        The weight of the margin errors.
+    balance
+        ℓ, or None for no constraint.
+    """
+
+    L: Array
+    C: float
+    balance: float | None
+
+    @property
+    def n(self) -> int:
+        return len(self.L)
+
+    @property
+    def floor(self) -> float:
+        return 0.0
+
+    @cached_property
+    def K(self) -> Array:
+        return np.asarray(read_only(self.L @ self.L.T))
+
+    def dual_slack(self, point: Point) -> Array:
+        """diag μ + (ρeᵀ + eρᵀ)/2 - K∘ααᵀ: the multiplier of M ⪰ 0."""
+        alpha, rho = point["alpha"], point["rho"]
+        slack = np.add.outer(rho / 2, rho / 2) - self.K * np.outer(alpha, alpha)
+        return np.asarray(slack + np.diag(point["mu"]))
+
+    def certify(self, point: Point) -> Certificate:
+        primal = self._primal_from_weights(point["U"]) if "U" in point else self._primal(point)
+        u, s = _best_multiple(primal["u"], float(primal["s"]), self.C)
+        upper = s + 2 * self.C * np.maximum(1 - u, 0.0).sum()
+
+        alpha = np.clip(point.get("alpha", primal.get("alpha", np.zeros(self.n))), 0.0, self.C)
+        rho = point.get("rho", np.zeros(self.n)) * (self.balance is not None)
+        mu = point.get("mu", alpha * u)  # complementary slackness, were the point optimal
+        slack = self.dual_slack({"alpha": alpha, "mu": mu, "rho": rho})
+        mu = mu - la.eigvalsh(slack, subset_by_index=(0, 0))[0]
+        lower = 2 * alpha.sum() - mu.sum() - (self.balance or 0.0) * np.abs(rho).sum()
+
+        repaired = dict(V=primal["V"], u=u, s=np.array(s), alpha=alpha, mu=mu, rho=rho)  # noqa: C408
+        return Certificate(float(lower), float(upper), self.floor, point=repaired)
+
+    def _primal_from_weights(self, U: Array) -> Point:
+        V = self.L @ U
+        return {"V": _unit_rows(V), "u": np.sqrt(squared_row_norms(V)), "s": np.sum(U**2)}
+
+    def _primal(self, point: Point) -> Point:
+        V = _unit_rows(point.get("V", np.eye(self.n)))
+        if self.balance is not None:
+            V = _balanced(V, self.balance)
+        # Any a gives a bound, but only the SVM's own for this M gives a tight one.
+        G = V @ V.T * self.K
+        a = _svm_dual(G, self.C)
+        return {"V": V, "u": G @ a, "s": np.maximum(a @ G @ a, 0.0), "alpha": a}
+
+
+def _unit_rows(V: Array) -> Array:
+    unit = np.zeros((len(V), max(V.shape[1], 1)))
+    lengths = np.sqrt(squared_row_norms(V))
+    unit[lengths > 0, : V.shape[1]] = V[lengths > 0] / lengths[lengths > 0, None]
+    unit[lengths == 0, 0] = 1.0
+    return unit
+
+
+def _balanced(V: Array, balance: float) -> Array:
+    """A nearby factor with unit rows and |Me| ≤ balance."""
+    n = len(V)
+    allowed = max(balance, 1e-14 * n)
+    for _ in range(100):  # mixing alone would erase M when the balance is next to nothing
+        if np.abs(V @ V.sum(axis=0)).max() <= 2 * allowed:
+            break
+        V = _unit_rows(V - V.mean(axis=0))
+    worst = np.abs(V @ V.sum(axis=0)).max()
+    if worst <= balance + 2e-14 * n:
+        return V
+    # (nI - eeᵀ)/(n - 1) has a unit diagonal and is perfectly balanced.
+    share = balance / worst
+    even = (np.eye(n) - 1 / n) * np.sqrt(n / (n - 1))
+    return np.hstack([np.sqrt(share) * V, np.sqrt(1 - share) * even])
+
+
+def _svm_dual(G: Array, C: float) -> Array:
+    """The maximiser of 2eᵀa - aᵀGa over 0 ≤ a ≤ C."""
+    n = len(G)
+    program = Program(Quadratic(np.full(n, -2.0), 2 * G), [], *box(np.zeros(n), np.full(n, C)))
+    start = C / (2 + C * np.trace(G) / n)
+    for point in central_path(program, np.full(n, start), start):
+        if point.complementarity + np.abs(point.stationarity) @ point.y <= -1e-12 * point.value:
+            break
+    return point.y
+
+
+def _best_multiple(u: Array, s: float, C: float) -> tuple[Array, float]:
+    """(ku, k²s) is feasible for any k: the best among k = 1 and those that put a margin at 1."""
+    margins = np.sort(u[u > 1e-100])
+    k = np.append(1 / margins, 1.0)
+    short = np.searchsorted(np.sort(u), np.append(margins, 1.0))
+    errors = short - k * np.append(0.0, np.cumsum(np.sort(u)))[short]
+    best = k[np.argmin(k**2 * s + 2 * C * errors)]
+    return best * u, float(best**2 * s)
