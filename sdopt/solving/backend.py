@@ -1,7 +1,7 @@
 """The protocol through which any solver, a user's own included, reaches `solve`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
 import cvxpy as cp
@@ -18,6 +18,14 @@ class Settings:
     max_iter: int | None = None
     verbose: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def remaining(settings: Settings, seconds: float) -> Settings | None:
+    """The settings for a further run after one that took this long; None if the time is up."""
+    if settings.time_limit is None:
+        return settings
+    left = settings.time_limit - seconds
+    return replace(settings, time_limit=left) if left > 0 else None
 
 
 @dataclass(frozen=True)
@@ -45,6 +53,10 @@ class Answer:
 @runtime_checkable
 class Backend(Protocol):
     """A solver of one's own: an object with a `name` and a `solve` method.
+
+    Its answer to a formulation is certified like any other. On a composed model it cannot return
+    the multipliers of the compiled programme, so its point is checked for feasibility and is at
+    best ``"inaccurate"``; a CVXPY solver object is judged in full.
 
     Examples
     --------

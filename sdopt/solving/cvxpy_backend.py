@@ -1,8 +1,11 @@
 """The back end for any solver that CVXPY can call."""
 
+import contextlib
+import copy
 import functools
+import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cvxpy as cp
@@ -11,10 +14,13 @@ from cvxpy.reductions.solvers import defines
 from cvxpy.reductions.solvers.solver import Solver
 
 from sdopt.formulations.result import Status
-from sdopt.solving.backend import Answer, Settings
+from sdopt.solving.backend import Answer, Settings, remaining
+from sdopt.solving.conic import Compiled
 from sdopt.solving.dialects import DIALECTS, UNKNOWN
 from sdopt.solving.errors import SolveError, SolverUnavailable
 from sdopt.solving.footprint import require_room, semidefinite_sides
+from sdopt.solving.residuals import Residuals, measure
+from sdopt.solving.structured_backend import has_structure
 
 _CLAIMS: dict[str, Status] = {
     cp.OPTIMAL: "optimal",
@@ -22,17 +28,28 @@ _CLAIMS: dict[str, Status] = {
     cp.USER_LIMIT: "limit",
     cp.INFEASIBLE: "infeasible",
     cp.INFEASIBLE_INACCURATE: "infeasible",
+    cp.settings.INFEASIBLE_OR_UNBOUNDED: "infeasible",  # the check of the claim tells which
     cp.UNBOUNDED: "unbounded",
     cp.UNBOUNDED_INACCURATE: "unbounded",
 }
+_MOST_TIGHTENING = 1e-4
 
 
 @dataclass(frozen=True)
 class ConicAnswer(Answer):
-    """An answer with the compiled programme, and the solver's solution in that programme's terms."""
+    """An answer with the compiled programme, and the solver's solution in that programme's terms.
 
-    program: Any = field(kw_only=True)
+    `compiled` is None for a problem without variables. `residuals` are there if the model is
+    composed and the solver gave both a point and multipliers.
+    """
+
+    compiled: Compiled | None = field(kw_only=True)
     solution: Solution = field(kw_only=True)
+    residuals: Residuals | None = field(kw_only=True)
+
+    @property
+    def error(self) -> float:
+        return math.inf if self.residuals is None else self.residuals.worst
 
 
 @dataclass(frozen=True)
@@ -45,44 +62,71 @@ class CvxpyBackend:
     def name(self) -> str:
         return self.solver if isinstance(self.solver, str) else str(self.solver.name())
 
-    def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
+    def solve(self, problem: cp.Problem, settings: Settings) -> ConicAnswer:
         dialect = DIALECTS.get(self.name, UNKNOWN)
         options = dialect.options(self.name, settings)
         started = time.perf_counter()
         data, chain, inverse_data = self._compile(problem, options)
-        compiled = time.perf_counter()
-        solution = self._run(chain, problem, data, inverse_data[-1], settings.verbose, options)
+        compile_time = time.perf_counter() - started
+        compiled = Compiled.of(data, chain)
 
-        iterations = solution.attr.get(cp.settings.NUM_ITERS)
-        out_of_time = time.perf_counter() - compiled >= (settings.time_limit or float("inf"))
+        def attempt(options: dict[str, Any], limits: Settings) -> ConicAnswer:
+            began = time.perf_counter()
+            solution = self._run(chain, problem, data, inverse_data[-1], settings.verbose, options)
+            iterations = solution.attr.get(cp.settings.NUM_ITERS)
+            claim = self._claim(solution, iterations, time.perf_counter() - began, limits)
+            measured = compiled is not None and not has_structure(problem)
+            return ConicAnswer(
+                status=claim,
+                method=dialect.method,
+                iterations=None if iterations is None else int(iterations),
+                compile_time=compile_time,
+                compiled=compiled,
+                solution=solution,
+                residuals=_residuals(compiled, solution, settings.tol) if measured else None,
+            )
+
+        answer = attempt(dict(options), settings)
+        # The solver met its own test and missed ours: once, ask it for as much more as is missing.
+        if dialect.is_tunable(settings) and answer.status == "optimal":
+            rest = remaining(settings, time.perf_counter() - started - compile_time)
+            if rest is not None and settings.tol < answer.error < math.inf:
+                factor = max(0.03 * settings.tol / answer.error, _MOST_TIGHTENING)
+                tighter = dialect.options(self.name, replace(rest, tol=factor * settings.tol))
+                with contextlib.suppress(SolveError):
+                    answer = min(answer, attempt(tighter, rest), key=lambda found: found.error)
+        if answer.solution.status in _CLAIMS:
+            _unpack(problem, answer.solution, chain, inverse_data)
+        return answer
+
+    def _claim(
+        self, solution: Solution, iterations: int | None, seconds: float, settings: Settings
+    ) -> Status:
+        out_of_time = seconds >= (settings.time_limit or math.inf)
         # Some solvers give no count when they stop at their limit, and call the stop a failure.
         out_of_steps = settings.max_iter is not None and (
             iterations is None or iterations >= settings.max_iter
         )
         claim = _CLAIMS.get(solution.status)
-        if claim != "optimal" and (out_of_time or (out_of_steps and claim in (None, "inaccurate"))):
-            claim = "limit"
+        if claim in (None, "inaccurate") and (out_of_time or out_of_steps):
+            return "limit"
+        if out_of_time and solution.status in cp.settings.INACCURATE:
+            return "limit"
         if claim is None:
             raise SolveError(
                 f"{self.name} failed with status {solution.status!r}. Rescale the data, or try "
                 "another solver; verbose=True shows its log."
             )
-        if solution.status in _CLAIMS:
-            _unpack(problem, solution, chain, inverse_data)
-        return ConicAnswer(
-            status=claim,
-            method=dialect.method,
-            iterations=None if iterations is None else int(iterations),
-            compile_time=compiled - started,
-            program=data.get(cp.settings.PARAM_PROB) if isinstance(data, dict) else None,
-            solution=solution,
-        )
+        return claim
 
     def _compile(self, problem: cp.Problem, options: dict[str, Any]) -> tuple[Any, Any, Any]:
         require_room(self.name, semidefinite_sides(problem))
         solver = self.solver
         if isinstance(solver, str):
             solver = _safe_interface(solver, problem)
+        elif solver.BOUNDED_VARIABLES:
+            solver = copy.copy(solver)
+            solver.BOUNDED_VARIABLES = False
         try:
             data, chain, inverse_data = problem.get_problem_data(solver, solver_opts=options)
         except cp.SolverError:
@@ -107,6 +151,13 @@ class CvxpyBackend:
             ) from error
         finally:
             problem._solver_cache.clear()  # it would carry options over, and cannot be pickled
+
+
+def _residuals(compiled: Any, solution: Solution, tol: float) -> Residuals | None:
+    x, z = compiled.primal(solution), compiled.dual(solution)
+    if x is None or z is None or compiled.stuffed.is_mixed_integer():
+        return None
+    return measure(compiled.program, x, z, tol)
 
 
 def _unpack(problem: cp.Problem, solution: Solution, chain: Any, inverse_data: Any) -> None:

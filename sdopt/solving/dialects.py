@@ -37,6 +37,12 @@ class Dialect:
         nested = {**limits, **settings.options.get(self.nest, {})}
         return {**self.always, **options, **settings.options, self.nest: nested}
 
+    def is_tunable(self, settings: Settings) -> bool:
+        """Whether a second run with tighter tolerances would respect the caller's wishes."""
+        own_tolerance = any(name in settings.options for name in self.tolerances)
+        timed = settings.time_limit is None or self.time_limit is not None
+        return bool(self.tolerances) and not own_tolerance and timed and settings.max_iter is None
+
 
 _INTERIOR = "interior point"
 _EPS = ("eps_abs", "eps_rel")

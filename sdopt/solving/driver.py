@@ -1,5 +1,6 @@
 """`solve` and `certify`: run a back end, then judge its answer without trusting it."""
 
+import math
 import time
 import warnings
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ import cvxpy as cp
 
 from sdopt._base.memory import TooLargeError
 from sdopt._base.validation import as_count, as_positive
+from sdopt.formulations.convexity import require_dcp
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.result import Result
 from sdopt.solving import snapshots
@@ -94,14 +96,16 @@ def solve(
     if not isinstance(answer, Answer):
         raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
 
-    judge = judge_formulation if has_structure(problem) else judge_composed
-    verdict = judge(problem, answer, settings.tol)
+    if has_structure(problem):
+        verdict = judge_formulation(problem, answer, settings.tol)
+    else:
+        verdict = judge_composed(problem, answer, settings)
     if verdict.values is not None:
         snapshots.write_values(problem, verdict.values)
     result = _result(problem, verdict, answer, backend.name, started)
     snapshots.write_outcome(problem, result)
     if result.status != "optimal":
-        warnings.warn(_explanation(result, answer, settings.tol), stacklevel=2)
+        warnings.warn(_explanation(result, answer, verdict.remark, settings.tol), stacklevel=2)
     return result
 
 
@@ -155,6 +159,8 @@ def _require_solvable(problem: object) -> None:
     for parameter in problem.parameters():
         if parameter.value is None:
             raise ValueError(f"The parameter {parameter.name()} has no value: set its .value.")
+    if not has_structure(problem):
+        require_dcp(problem)
 
 
 def _result(
@@ -177,12 +183,12 @@ def _result(
     )
 
 
-def _explanation(result: Result, answer: Answer, tol: float) -> str:
+def _explanation(result: Result, answer: Answer, remark: str, tol: float) -> str:
     message = f"{result.solver} ended with status {result.status!r}"
-    if result.status in ("inaccurate", "limit"):
+    if result.status in ("inaccurate", "limit") and result.violation < math.inf:
         message += f": the gap is {result.gap:.1e}"
         message += f", the violation {result.violation:.1e}" if result.violation else ""
         message += f", and tol is {tol:g}"
     if answer.status in ("infeasible", "unbounded") and answer.status != result.status:
         message += f". It called the problem {answer.status}, which does not hold up"
-    return f"{message}. {_ADVICE[result.status]}"
+    return ". ".join(filter(None, [message, remark, _ADVICE[result.status]]))

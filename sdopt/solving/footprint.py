@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cvxpy as cp
 
-from sdopt._base.memory import require_memory
+from sdopt._base.memory import fits, require_memory
 
 _COMPILE_BYTES_PER_ENTRY = 400
 _CLARABEL_BYTES_PER_SIDE4 = 13
@@ -22,12 +22,21 @@ def semidefinite_sides(problem: cp.Problem) -> list[int]:
 
 def require_room(solver: str, sides: Sequence[int]) -> None:
     """Raise `TooLargeError` unless `solver` can hold semidefinite blocks of these sides."""
-    if not sides:
-        return
+    if sides:
+        what = f"{solver} on a semidefinite block of side {max(sides)}"
+        require_memory(_bytes_needed(solver, sides), what, _ALTERNATIVES)
+
+
+def has_room(solver: str, sides: Sequence[int]) -> bool:
+    """Whether `solver` can hold semidefinite blocks of these sides."""
+    return fits(_bytes_needed(solver, sides))
+
+
+def _bytes_needed(solver: str, sides: Sequence[int]) -> float:
     entries = sorted((float(side) ** 2 for side in sides), reverse=True)
     needed = _COMPILE_BYTES_PER_ENTRY * sum(entries)
     if solver == "CLARABEL":
         # Each block is a dense part of the KKT matrix, and two blocks fill in between them.
         fill = entries[0] * entries[1] if len(entries) > 1 else 0.0
         needed += _CLARABEL_BYTES_PER_SIDE4 * (sum(size**2 for size in entries) + fill)
-    require_memory(needed, f"{solver} on a semidefinite block of side {max(sides)}", _ALTERNATIVES)
+    return needed

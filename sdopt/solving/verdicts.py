@@ -4,17 +4,28 @@ import math
 from dataclasses import dataclass
 
 import cvxpy as cp
+import numpy as np
 
+from sdopt._base.arrays import dense
 from sdopt.formulations.formulation import Formulation, Values
 from sdopt.formulations.result import Status
-from sdopt.solving import snapshots
-from sdopt.solving.backend import Answer
+from sdopt.solving import rays, snapshots
+from sdopt.solving.backend import Answer, Settings
+from sdopt.solving.conic import compile_problem
+from sdopt.solving.cvxpy_backend import ConicAnswer
+from sdopt.solving.footprint import has_room
+from sdopt.solving.residuals import Residuals
 from sdopt.solving.structured_backend import CertifiedAnswer
+
+_LEAST_RAY_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The figures of a `Result`. `values` is the repaired point, where there is one."""
+    """The figures of a `Result`. `values` is the repaired point, where there is one.
+
+    `remark` is a sentence for the warning that any status but "optimal" brings.
+    """
 
     status: Status
     lower: float
@@ -23,6 +34,7 @@ class Verdict:
     certified: bool = False
     violation: float = 0.0
     values: Values | None = None
+    remark: str = ""
 
 
 def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
@@ -46,14 +58,94 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
     )
 
 
-def judge_composed(problem: cp.Problem, answer: Answer, tol: float) -> Verdict:
-    """Judge a model that has no certificate."""
+def judge_composed(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
+    """Judge a model that has no certificate, by the residuals of its compiled programme."""
+    if not problem.variables():
+        return _judge_constant(problem)
     if answer.status in ("infeasible", "unbounded"):
-        return _without_optimum(problem, answer.status)
+        return _judge_claim(problem, answer, settings)
     if answer.values is not None:
         snapshots.write_values(problem, snapshots.checked_values(problem, answer.values))
-    value = float(problem.objective.value)
-    return Verdict(_status(False, answer), value, value, math.inf)
+    if not all(v.value is not None and snapshots.is_finite(v.value) for v in problem.variables()):
+        return _without_point(answer, "It left a variable without a finite value")
+    if isinstance(answer, ConicAnswer) and answer.residuals is not None:
+        return _judge_residuals(problem, answer, answer.residuals, settings.tol)
+
+    if problem.is_mixed_integer():
+        remark = "A mixed-integer model has no dual, so only the point's feasibility was checked"
+    else:
+        remark = "It gave no conic multipliers, so only the point's feasibility was checked"
+    lower, upper = _bounds(problem, _loss(problem), -math.inf)
+    status = _status(False, answer)
+    return Verdict(status, lower, upper, math.inf, violation=_violation(problem), remark=remark)
+
+
+def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol: float) -> Verdict:
+    # The model's own objective is reported. Its epigraph's differs if a residual hides in an atom.
+    loss = _loss(problem)
+    loss = loss if math.isfinite(loss) else found.primal_objective
+    gap = max(found.gap, abs(loss - found.dual_objective) / found.scale)
+    return Verdict(
+        _status(max(gap, found.worst) <= tol, answer),
+        *_bounds(problem, loss, found.dual_objective),
+        gap,
+        violation=found.primal,
+        remark=f"The dual residual is {found.dual:.1e}" if found.dual > tol else "",
+    )
+
+
+def _judge_claim(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
+    """Accept "infeasible" or "unbounded" only with a certificate: the solver's, or a second one."""
+    conic = answer if isinstance(answer, ConicAnswer) else None
+    compiled = (conic and conic.compiled) or compile_problem(problem)
+    assert compiled is not None
+    program, tol = compiled.program, max(settings.tol, _LEAST_RAY_TOLERANCE)
+    status: Status | None = None
+    if conic is not None:
+        ray = conic.solution.attr.get(rays.DESCENT)
+        status = rays.proven(program, compiled.dual(conic.solution), ray, tol)
+    if status is None and has_room("CLARABEL", program.cones.psd):
+        status = rays.diagnose(program, tol, settings.time_limit)
+    if status is None or (status == "unbounded" and problem.is_mixed_integer()):
+        return _without_point(answer, "")
+    return _without_optimum(problem, status)
+
+
+def _judge_constant(problem: cp.Problem) -> Verdict:
+    if not all(constraint.value() for constraint in problem.constraints):
+        return _without_optimum(problem, "infeasible")
+    return Verdict("optimal", *_bounds(problem, _loss(problem), _loss(problem)), 0.0)
+
+
+def _loss(problem: cp.Problem) -> float:
+    """The objective at the variables' values, with the sign of a minimisation."""
+    with np.errstate(all="ignore"):
+        value = float(np.real(problem.objective.value))
+    return value if isinstance(problem.objective, cp.Minimize) else -value
+
+
+def _bounds(problem: cp.Problem, primal: float, dual: float) -> tuple[float, float]:
+    """`lower` and `upper` from the objectives of the minimisation."""
+    return (dual, primal) if isinstance(problem.objective, cp.Minimize) else (-primal, -dual)
+
+
+def _violation(problem: cp.Problem) -> float:
+    """The largest violation of the model's own constraints, relative to the size of their sides."""
+
+    def relative(constraint: cp.Constraint) -> float:
+        size = max(np.abs(dense(side.value)).max(initial=1.0) for side in constraint.args)
+        return float(np.max(constraint.violation(), initial=0.0) / size)
+
+    shares = [relative(constraint) for constraint in problem.constraints]
+    for variable in problem.variables():  # signs, bounds and integrality
+        moved = np.abs(dense(variable.project(variable.value) - variable.value)).max()
+        shares.append(moved / np.abs(dense(variable.value)).max(initial=1.0))
+    return float(max(shares))
+
+
+def _without_point(answer: Answer, remark: str) -> Verdict:
+    status = _status(False, answer)
+    return Verdict(status, -math.inf, math.inf, math.inf, violation=math.inf, remark=remark)
 
 
 def _status(within_tolerance: bool, answer: Answer) -> Status:

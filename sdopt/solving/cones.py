@@ -1,0 +1,150 @@
+"""The product of cones in a compiled model, and the way from any vector into it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import Array, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Cones:
+    """The sizes of the cones, in the order of their rows, under CVXPY's names.
+
+    A semidefinite block is stored as `svec` stores it. `p3d` and `pnd` hold the power cones'
+    exponents.
+    """
+
+    zero: int = 0
+    nonneg: int = 0
+    soc: Sequence[int] = ()
+    psd: Sequence[int] = ()
+    exp: int = 0
+    p3d: Sequence[float] = ()
+    pnd: Sequence[Sequence[float]] = ()
+
+    @property
+    def linear(self) -> int:
+        """The number of equalities and inequalities, which come first."""
+        return self.zero + self.nonneg
+
+    @property
+    def sizes(self) -> Indices:
+        """The number of rows in each cone. Every linear row is a cone of its own."""
+        curved = [*self.soc, *(n * (n + 1) // 2 for n in self.psd)]
+        curved += [3] * (self.exp + len(self.p3d)) + [len(alpha) + 1 for alpha in self.pnd]
+        return np.append(np.ones(self.linear, np.intp), np.array(curved, np.intp))
+
+    def blocks(self) -> Iterator[tuple[int, slice]]:
+        """The side and the rows of each semidefinite block."""
+        start = self.linear + sum(self.soc)
+        for n in self.psd:
+            yield n, slice(start, start := start + n * (n + 1) // 2)
+
+    def admit(self, vector: Array, *, dual: bool = False) -> Array:
+        """A nearby point of the cone, or of its dual. A point inside is returned as it is."""
+        admitted = vector.copy()
+        cursor = 0
+
+        def take(count: int, size: int) -> Array:
+            nonlocal cursor
+            return admitted[cursor : (cursor := cursor + count * size)].reshape(count, size)
+
+        take(1, self.zero)[:] *= dual
+        linear = take(1, self.nonneg)
+        np.maximum(linear, 0.0, out=linear)
+        for size, run in groupby(self.soc):
+            points = take(len(list(run)), size)
+            points[:, 0] = np.maximum(points[:, 0], np.linalg.norm(points[:, 1:], axis=1))
+        for n in self.psd:
+            triangle = take(1, n * (n + 1) // 2)[0]
+            triangle -= _negative_part(triangle, n)
+        if self.exp:
+            _push_inside(take(self.exp, 3), _in_dual_exp if dual else _in_exp, [-1.0, 1.0, 1.0])
+        if len(self.p3d):
+            alphas = np.column_stack([self.p3d, np.subtract(1, self.p3d)])
+            _push_into_power(take(len(alphas), 3), alphas, dual)
+        for alpha in self.pnd:
+            _push_into_power(take(1, len(alpha) + 1), np.array([alpha]), dual)
+        return admitted
+
+    def shared(self, magnitudes: Array) -> Array:
+        """The scale of each row, given that the rows of one cone are compared with each other."""
+        sizes = self.sizes
+        scales = np.repeat(np.maximum.reduceat(magnitudes, np.cumsum(sizes) - sizes), sizes)
+        for n, rows in self.blocks():
+            i, j = np.tril_indices(n)
+            roots = np.sqrt(magnitudes[rows][i == j])
+            scales[rows] = np.maximum(roots[i] * roots[j], magnitudes[rows])
+        return scales
+
+    def products(self, s: Array, z: Array) -> Array:
+        """The inner product within each cone."""
+        sizes = self.sizes
+        return np.add.reduceat(s * z, np.cumsum(sizes) - sizes)
+
+
+def triangle(n: int) -> tuple[Indices, Indices, Array]:
+    """The row, the column and the weight of each entry of `svec`."""
+    i, j = np.tril_indices(n)
+    return i, j, np.where(i == j, 1.0, np.sqrt(2))
+
+
+def svec(matrix: Array) -> Array:
+    """The lower triangle by rows, with √2 off the diagonal so that inner products are kept."""
+    i, j, weights = triangle(len(matrix))
+    return np.asarray(matrix[i, j] * weights)
+
+
+def smat(vector: Array, n: int) -> Array:
+    """The inverse of `svec`."""
+    i, j, weights = triangle(n)
+    matrix = np.empty((n, n))
+    matrix[i, j] = matrix[j, i] = vector / weights
+    return matrix
+
+
+def _negative_part(vector: Array, n: int) -> Array | float:
+    matrix = smat(vector, n)
+    if not la.lapack.dpotrf(matrix)[1]:
+        return 0.0
+    values, vectors = la.eigh(matrix, driver="evd")
+    negative = vectors[:, values < 0] * np.sqrt(-values[values < 0])
+    return -svec(negative @ negative.T)
+
+
+def _push_inside(
+    points: Array, inside: Callable[[Array], Array], direction: Sequence[float]
+) -> None:
+    """Move each row along an interior direction, by the least of some doubling steps that does."""
+    start = points.copy()
+    step = 1e-17 * np.abs(start).max(axis=1, keepdims=True) + 1e-300
+    with np.errstate(all="ignore"):
+        for _ in range(64):
+            outside = np.logical_not(inside(points))
+            if not outside.any():
+                break
+            points[outside] = (start + step * direction)[outside]
+            step *= 2
+
+
+def _in_exp(points: Array) -> Array:
+    x, y, z = points.T
+    return np.asarray((y > 0) & (x <= y * np.log(z / y)))
+
+
+def _in_dual_exp(points: Array) -> Array:
+    u, v, w = points.T
+    return _in_exp(np.column_stack([u - v, -u, w]))
+
+
+def _push_into_power(points: Array, alphas: Array, dual: bool) -> None:
+    def inside(points: Array) -> Array:
+        bases = points[:, :-1] / (alphas if dual else 1.0)
+        mean = np.prod(bases**alphas, axis=1)
+        return np.asarray((bases >= 0).all(axis=1) & (mean >= np.abs(points[:, -1])))
+
+    _push_inside(points, inside, [1.0] * alphas.shape[1] + [0.0])

@@ -1,0 +1,111 @@
+"""Certificates that a programme has no optimum: how to check one, and how to look for one.
+
+A certificate is accepted if it is exact for coefficients that each differ from the model's by a
+share `tol` of themselves. So a penalty that is merely small never passes for an absent one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
+
+from sdopt._base.arrays import EPS, Array
+from sdopt.formulations.result import Status
+from sdopt.solving.conic import ConicProgram
+from sdopt.solving.residuals import violation
+
+DESCENT = "descent"
+"""Where in a `Solution`'s attributes a solver may leave a feasible point and a ray from it."""
+
+_NOISE_LEVELS = (0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3)
+
+
+def proven(
+    program: ConicProgram, z: Array | None, descent: tuple[Array, Array] | None, tol: float
+) -> Status | None:
+    """What multipliers z prove, or a feasible point together with a ray from it."""
+    if z is not None and proves_infeasible(program, z, tol):
+        return "infeasible"
+    if descent and is_descent_ray(program, descent[1], tol):
+        return "unbounded" if violation(program, descent[0]) <= tol else None
+    return None
+
+
+def proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
+    """Whether z ∈ K* has Aᵀz = 0 and bᵀz < 0, once its noise is removed."""
+    for candidate in _without_noise(z):
+        ray = program.cones.admit(candidate, dual=True)
+        ray[(candidate == 0) & (np.abs(ray) <= 100 * EPS * np.abs(ray).max())] = 0.0
+        terms = program.absolute.T @ np.abs(ray)
+        if _is_negative(program.b, ray, tol) and (np.abs(program.A.T @ ray) <= tol * terms).all():
+            return True
+    return False
+
+
+def is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
+    """Whether x has -Ax ∈ K, Px = 0 and cᵀx < 0, once its noise is removed."""
+    for ray in _without_noise(x):
+        flat = (np.abs(program.P @ ray) <= 1e-3 * tol * (abs(program.P) @ np.abs(ray))).all()
+        if flat and _is_negative(program.c, ray, tol):
+            slack, terms = -(program.A @ ray), program.cones.shared(program.absolute @ np.abs(ray))
+            shortfall = np.abs(program.cones.admit(slack) - slack)
+            if (shortfall <= tol * terms + 100 * EPS * _block_terms(program, terms)).all():
+                return True
+    return False
+
+
+def diagnose(program: ConicProgram, tol: float, time_limit: float | None) -> Status | None:
+    """Have Clarabel look for either certificate, and say what the one that holds proves."""
+    x, z = _feasibility(program, time_limit)
+    if proves_infeasible(program, z, tol):
+        return "infeasible"
+    if not program.c.any():
+        return None
+    ray, _ = _feasibility(recession(program), time_limit)
+    return proven(program, None, (x, ray), tol)
+
+
+def recession(program: ConicProgram) -> ConicProgram:
+    """The constraints on a descent ray: cᵀx = -1, Px = 0 and -Ax ∈ K, with c and P normalised."""
+    curved = program.P.diagonal() > 0
+    flat = sp.diags_array(1 / program.P.diagonal()[curved]) @ program.P[curved]
+    slope = sp.csr_array([program.c / np.abs(program.c).max()])
+    A = sp.vstack([slope, flat, program.A], format="csr")
+    cones = replace(program.cones, zero=program.cones.zero + 1 + flat.shape[0])
+    b = np.append(-1.0, np.zeros(A.shape[0] - 1))
+    return replace(program.without_objective(), A=A, b=b, cones=cones)
+
+
+def _feasibility(program: ConicProgram, time_limit: float | None) -> tuple[Array, Array]:
+    """A point that may be feasible, and multipliers that may show that none is."""
+    if not len(program.b):
+        return np.zeros_like(program.c), program.b
+    data = {"A": program.A.tocsc(), "b": program.b, "c": 0 * program.c, "dims": program.cones}
+    options = dict.fromkeys(("tol_feas", "tol_infeas_rel"), 1e-11)
+    found = CLARABEL().solve_via_data(
+        data, False, False, options | {"time_limit": time_limit or np.inf}
+    )
+    return np.nan_to_num(found.x), np.nan_to_num(found.z)
+
+
+def _without_noise(vector: Array) -> Iterator[Array]:
+    """The vector at unit size, with more and more of its small entries set to zero."""
+    largest, kept = np.abs(vector).max(initial=0.0), -1
+    for level in _NOISE_LEVELS if 0 < largest < np.inf else ():
+        keep = np.abs(vector) > level * largest
+        if kept != (kept := keep.sum()):
+            yield np.where(keep, vector / largest, 0.0)
+
+
+def _is_negative(coefficients: Array, ray: Array, tol: float) -> bool:
+    return bool(coefficients @ ray < -tol * (np.abs(coefficients) @ np.abs(ray)))
+
+
+def _block_terms(program: ConicProgram, terms: Array) -> Array:
+    """The largest term of each semidefinite block, whose rounding reaches all of its entries."""
+    largest = np.zeros_like(terms)
+    for _, rows in program.cones.blocks():
+        largest[rows] = terms[rows].max()
+    return largest
