@@ -1,0 +1,46 @@
+"""`sdopt inspect`: what is read from a file."""
+
+from collections import Counter
+
+from sdopt.cli.inputs import AS_FOUND, InputFile, Reading, load_data
+from sdopt.cli.messages import say
+from sdopt.cli.tables import Table, write_table
+
+
+def run(file: InputFile, /, *, json: bool = False, reading: Reading = AS_FOUND) -> None:
+    """Show what is read from a file, and each column's role.
+
+    Missing cells, which `fit`, `predict` and `cluster` refuse without --impute, are counted here.
+
+    Example: `sdopt inspect molecules.csv --bag compound --ignore batch`
+
+    Parameters
+    ----------
+    file
+        Bags or a plain table: CSV, xlsx, ARFF, MATLAB, npz and others.
+    json
+        Print JSON, with the counts of bags, instances, features and positive bags.
+    """
+    data = load_data(file, reading, keep_gaps=True)
+    classes = Counter(filter(None, data.classes or ()))
+    if 0 < len(classes) <= 20:
+        say("  classes: " + ", ".join(f"{count:,} of {name!r}" for name, count in classes.items()))
+    grouped = data.sizes is not None
+    facts = {
+        "format": data.format,
+        "bags": len(data.ids) if grouped else None,
+        "instances": len(data.X),
+        "features": data.X.shape[1],
+        "positive_bags": int(sum(data.labels > 0)) if grouped and data.labels is not None else None,
+        "positive_class": data.positive,
+        "classes": dict(sorted(classes.items())),
+        "missing_cells": sum(column.missing for column in data.columns),
+        "notes": data.notes,
+    }
+    table: Table = {
+        "column": [column.name for column in data.columns],
+        "role": [column.role for column in data.columns],
+        "detail": [column.detail for column in data.columns],
+        "missing": [column.missing for column in data.columns],
+    }
+    write_table(table, None, as_json=json, name="columns", facts=facts)

@@ -1,0 +1,49 @@
+"""What the commands say on standard error: what was read, and that work is going on."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from sdopt.io.vocabulary import listing
+
+if TYPE_CHECKING:
+    from sdopt.io.dataset import Dataset
+
+
+def say(*lines: str) -> None:
+    """Tell the user something that is no part of the result."""
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+@contextmanager
+def working(task: str) -> Iterator[None]:
+    """On a terminal, a moving bar and the time taken, which vanish when the task ends."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as progress:
+        progress.add_task(task, total=None)
+        yield
+
+
+def say_what_was_read(data: "Dataset") -> None:
+    """The counts, and the role of every column."""
+    say(f"{data.source}: {data.counts} ({data.format})")
+    groups: dict[str, list[str]] = {}
+    for column in data.columns:
+        group: str = column.role
+        if column.role == "label" and column.detail:
+            group = f"label ({column.detail})"
+        elif column.role == "feature":
+            group = "features" if column.detail == "number" else "features encoded as 0/1"
+        groups.setdefault(group, []).append(column.name)
+    say(*(f"  {group}: {listing(names, 8)}" for group, names in groups.items()))
+    say(*(f"  {note}" for note in data.notes))

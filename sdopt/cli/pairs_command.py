@@ -1,0 +1,98 @@
+"""`sdopt pairs`: random pairs, to be answered or answered from labels."""
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from sdopt.cli.inputs import AS_FOUND, InputFile, Output, Reading, load_data
+from sdopt.cli.messages import say
+from sdopt.cli.tables import require_output, write_table
+from sdopt.io.vocabulary import counted
+
+if TYPE_CHECKING:
+    from sdopt._base.arrays import Indices
+
+_BYTES_PER_PAIR = 600
+
+
+def run(
+    bags: InputFile,
+    /,
+    *,
+    number: Annotated[int, Parameter(alias="-n")] = 100,
+    blank: bool = False,
+    seed: int = 0,
+    out: Output = None,
+    json: bool = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Draw random pairs of bags: a blank sheet to fill in or, from labelled bags, an answered one.
+
+    Every pair of two different bags is equally likely, and none is drawn twice.
+
+    Example: `sdopt pairs molecules.csv -n 200 --out questions.xlsx`
+
+    Parameters
+    ----------
+    bags
+        The bags; or a plain table, whose rows are then paired.
+    number
+        How many pairs to draw.
+    blank
+        Leave the answers blank even if the bags have labels.
+    seed
+        The same seed draws the same pairs.
+    out
+        Write to this CSV or xlsx file instead of standard output.
+    json
+        Print JSON.
+    """
+    from sdopt._base.validation import as_count
+
+    as_count(number, "-n")
+    as_count(seed, "--seed", least=0)
+    require_output(out, bags)
+    data = load_data(bags, reading, keep_gaps=True)
+    if data.sizes is None:
+        say("No column groups the rows into bags (--bag names one), so single rows are paired.")
+    classes = None if blank else data.classes
+    if classes and data.labels is not None:  # --positive may have merged several classes
+        classes = [str(label or "") for label in data.labels.tolist()]
+    pairs = _draw(len(data.ids), number, seed).tolist()
+    answers = [_answer(classes[a], classes[b]) if classes else None for a, b in pairs]
+    table = {
+        "bag_a": [data.ids[a] for a, _ in pairs],
+        "bag_b": [data.ids[b] for _, b in pairs],
+        "similar": answers,
+    }
+    write_table(table, out, as_json=json, name="pairs")
+    how = "answered from the labels" if classes else "write yes or no under 'similar'"
+    say(f"Drew {counted(len(pairs), 'pair')}: {how}.")
+
+
+def _draw(count: int, number: int, seed: int) -> "Indices":
+    """Distinct pairs i < j, each drawn by its rank j(j - 1)/2 + i, in a random order of sides."""
+    import numpy as np
+
+    from sdopt._base.memory import require_memory
+
+    possible = math.comb(count, 2)
+    if possible == 0:
+        raise ValueError("There is only one bag, so there are no pairs: check --bag.")
+    if number > possible:
+        warnings.warn(f"{count} bags make only {counted(possible, 'pair')}.", stacklevel=2)
+        number = possible
+    require_memory(_BYTES_PER_PAIR * number, f"Drawing {number:,} pairs", "Ask for fewer.")
+    rng = np.random.default_rng(seed)
+    ranks = rng.choice(possible, number, replace=False)
+    second = np.array([(1 + math.isqrt(1 + 8 * rank)) // 2 for rank in ranks.tolist()])
+    first = ranks - second * (second - 1) // 2
+    return rng.permuted(np.column_stack([first, second]), axis=1)
+
+
+def _answer(first: str, second: str) -> str | None:
+    if not (first and second):
+        return None
+    return "yes" if first == second else "no"

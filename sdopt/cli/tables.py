@@ -1,0 +1,123 @@
+"""Writes a command's result as CSV, xlsx or JSON. Users' text stays text in each."""
+
+import csv
+import gzip
+import io
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from sdopt.io.atomic import replacing, require_writable
+
+Table: TypeAlias = Mapping[str, Sequence[Any]]
+"""Columns of text, numbers and None, by name."""
+
+_FORMULA = re.compile(r"[=+\-@\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+_XLSX_ROWS = 1_048_575
+_FOREIGN_SUFFIXES = (".xls", ".ods", ".parquet", ".npz", ".mat")
+
+
+def require_output(out: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that cannot be written or is also an input."""
+    if out is None:
+        return
+    require_writable(out)
+    if out.suffix.lower() in _FOREIGN_SUFFIXES:
+        raise ValueError(f"{out}: sdopt writes no {out.suffix} files. Use another extension.")
+    if out.is_file() and any(path and path.exists() and out.samefile(path) for path in inputs):
+        raise ValueError(f"{out} is one of the input files: write to another.")
+
+
+def write_table(
+    table: Table, out: Path | None, *, as_json: bool, name: str, facts: Mapping[str, Any] = {}
+) -> None:
+    """To standard output, or to `out` in the format of its extension.
+
+    JSON is one object, with the `facts` and, under `name`, the rows.
+    """
+    suffix = out.suffix.lower() if out else ""
+    if out and suffix == ".xlsx":
+        with replacing(out) as stream:
+            _write_workbook(table, name, stream)
+        return
+    if as_json or suffix == ".json":
+        rows = [dict(zip(table, row, strict=True)) for row in _rows(table)]
+        text = json_text({**facts, name: rows})
+    else:
+        text = _delimited(table, "\t" if suffix == ".tsv" else ",")
+    if out is None:
+        show(text)
+        return
+    # Without the byte-order mark Excel garbles accents; ASCII is better off without it.
+    content = text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    with replacing(out) as stream:
+        stream.write(gzip.compress(content) if suffix == ".gz" else content)
+
+
+def json_text(facts: Mapping[str, Any]) -> str:
+    """Strict JSON, in which a number that is not finite is null."""
+    finite = {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in facts.items()
+    }
+    return json.dumps(finite, indent=2) + "\n"
+
+
+def show(text: str) -> None:
+    """Write to standard output in UTF-8, which can hold every id, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    # Line by line: one large write to a pipe that closes can fail without an error.
+    sys.stdout.writelines(text.splitlines(keepends=True))
+
+
+def rounded(values: Any) -> list[float]:
+    """Numbers to six significant digits, beyond which they depend on the machine."""
+    return [float(f"{value:.6g}") for value in values.tolist()]
+
+
+def _rows(table: Table) -> Iterator[tuple[Any, ...]]:
+    return zip(*table.values(), strict=True)
+
+
+def _delimited(table: Table, separator: str) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    writer.writerow(table)
+    writer.writerows(map(_defused, row) for row in _rows(table))
+    return text.getvalue()
+
+
+def _defused(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text such as =1+1."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def _write_workbook(table: Table, name: str, stream: IO[bytes]) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if (count := max(map(len, table.values()))) > _XLSX_ROWS:
+        raise ValueError(f"A sheet holds {_XLSX_ROWS:,} rows, not {count:,}: write a CSV file.")
+    book = Workbook(write_only=True)
+    page = book.create_sheet(name)
+    page.freeze_panes = "A2"
+
+    def as_cell(value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        cell = WriteOnlyCell(page, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        cell.data_type, cell.number_format = "s", "@"
+        return cell
+
+    page.append(list(table))
+    for row in _rows(table):
+        page.append(list(map(as_cell, row)))
+    book.save(stream)

@@ -1,0 +1,107 @@
+"""What the readers return."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from sdopt._base.arrays import Array, Indices
+from sdopt.io.features import Feature
+from sdopt.io.vocabulary import Role, counted
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of the file, the role it was given, and what it holds or why it is left out."""
+
+    name: str
+    role: Role
+    detail: str = ""
+    missing: int = 0
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a file's columns became features, so that another file can be read the same way."""
+
+    features: tuple[Feature, ...]
+    named: bool
+    bag: str | None = None
+    label: str | None = None
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the features, after encoding."""
+        return [name for feature in self.features for name in feature.names]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """The items of a file: its bags, or the rows of a plain table.
+
+    Attributes
+    ----------
+    X
+        One row for each instance, with each bag's rows together.
+    ids
+        Each item's id as typed, in order of first appearance; numbers from 1 where it has none.
+    labels
+        Each item's label, -1 or +1, and 0 where the cell is blank. None without a label column,
+        or with more than two classes and no `positive`.
+    classes
+        Each item's class as typed, or None without a label column.
+    positive
+        The class that is +1.
+    columns
+        Each column's `name` and `role`.
+    sizes
+        The number of instances in each bag; None for a plain table.
+    lines
+        The line of the file from which each row of `X` comes.
+    source, format, notes
+        The file's name and format, and what was skipped or assumed.
+    """
+
+    X: Array
+    ids: list[str]
+    labels: Indices | None
+    classes: list[str] | None
+    positive: str | None
+    columns: tuple[Column, ...]
+    sizes: Indices | None
+    lines: Indices
+    source: str
+    format: str
+    notes: tuple[str, ...]
+    schema: Schema
+
+    @cached_property
+    def bags(self) -> list[Array]:
+        """One (instances, features) view of `X` for each item."""
+        return [self.X[start:stop] for start, stop in pairwise(self.bounds.tolist())]
+
+    @property
+    def bounds(self) -> Indices:
+        """Item i has the rows from ``bounds[i]`` up to ``bounds[i + 1]``."""
+        if self.sizes is None:
+            return np.arange(len(self.X) + 1)
+        return np.concatenate([[0], np.cumsum(self.sizes)])
+
+    @property
+    def feature_names(self) -> list[str]:
+        """The names of the columns of `X`."""
+        return self.schema.feature_names
+
+    @property
+    def counts(self) -> str:
+        """The numbers of bags, instances and features, in words."""
+        rows, width = self.X.shape
+        items = counted(rows, "row")
+        if self.sizes is not None:
+            items = f"{counted(len(self.sizes), 'bag')}, {counted(rows, 'instance')}"
+        return f"{items}, {counted(width, 'feature')}"
+
+    def __repr__(self) -> str:
+        roles = [f"{each.role}: {each.name}" for each in self.columns if each.role != "feature"]
+        return "; ".join([f"{self.source}: {self.counts}", *roles])

@@ -1,0 +1,59 @@
+"""What a user can say about a file where guessing is unsafe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sdopt._base.validation import as_count, require_choice
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. A column is given by its name, or by its position from 1.
+
+    Parameters
+    ----------
+    bag
+        The column that says which bag a row belongs to, or 'none' if each row is a bag.
+    label
+        The column of true classes, or 'none'. Labels are never used for fitting.
+    id
+        The column that names each row.
+    features
+        The only columns to use as features, separated by commas.
+    ignore
+        Columns to leave out, separated by commas.
+    categorical
+        Columns to encode as categories whatever they hold, separated by commas.
+    positive
+        The class in the label column that counts as +1.
+    impute
+        Fill missing cells with their column's mean instead of refusing them.
+    sheet
+        The sheet of an xlsx workbook.
+    header
+        The line that holds the column names, or 0 if there is none.
+    decimal
+        The decimal mark, '.' or ',', where the file leaves it in doubt.
+    encoding
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    """
+
+    bag: str | None = None
+    label: str | None = None
+    id: str | None = None
+    features: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    positive: str | None = None
+    impute: bool = False
+    sheet: str | None = None
+    header: int | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.header is not None:
+            as_count(self.header, "header", least=0)
+        if self.decimal is not None:
+            require_choice(self.decimal, "decimal", (".", ","))

@@ -1,0 +1,280 @@
+"""Reading answers to "are these two alike?"."""
+
+import difflib
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdopt._base.arrays import Indices
+from sdopt.io.formats import read_sheet
+from sdopt.io.numerals import spelling_key
+from sdopt.io.options import ReadOptions
+from sdopt.io.roles import listed_columns
+from sdopt.io.sheet import Sheet, Words
+from sdopt.io.source import PathLike
+from sdopt.io.vocabulary import MISSING, NO, YES, counted, listing, name_key
+
+_ALIKE = {"same", "similar", "alike", "s", "match", "must-link", "must link"}
+_UNLIKE = {"different", "dissimilar", "unlike", "d", "not similar", "cannot-link", "cannot link"}
+_UNSURE = {"unsure", "not sure", "unknown", "maybe", "skip", "don't know", "dont know", "-", "??"}
+_ANSWERS = (
+    dict.fromkeys(YES | _ALIKE, 1)
+    | dict.fromkeys(NO | _UNLIKE | {"-1"}, -1)
+    | dict.fromkeys(MISSING | _UNSURE, 0)
+)
+_ANSWER_NAME = re.compile(r"(is|are)?(answers?|similar(ity)?|same(class)?|alike|match|label|y)")
+_OPPOSITE_NAME = re.compile(r"(is|are)?(different|dissimilar|differ)")
+_ID_NAME = re.compile(
+    r"(bag|id|row|item|mol|molecule|compound)(id)?[ab12ij]?|[abij]|(first|second|left|right).*"
+)
+_TOP_ROWS = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answers:
+    """The answered pairs of a file.
+
+    Attributes
+    ----------
+    pairs
+        An (N, 2) array of positions in the list of ids.
+    similar
+        The N answers, as booleans.
+    lines
+        The line of the file on which each stands.
+    skipped
+        How many pairs were left blank or unsure.
+    source, columns
+        The file's name, and the columns read as the two ids and the answer.
+    """
+
+    pairs: Indices
+    similar: NDArray[np.bool_]
+    lines: Indices
+    skipped: int
+    source: str
+    columns: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        alike = int(self.similar.sum())
+        return (
+            f"{self.source}: {counted(len(self.similar), 'answer')}, {alike:,} similar and "
+            f"{len(self.similar) - alike:,} dissimilar; {self.skipped:,} blank or unsure skipped; "
+            f"ids: {self.columns[0]} and {self.columns[1]}; answer: {self.columns[2]}"
+        )
+
+
+def read_pairs(
+    path: PathLike,
+    ids: Sequence[object],
+    *,
+    columns: Sequence[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Answers:
+    r"""Read a table with two ids and an answer in each row.
+
+    An answer is 1/0, 1/-1, yes/no, true/false, same/different or similar/dissimilar, in any
+    letter case. Blank and "unsure" ones are skipped and counted.
+
+    Parameters
+    ----------
+    path
+        CSV and its kin, or xlsx, with or without column names.
+    ids
+        The ids that the file refers to, such as ``read_bags(...).ids``.
+    columns
+        The columns of the first id, the second id and the answer, by name or by position from 1,
+        where the file leaves them in doubt.
+    sheet, encoding
+        As for `read_bags`.
+
+    Returns
+    -------
+    Answers
+        With `pairs`, as positions in `ids`, and `similar`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, sdopt
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "pairs.csv")
+    ...     _ = path.write_text("first,second,answer\nm1,m3,Same\nm2,m1,unsure\nm2,m3,no\n")
+    ...     answers = sdopt.read_pairs(path, ["m1", "m2", "m3"])
+    >>> answers.pairs.tolist(), answers.similar.tolist(), answers.skipped
+    ([[0, 2], [1, 2]], [True, False], 1)
+    """
+    positions = {str(name): position for position, name in enumerate(ids)}
+    if len(positions) < len(ids):
+        raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
+    positions = dict(_other_spellings(positions)) | positions
+    table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), holds_pairs=True)
+    table = _below_header(table, positions)
+    chosen = listed_columns(table, columns, "--pairs-columns") or _find_columns(table, positions)
+    if len(set(chosen)) != 3 or len(chosen) != 3:
+        raise ValueError("--pairs-columns takes three columns: the two ids, then the answer.")
+    signs = _signs(table, chosen[2])
+    answered = np.flatnonzero(signs)
+    if len(answered) == 0:
+        raise ValueError(
+            f"{table.source} has no answers in {table.title(chosen[2])!r}: write yes or no "
+            "beside each pair, according to whether the two are alike."
+        )
+    pairs = np.column_stack([_positions(table, side, answered, positions) for side in chosen[:2]])
+    if len(alone := answered[pairs[:, 0] == pairs[:, 1]]):
+        warnings.warn(
+            f"{table.place(alone[0])} pairs {table.words(chosen[0])[alone[0]]!r} with itself, "
+            f"which tells nothing: skipped {counted(len(alone), 'such pair')}.",
+            stacklevel=2,
+        )
+    kept = pairs[:, 0] != pairs[:, 1]
+    return Answers(
+        pairs=pairs[kept],
+        similar=signs[answered][kept] > 0,
+        lines=table.lines[answered][kept],
+        skipped=len(signs) - len(answered),
+        source=table.source,
+        columns=tuple(table.title(column) for column in chosen),
+    )
+
+
+def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
+    """What an id can become in another file, and still be the same text to its reader."""
+    for name, position in positions.items():
+        if name.startswith(("=", "+", "-", "@")):  # as sdopt writes it, so that it is no formula
+            yield f"'{name}", position
+        if not name.isascii():  # é as one character, or as two
+            yield normalize("NFC", name), position
+            yield normalize("NFD", name), position
+
+
+def _answer(text: str) -> int | None:
+    return _ANSWERS.get(spelling_key(text).replace("’", "'"))
+
+
+def _below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
+    """Take the names from the header, if there is one, and drop it with all that is above it.
+
+    Names and data can look the same ("a, b, same"), so the known ids help to tell them apart.
+    """
+    if table.names is not None:
+        return table
+    columns = [table.words(column) for column in range(len(table.columns))]
+    if len(columns) < 3:
+        raise ValueError(
+            f"{table.source} has {counted(len(columns), 'column')}, but each row of a list of "
+            "pairs needs three: two ids and the answer."
+        )
+    header, start = None, 0
+    for row in range(min(len(table.lines), _TOP_ROWS)):
+        cells = [column[row] for column in columns]
+        if _is_header(cells, columns, positions):
+            header = cells
+        elif sum(cell not in ("", "-") for cell in cells) > 1 and (
+            header or any(cell in positions or _answer(cell) for cell in cells)
+        ):
+            break
+        start = row + 1
+    rows = np.arange(start, len(table.lines))
+    if len(rows) and columns[0][rows[-1]].startswith("```"):
+        rows = rows[:-1]
+    if len(rows) == 0:
+        raise ValueError(f"{table.source} lists no pairs of known ids: add a row for each pair.")
+    kept = [column.take(rows) for column in columns]
+    return replace(table, columns=kept, names=header, lines=table.lines[rows])
+
+
+def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]) -> bool:
+    filled = [column for column, cell in enumerate(cells) if cell]
+    if len(filled) < 3 or cells[:3] == ["0", "1", "2"] or cells[1:4] == ["0", "1", "2"]:
+        return len(filled) >= 3  # pandas numbers the columns of a frame that has no names
+    keys = [name_key(cell) for cell in cells]
+    answers = [column for column in filled if _answer(cells[column]) is not None]
+    if not any(cell in positions for cell in cells):
+        return any(map(_names_answers, keys)) or not answers
+    named = [column for column in filled if _names_answers(keys[column])]
+    if not named or sum(bool(_ID_NAME.fullmatch(key)) for key in keys) < 2:
+        return False
+    # Bags may really be called a and b. Then "same" is data if the other answers are such words.
+    others = {spelling_key(value) for value in columns[named[0]].values[1:]}
+    return named[0] not in answers or not others & (_ALIKE | _UNLIKE | {"n"})
+
+
+def _names_answers(key: str) -> bool:
+    return bool(_ANSWER_NAME.fullmatch(key) or _OPPOSITE_NAME.fullmatch(key))
+
+
+def _find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:
+    """The two id columns and the answer's: by name, and else by content."""
+    every = range(len(table.columns))
+    keys = [name_key(name) for name in table.names or [""] * len(every)]
+
+    def holds_answers(column: int) -> bool:
+        words = table.words(column)
+        odd = words.rows_where(lambda text: _answer(text) is None)
+        return len(odd) < len(words.rows_where(_answer))
+
+    def holds_ids(column: int) -> bool:
+        return 2 * len(table.words(column).rows_where(positions.__contains__)) > len(table.lines)
+
+    answer = [column for column in every if _names_answers(keys[column])]
+    if len(answer) != 1:
+        answer = [column for column in answer or every if holds_answers(column)]
+    if len(every) == 3 and (not answer or 2 in answer):
+        answer = [2]
+    sides = [column for column in every if column not in answer]
+    if len(sides) > 2:
+        named = [column for column in sides if _ID_NAME.fullmatch(keys[column])]
+        sides = named if len(named) == 2 else [column for column in sides if holds_ids(column)]
+    if len(sides) != 2 or len(answer) != 1:
+        raise ValueError(
+            f"{table.source}: it is unclear which of {listing(list(map(table.title, every)))} "
+            "are the two ids and the answer. Name them with --pairs-columns FIRST,SECOND,ANSWER."
+        )
+    return [*sides, *answer]
+
+
+def _signs(table: Sheet, column: int) -> Indices:
+    """+1 for similar, -1 for dissimilar and 0 for no answer."""
+    words = table.words(column)
+    if len(odd := words.rows_where(lambda text: _answer(text) is None)):
+        raise ValueError(
+            f"{table.place(odd[0], column)}: {words[odd[0]]!r} is not an answer. Write yes or no "
+            "(or same/different, similar/dissimilar, true/false, 1/0), or leave it blank."
+        )
+    keys = [spelling_key(value) for value in words.values]
+    if {"0", "-1"} <= set(keys):
+        row = words.rows_where(lambda text: spelling_key(text) == "0")[0]
+        raise ValueError(
+            f"{table.place(row, column)}: the answers mix 0 and -1, so 0 could mean dissimilar "
+            "or unsure. Use one of them for dissimilar, and leave unsure answers blank."
+        )
+    signs = np.array([_answer(value) for value in words.values], dtype=np.intp)
+    if table.names and _OPPOSITE_NAME.fullmatch(name_key(table.names[column])):
+        signs[[key not in _ALIKE | _UNLIKE for key in keys]] *= -1  # "different? yes"
+    return signs[words.codes]
+
+
+def _positions(table: Sheet, column: int, rows: Indices, positions: dict[str, int]) -> Indices:
+    words = table.words(column)
+    found = np.array([positions.get(name, -1) for name in words.values])[words.codes[rows]]
+    if found.min() >= 0:
+        return found
+    row = rows[np.argmin(found)]
+    name = words[row]
+    if not name:
+        raise ValueError(f"{table.place(row, column)} is empty: give both ids of the pair.")
+    known = list({position: own for own, position in positions.items()}.values())
+    respelled = [own for own in known if spelling_key(own) == spelling_key(name)]
+    near = respelled or difflib.get_close_matches(name, known[:20_000], 1, cutoff=0.8)
+    hint = f"Is it {near[0]!r}?" if near else f"The ids are {listing(known, 3)}."
+    raise ValueError(
+        f"{table.place(row, column)}: no bag or row has the id {name!r} "
+        f"({counted(int(np.sum(found < 0)), 'unknown id')} in this column). "
+        f"Ids must be typed exactly as in the data. {hint}"
+    )

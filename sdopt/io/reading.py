@@ -1,0 +1,201 @@
+"""From a file to a data set: the one path that every reader and command takes."""
+
+import warnings
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from sdopt._base.arrays import Array, Indices
+from sdopt._base.memory import require_memory
+from sdopt.io.dataset import Column, Dataset, Schema
+from sdopt.io.features import Feature, encode
+from sdopt.io.formats import read_sheet
+from sdopt.io.labels import Labels, read_labels
+from sdopt.io.options import ReadOptions
+from sdopt.io.roles import column_with
+from sdopt.io.selection import Selection, select, select_like
+from sdopt.io.sheet import Sheet, Words
+from sdopt.io.source import PathLike
+from sdopt.io.vocabulary import counted, listing
+
+_BLOCK_ROWS = 4096
+
+
+def read_dataset(
+    path: PathLike,
+    options: ReadOptions,
+    *,
+    items: Literal["bags", "rows", "either"] = "either",
+    like: Schema | None = None,
+    keep_gaps: bool = False,
+) -> Dataset:
+    """Read a file as bags, as rows, or as whichever it holds.
+
+    `like` makes the features those of an earlier file. `keep_gaps` warns of missing cells where
+    they would be refused, and leaves NaN.
+    """
+    sheet = read_sheet(path, options)
+    selection = select(sheet, options) if like is None else select_like(sheet, options, like)
+    bag, label = column_with(selection.roles, "bag"), column_with(selection.roles, "label")
+    owners = None if bag is None or items == "rows" else _names(sheet, bag)
+    ids = _row_ids(sheet, selection) if owners is None else owners.values
+    if items == "bags" and bag is None and ids is None and options.bag != "none":
+        raise _no_bags(sheet, selection)
+    grouped = owners is None or bool(np.all(owners.codes[1:] >= owners.codes[:-1]))
+    order = None if grouped or owners is None else np.argsort(owners.codes, kind="stable")
+    X, features, missing = _matrix(sheet, selection, order, options.impute, keep_gaps)
+    labels = None if label is None else read_labels(sheet, label, owners, options.positive)
+    notes = [*sheet.notes]
+    if ids is None and bag is None and (named := column_with(selection.roles, "id")) is not None:
+        notes.append(
+            f"{sheet.title(named)!r} has repeats or gaps, so the rows are numbered from 1. "
+            "If it names bags, give it to --bag."
+        )
+    if options.impute and any(missing.values()):
+        notes.append(f"Filled {counted(sum(missing.values()), 'missing cell')} with column means.")
+    names = [
+        sheet.names[each] if sheet.names and each is not None else None for each in (bag, label)
+    ]
+    data = Dataset(
+        X=X,
+        ids=ids or [str(number) for number in range(1, len(X) + 1)],
+        labels=labels.signs if labels else None,
+        classes=labels.classes if labels else None,
+        positive=labels.positive if labels else None,
+        columns=_columns(sheet, selection, missing, labels),
+        sizes=None if owners is None else np.bincount(owners.codes),
+        lines=sheet.lines if order is None else sheet.lines[order],
+        source=sheet.source,
+        format=sheet.format,
+        notes=tuple(notes),
+        schema=like or Schema(features, sheet.names is not None, *names),
+    )
+    if like is None and not options.features:
+        _warn_of_hidden_labels(data)
+    return data
+
+
+def _names(sheet: Sheet, column: int) -> Words:
+    """The bag of each row. Nothing but an empty cell is missing: NA is a name like any other."""
+    words = sheet.words(column)
+    if "" in words.values:
+        row = words.rows_where(lambda name: not name)[0]
+        raise ValueError(f"{sheet.place(row, column)} is empty: write the bag's id in every row.")
+    if "\n" in "".join(words.values):
+        row = words.rows_where(lambda name: "\n" in name)[0]
+        raise ValueError(f"{sheet.place(row, column)} runs over several lines: check its quotes.")
+    return words
+
+
+def _row_ids(sheet: Sheet, selection: Selection) -> list[str] | None:
+    """The id column, if it tells every row from every other."""
+    for role in ("id", "bag"):
+        if (column := column_with(selection.roles, role)) is not None:
+            words = sheet.words(column)
+            if len(words.values) == len(words) and "" not in words.values:
+                return words.values
+    return None
+
+
+def _no_bags(sheet: Sheet, selection: Selection) -> ValueError:
+    candidates = [
+        sheet.title(column)
+        for column, cells in enumerate(sheet.columns)
+        if isinstance(cells, Words) and selection.roles[column] != "label"
+    ]
+    hint = f" (perhaps {listing(candidates, 3)})" if candidates else ""
+    return ValueError(
+        f"{sheet.source} has no column that says which bag a row belongs to. "
+        f"Name it with --bag{hint}, or give --bag none if each row is a bag."
+    )
+
+
+def _matrix(
+    sheet: Sheet, selection: Selection, order: Indices | None, impute: bool, keep_gaps: bool
+) -> tuple[Array, tuple[Feature, ...], dict[int, int]]:
+    """The features in the bags' order, their descriptions, and each column's missing cells."""
+    rows, width = len(sheet.lines), sum(len(each.names) for _, each in selection.features)
+    require_memory(
+        16 * rows * width,
+        f"Encoding {sheet.source} as {width:,} features",
+        "Leave out the columns of many categories with --ignore.",
+    )
+    vectors: list[Array] = []
+    features, missing, gaps = [], {}, []
+    for column, feature in selection.features:
+        if column is None:
+            vectors.append(np.zeros(rows))
+            continue
+        parts = encode(sheet, column, feature, lenient=impute)
+        absent = np.flatnonzero(np.isnan(parts[0]))
+        missing[column] = len(absent)
+        if len(absent) == rows and not feature.means:
+            raise ValueError(f"{sheet.place(0, column)} is empty, like its whole column: drop it.")
+        means = feature.means or tuple(_mean(part, absent) for part in parts)
+        if len(absent) and impute:
+            parts = [np.nan_to_num(part, nan=mean) for part, mean in zip(parts, means, strict=True)]
+        elif len(absent):
+            gaps.append((absent[0], column))
+        features.append(replace(feature, means=means))
+        vectors += parts
+    if gaps:
+        count = sum(missing.values())
+        message = (
+            f"{sheet.place(*min(gaps))} has no value ({counted(count, 'missing cell')} in all). "
+            "Fill them in, or give --impute to use each column's mean."
+        )
+        if not keep_gaps:
+            raise ValueError(message)
+        warnings.warn(message, stacklevel=2)
+    return _side_by_side(vectors, order), tuple(features), missing
+
+
+def _mean(values: Array, absent: Indices) -> float:
+    with np.errstate(over="ignore", invalid="ignore"):  # the estimators refuse such sizes
+        return float(np.mean(np.delete(values, absent) if len(absent) else values))
+
+
+def _side_by_side(vectors: list[Array], order: Indices | None) -> Array:
+    """Columns into a row-major matrix, by blocks of rows that stay in the cache."""
+    X = np.empty((len(vectors[0]), len(vectors)))
+    target = None if order is None else np.argsort(order)
+    for start in range(0, len(X), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        X[block if target is None else target[block]] = np.array([v[block] for v in vectors]).T
+    return X
+
+
+def _columns(
+    sheet: Sheet, selection: Selection, missing: dict[int, int], labels: Labels | None
+) -> tuple[Column, ...]:
+    details = selection.reasons | {
+        column: feature.kind for column, feature in selection.features if column is not None
+    }
+    if labels and labels.positive and (label := column_with(selection.roles, "label")) is not None:
+        details[label] = f"class {labels.positive!r} is +1"
+    return tuple(
+        Column(sheet.title(column), role, details.get(column, ""), missing.get(column, 0))
+        for column, role in sorted(selection.roles.items())
+    )
+
+
+def _warn_of_hidden_labels(data: Dataset) -> None:
+    """A feature of two values that is constant within every bag may be the answer itself."""
+    if data.sizes is None or len(data.sizes) < 4 or len(data.X) < len(data.sizes) + 10:
+        return
+    starts = data.bounds[:-1]
+    head = slice(0, min(len(starts), 200))  # rules out nearly every column cheaply
+    firsts = np.repeat(starts[head], data.sizes[head])
+    for index in np.flatnonzero((data.X[: len(firsts)] == data.X[firsts]).all(axis=0)):
+        values, of_bags = data.X[:, index], data.X[starts, index]
+        low, high = of_bags.min(), of_bags.max()
+        balanced = 0.05 < np.mean(of_bags == high) < 0.95 and np.isin(of_bags, (low, high)).all()
+        if not (balanced and np.array_equal(values, np.repeat(of_bags, data.sizes))):
+            continue
+        if data.labels is None or len(set(zip(of_bags, data.labels, strict=True))) == 2:
+            warnings.warn(
+                f"{data.source}: the feature {data.feature_names[index]!r} has two values and is "
+                "the same throughout each bag. If it is the class, give it to --label or --ignore.",
+                stacklevel=2,
+            )

@@ -1,0 +1,61 @@
+"""The words that people use for columns, classes and missing values."""
+
+import re
+import unicodedata
+from typing import Literal, TypeAlias
+
+Role: TypeAlias = Literal["bag", "label", "id", "feature", "ignored"]
+
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+YES = frozenset({"yes", "y", "true", "t", "1"})
+NO = frozenset({"no", "n", "false", "f", "0"})
+POSITIVE = YES | {"+", "positive", "pos", "active", "present", "musk"}
+NEGATIVE = NO | {"-", "-1", "negative", "neg", "inactive", "absent", "normal", "control"}
+
+# Column names as `name_key` writes them.
+BAG_NAME = re.compile(r"(id)?bags?(ids?|name|no|number)?")
+LABEL_NAME = re.compile(r"(bag|true|class)?(labels?|class)|target|outcome|diagnosis|species")
+# What bags are made of in the field's applications: a bag where it repeats, else a row's id.
+UNIT_NAME = re.compile(r"(molecule|mol|compound|patient|slide|image|document)(id|name)?")
+ID_NAME = re.compile(
+    r"id|name|row|index|unnamed0|(instance|conformation|conformer|sample)(code)?(id|name|no|number)?"
+)
+REMARK_NAME = re.compile(r"notes?|comments?|remarks?|description|instancelabels?")
+_ROLE_NAMES = (BAG_NAME, LABEL_NAME, UNIT_NAME, ID_NAME)
+_ID_SUFFIX = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])")
+
+
+def fold(text: str) -> str:
+    """Text without the differences of letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def name_key(name: str) -> str:
+    """A column's name in lower case, without spaces and punctuation."""
+    return re.sub(r"[\W_]", "", fold(name))
+
+
+def names_a_role(name: str) -> bool:
+    """Whether a column of this name holds bags, labels or ids."""
+    return any(pattern.fullmatch(name_key(name)) for pattern in _ROLE_NAMES) or names_an_id(name)
+
+
+def names_an_id(name: str) -> bool:
+    """Whether this is a name such as ``id``, ``conformer`` or ``SampleID``."""
+    return bool(ID_NAME.fullmatch(name_key(name)) or _ID_SUFFIX.fullmatch(name))
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell says that it has no value."""
+    return text.strip().lower() in MISSING
+
+
+def listing(items: list[str], most: int = 6) -> str:
+    """The first few items, quoted, for a message."""
+    shown = ", ".join(map(repr, items[:most]))
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as ``1 bag`` or ``1,200 bags``."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
