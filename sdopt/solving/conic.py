@@ -1,7 +1,8 @@
 """A compiled model in one standard form, whichever solver it was compiled for."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +10,17 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import SOC, ExpCone, NonNeg, PowCone3D, PowConeND, SvecPSD, Zero
-from cvxpy.reductions.solution import Solution
+from cvxpy.reductions.solution import Solution, failure_solution
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
 from cvxpy.reductions.solvers.solver import Solver
+from cvxpy.reductions.solvers.utilities import extract_dual_value, get_dual_values
 from cvxpy.utilities.psd_utils import TriangleKind
 
 from sdopt._base.arrays import Array, Matrix
 from sdopt.solving.cones import Cones, triangle
+
+PROGRAM = "program"
+"""Where the data of a `StandardForm` interface holds its `ConicProgram`."""
 
 _ALL_CONES = (SOC, SvecPSD, ExpCone, PowCone3D, PowConeND)
 
@@ -40,6 +45,9 @@ class ConicProgram:
         """|A|, entry by entry."""
         return abs(self.A)
 
+    def objective(self, x: Array) -> float:
+        return float(self.c @ x + x @ (self.P @ x) / 2 + self.offset)
+
     def without_objective(self) -> "ConicProgram":
         """The question whether the constraints can be met."""
         return replace(self, P=sp.csr_array(self.P.shape), c=np.zeros_like(self.c), offset=0.0)
@@ -47,36 +55,33 @@ class ConicProgram:
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """CVXPY's parametrised programme, and the solver interface whose conventions it follows."""
+    """What `get_problem_data` returns for a problem that has variables."""
 
-    stuffed: Any
-    interface: Solver
+    data: Any
+    chain: Any
+    inverse_data: Any
 
-    @classmethod
-    def of(cls, data: Any, chain: Any) -> "Compiled | None":
-        """From the outcome of `get_problem_data`. A problem without variables has no programme."""
-        if not (isinstance(data, dict) and cp.settings.PARAM_PROB in data):
-            return None
-        return data.get("compiled") or cls(data[cp.settings.PARAM_PROB], chain.solver)
+    @property
+    def stuffed(self) -> Any:
+        """CVXPY's parametrised programme, in the conventions of the chain's solver."""
+        return self.data[cp.settings.PARAM_PROB]
 
     @cached_property
     def program(self) -> ConicProgram:
         """The standard form, at the parameters' current values."""
-        stuffed, dims = self.stuffed, self.stuffed.cone_dims
-        if stuffed.P is None:
-            P, (c, offset, A, b) = (stuffed.x.size,) * 2, stuffed.apply_parameters()
-        else:
-            P, c, offset, A, b = stuffed.apply_parameters(quad_obj=True)
-        A = -sp.csr_array(A)
-        b = b[: A.shape[0]]
-        if (rows := self._rows(dual=False)) is not None:
-            A, b = rows @ A, rows @ b
-        if (vacuous := b == np.inf).any():  # x ≤ ∞ becomes 0 ≤ 1
-            A, b = sp.diags_array(1.0 - vacuous) @ A, np.where(vacuous, 1.0, b)
-        A.eliminate_zeros()
-        cones = Cones(dims.zero, dims.nonneg, dims.soc, dims.psd, dims.exp, dims.p3d, dims.pnd)
-        P = sp.csr_array(P)
-        return ConicProgram((P + P.T) / 2, c, float(np.sum(offset)), A, b, cones)
+        return self.data.get(PROGRAM) or _standard_form(self.stuffed, self.chain.solver)
+
+    def columns(self, problem: cp.Problem) -> list[tuple[str, int]]:
+        """A distinct plain name and the size of each variable in x: the model's own, or "aux"."""
+        own = {variable.name() for variable in problem.variables()}
+        named: dict[str, int] = {}
+        for variable in self.stuffed.variables:
+            stem = variable.name() if variable.name() in own else "aux"
+            name = stem = re.sub(r"\W", "_", stem[:40], flags=re.ASCII)
+            if name in named:
+                name = f"{stem}.{len(named)}"
+            named[name] = variable.size
+        return list(named.items())
 
     def primal(self, solution: Solution) -> Array | None:
         """x, if the solver returned a finite one."""
@@ -87,39 +92,25 @@ class Compiled:
         z = _finite([(solution.dual_vars or {}).get(c.id) for c in self.stuffed.constraints])
         if z is None or len(z) != self.stuffed.constr_size:
             return None
-        rows = self._rows(dual=True)
+        rows = _rows(self.stuffed, self.chain.solver, dual=True)
         return z if rows is None else rows @ z
 
-    def _rows(self, *, dual: bool) -> Matrix | None:
-        """The map from the interface's rows, or their duals, to ours. None for the identity."""
-        maps = [self._rows_of(constraint, dual) for constraint in self.stuffed.constraints]
-        if all(rows is None for rows in maps):
-            return None
-        sizes = [constraint.size for constraint in self.stuffed.constraints]
-        maps = [sp.eye_array(n) if m is None else m for m, n in zip(maps, sizes, strict=True)]
-        return sp.block_diag(maps, format="csr")
+    def unpack(self, problem: cp.Problem, solution: Solution) -> None:
+        """Store the solver's solution in the problem's variables and constraints."""
+        steps = zip(self.chain.reductions[-2::-1], self.inverse_data[-2::-1], strict=True)
+        for reduction, inverse in steps:
+            solution = reduction.invert(solution, inverse)
+        problem.unpack(solution)
 
-    def _rows_of(self, constraint: cp.Constraint, dual: bool) -> Matrix | None:
-        interface, size = self.interface, constraint.size
-        if isinstance(constraint, Zero) and not (dual or self.stuffed.formatted):
-            return -sp.eye_array(size)
-        if isinstance(constraint, ExpCone) and not dual:
-            order = np.eye(3)[interface.EXP_CONE_ORDER]
-            return sp.kron(sp.eye_array(size // 3), sp.csr_array(order), format="csr")
-        if not isinstance(constraint, cp.PSD | SvecPSD):
-            return None
-        n, count = constraint.cone_sizes()[0], constraint.num_cones()
-        i, j, weights = (np.tile(entries, count) for entries in triangle(n))
-        ours, block = np.arange(len(i)), np.repeat(np.arange(count), len(i) // count)
-        if isinstance(constraint, cp.PSD):  # whole matrices, of which the symmetric part counts
-            places = np.concatenate([i * n + j, j * n + i]) * count + np.tile(block, 2)
-            return sp.csr_array((np.tile(weights / 2, 2), (np.tile(ours, 2), places)))
-        if interface.PSD_SQRT2_SCALING:
-            weights = np.ones(len(i))
-        if interface.PSD_TRIANGLE_KIND == TriangleKind.UPPER:
-            return None if interface.PSD_SQRT2_SCALING else sp.diags_array(weights)
-        places = block * (size // count) + j * n - j * (j + 1) // 2 + i
-        return sp.csr_array((weights, (ours, places)))
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What one of our own interfaces found: a CVXPY status, and whatever vectors go with it."""
+
+    status: str
+    x: Array | None = None
+    z: Array | None = None
+    attributes: dict[str, Any] = field(default_factory=dict)
 
 
 class StandardForm(ConicSolver):
@@ -137,12 +128,19 @@ class StandardForm(ConicSolver):
 
     def apply(self, problem: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         stuffed, data, inverse_data = self._prepare_data_and_inv_data(problem)
-        data["compiled"] = compiled = Compiled(stuffed, self)
-        program = compiled.program
+        data[PROGRAM] = inverse_data[PROGRAM] = program = _standard_form(stuffed, self)
         # Under these names CVXPY checks them for NaN.
         data |= {"P": program.P, "c": program.c, "A": program.A, "b": program.b}
-        inverse_data[cp.settings.OFFSET] = program.offset
         return data, inverse_data
+
+    def invert(self, solution: Outcome, inverse_data: Any) -> Solution:
+        constraints = inverse_data[self.EQ_CONSTR] + inverse_data[self.NEQ_CONSTR]
+        x, z = solution.x, solution.z
+        duals = {} if z is None else get_dual_values(z, extract_dual_value, constraints)
+        if x is None:
+            return failure_solution(solution.status, solution.attributes, duals)
+        value, primal = inverse_data[PROGRAM].objective(x), {inverse_data[self.VAR_ID]: x}
+        return Solution(solution.status, value, primal, duals, solution.attributes)
 
 
 class _Compiler(StandardForm):
@@ -166,11 +164,63 @@ class _Compiler(StandardForm):
 
 def compile_problem(
     problem: cp.Problem, cones: Sequence[type] = _ALL_CONES, *, quadratic: bool = True
-) -> Compiled | None:
-    """Compile without touching the problem's cache. Raises `SolverError` if it needs other cones."""
+) -> Compiled:
+    """Compile a problem that has variables, and leave its cache alone.
+
+    Raises `cvxpy.SolverError` if it needs other cones.
+    """
     fresh = cp.Problem(problem.objective, problem.constraints)
-    data, chain, _ = fresh.get_problem_data(_Compiler(cones, quadratic), ignore_dpp=True)
-    return Compiled.of(data, chain)
+    return Compiled(*fresh.get_problem_data(_Compiler(cones, quadratic), ignore_dpp=True))
+
+
+def _standard_form(stuffed: Any, interface: Solver) -> ConicProgram:
+    if stuffed.P is None:
+        P, (c, offset, A, b) = (stuffed.x.size,) * 2, stuffed.apply_parameters()
+    else:
+        P, c, offset, A, b = stuffed.apply_parameters(quad_obj=True)
+    P, A = sp.csr_array(P), -sp.csr_array(A)
+    b = b[: A.shape[0]]
+    if (rows := _rows(stuffed, interface, dual=False)) is not None:
+        A, b = rows @ A, rows @ b
+    if (vacuous := b == np.inf).any():  # x ≤ ∞ becomes 0 ≤ 1
+        A, b = sp.diags_array(1.0 - vacuous) @ A, np.where(vacuous, 1.0, b)
+    A.eliminate_zeros()
+    dims = stuffed.cone_dims
+    cones = Cones(dims.zero, dims.nonneg, dims.soc, dims.psd, dims.exp, dims.p3d, dims.pnd)
+    return ConicProgram((P + P.T) / 2, c, float(np.sum(offset)), A, b, cones)
+
+
+def _rows(stuffed: Any, interface: Solver, *, dual: bool) -> Matrix | None:
+    """The map from the interface's rows, or their duals, to ours. None for the identity."""
+
+    def rows_of(constraint: cp.Constraint) -> Matrix | None:
+        if isinstance(constraint, Zero) and not (dual or stuffed.formatted):
+            return -sp.eye_array(constraint.size)
+        if isinstance(constraint, ExpCone) and not dual:
+            order = sp.csr_array(np.eye(3)[list(interface.EXP_CONE_ORDER)])
+            return sp.kron(sp.eye_array(constraint.size // 3), order, format="csr")
+        if isinstance(constraint, cp.PSD | SvecPSD):
+            return _to_svec(constraint, interface)
+        return None
+
+    maps = [(rows_of(constraint), constraint.size) for constraint in stuffed.constraints]
+    if all(rows is None for rows, _ in maps):
+        return None
+    return sp.block_diag([sp.eye_array(n) if rows is None else rows for rows, n in maps], "csr")
+
+
+def _to_svec(constraint: cp.Constraint, interface: Solver) -> Matrix | None:
+    upper = interface.PSD_TRIANGLE_KIND == TriangleKind.UPPER
+    if upper and interface.PSD_SQRT2_SCALING:
+        return None
+    n, count = constraint.cone_sizes()[0], constraint.num_cones()
+    i, j, weights = (np.tile(entries, count) for entries in triangle(n))
+    ours, block = np.arange(len(i)), np.repeat(np.arange(count), len(i) // count)
+    if isinstance(constraint, cp.PSD):  # whole matrices, of which the symmetric part counts
+        places = np.concatenate([i * n + j, j * n + i]) * count + np.tile(block, 2)
+        return sp.csr_array((np.tile(weights / 2, 2), (np.tile(ours, 2), places)))
+    places = ours if upper else block * (len(i) // count) + j * n - j * (j + 1) // 2 + i
+    return sp.csr_array((weights ** (not interface.PSD_SQRT2_SCALING), (ours, places)))
 
 
 def _finite(pieces: list[Any]) -> Array | None:

@@ -39,11 +39,10 @@ _MOST_TIGHTENING = 1e-4
 class ConicAnswer(Answer):
     """An answer with the compiled programme, and the solver's solution in that programme's terms.
 
-    `compiled` is None for a problem without variables. `residuals` are there if the model is
-    composed and the solver gave both a point and multipliers.
+    `residuals` are there if the model is composed and the solver gave both a point and multipliers.
     """
 
-    compiled: Compiled | None = field(kw_only=True)
+    compiled: Compiled = field(kw_only=True)
     solution: Solution = field(kw_only=True)
     residuals: Residuals | None = field(kw_only=True)
 
@@ -66,16 +65,14 @@ class CvxpyBackend:
         dialect = DIALECTS.get(self.name, UNKNOWN)
         options = dialect.options(self.name, settings)
         started = time.perf_counter()
-        data, chain, inverse_data = self._compile(problem, options)
+        compiled = self._compile(problem, options)
         compile_time = time.perf_counter() - started
-        compiled = Compiled.of(data, chain)
 
         def attempt(options: dict[str, Any], limits: Settings) -> ConicAnswer:
             began = time.perf_counter()
-            solution = self._run(chain, problem, data, inverse_data[-1], settings.verbose, options)
+            solution = self._run(problem, compiled, settings.verbose, options)
             iterations = solution.attr.get(cp.settings.NUM_ITERS)
             claim = self._claim(solution, iterations, time.perf_counter() - began, limits)
-            measured = compiled is not None and not has_structure(problem)
             return ConicAnswer(
                 status=claim,
                 method=dialect.method,
@@ -83,7 +80,7 @@ class CvxpyBackend:
                 compile_time=compile_time,
                 compiled=compiled,
                 solution=solution,
-                residuals=_residuals(compiled, solution, settings.tol) if measured else None,
+                residuals=residuals_of(problem, compiled, solution, settings.tol),
             )
 
         answer = attempt(dict(options), settings)
@@ -96,7 +93,7 @@ class CvxpyBackend:
                 with contextlib.suppress(SolveError):
                     answer = min(answer, attempt(tighter, rest), key=lambda found: found.error)
         if answer.solution.status in _CLAIMS:
-            _unpack(problem, answer.solution, chain, inverse_data)
+            compiled.unpack(problem, answer.solution)
         return answer
 
     def _claim(
@@ -119,7 +116,7 @@ class CvxpyBackend:
             )
         return claim
 
-    def _compile(self, problem: cp.Problem, options: dict[str, Any]) -> tuple[Any, Any, Any]:
+    def _compile(self, problem: cp.Problem, options: dict[str, Any]) -> Compiled:
         require_room(self.name, semidefinite_sides(problem))
         solver = self.solver
         if isinstance(solver, str):
@@ -135,14 +132,14 @@ class CvxpyBackend:
             ) from None
         if isinstance(data, dict) and Solver.DIMS in data:  # atoms may have added blocks
             require_room(self.name, getattr(data[Solver.DIMS], "psd", ()))
-        return data, chain, inverse_data
+        return Compiled(data, chain, inverse_data)
 
     def _run(
-        self, chain: Any, problem: cp.Problem, data: Any, inverse: Any, verbose: bool, options: Any
+        self, problem: cp.Problem, compiled: Compiled, verbose: bool, options: Any
     ) -> Solution:
         try:
-            raw = chain.solve_via_data(problem, data, False, verbose, options)
-            return chain.solver.invert(raw, inverse)
+            raw = compiled.chain.solve_via_data(problem, compiled.data, False, verbose, options)
+            return compiled.chain.solver.invert(raw, compiled.inverse_data[-1])
         except (TypeError, SolverUnavailable):
             raise
         except Exception as error:  # each solver has its own classes
@@ -153,17 +150,16 @@ class CvxpyBackend:
             problem._solver_cache.clear()  # it would carry options over, and cannot be pickled
 
 
-def _residuals(compiled: Any, solution: Solution, tol: float) -> Residuals | None:
+def residuals_of(
+    problem: cp.Problem, compiled: Compiled, solution: Solution, tol: float
+) -> Residuals | None:
+    """The residuals of a composed model's solution, where it has what they need."""
+    if has_structure(problem) or not problem.variables():
+        return None
     x, z = compiled.primal(solution), compiled.dual(solution)
     if x is None or z is None or compiled.stuffed.is_mixed_integer():
         return None
     return measure(compiled.program, x, z, tol)
-
-
-def _unpack(problem: cp.Problem, solution: Solution, chain: Any, inverse_data: Any) -> None:
-    for reduction, inverse in zip(chain.reductions[-2::-1], inverse_data[-2::-1], strict=True):
-        solution = reduction.invert(solution, inverse)
-    problem.unpack(solution)
 
 
 def _safe_interface(name: str, problem: cp.Problem) -> str | Solver:

@@ -76,7 +76,7 @@ def solve(
     >>> result.status, result.certified, f.labels(result)
     ('optimal', True, array([ 1,  1, -1, -1]))
     """
-    _require_solvable(problem)
+    require_solvable(problem)
     if options and isinstance(solver, str) and solver.lower() == "auto":
         raise ValueError("options belong to one solver: name it, as in solver='SCS'.")
     settings = Settings(
@@ -137,7 +137,7 @@ def certify(f: Formulation, values: Mapping[str, Any], *, tol: float = 1e-6) -> 
             "certify takes a formulation as its factory returned it, with plain variables. "
             "A composed model has no certificate: sdopt.solve checks its residuals instead."
         )
-    _require_solvable(f)
+    require_solvable(f)
     started = time.perf_counter()
     answer = Answer(snapshots.checked_values(f, values))
     verdict = judge_formulation(f, answer, as_positive(tol, "tol"))
@@ -153,7 +153,8 @@ def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any])
     return solve(problem, "auto" if solver is None else solver, options=options, **ours).value
 
 
-def _require_solvable(problem: object) -> None:
+def require_solvable(problem: object) -> None:
+    """Refuse anything but a convex problem whose parameters have values."""
     if not isinstance(problem, cp.Problem):
         raise TypeError(f"problem must be a cvxpy.Problem, not {type(problem).__name__}.")
     for parameter in problem.parameters():

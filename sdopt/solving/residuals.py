@@ -48,7 +48,7 @@ def measure(program: ConicProgram, x: Array, z: Array, tol: float) -> Residuals:
     slack, Px = b - A @ x, P @ x
     shortfall, imbalance = cones.admit(slack) - slack, np.abs(Px + c + A.T @ z)
 
-    primal = float(c @ x + x @ Px / 2 + program.offset)
+    primal = program.objective(x)
     dual = float(-b @ z - x @ Px / 2 + program.offset)
     scale, unit = max(abs(primal), abs(dual)), objective_unit(program)
     scale = unit if scale <= tol * unit else scale

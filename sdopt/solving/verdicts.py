@@ -97,8 +97,7 @@ def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol:
 def _judge_claim(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
     """Accept "infeasible" or "unbounded" only with a certificate: the solver's, or a second one."""
     conic = answer if isinstance(answer, ConicAnswer) else None
-    compiled = (conic and conic.compiled) or compile_problem(problem)
-    assert compiled is not None
+    compiled = compile_problem(problem) if conic is None else conic.compiled
     program, tol = compiled.program, max(settings.tol, _LEAST_RAY_TOLERANCE)
     status: Status | None = None
     if conic is not None:

@@ -122,7 +122,7 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are sparse, and may be empty."""
+    """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are sparse, maybe empty."""
 
     objective: Objective
     blocks: Sequence[Block]
