@@ -32,6 +32,9 @@ class Training:
 class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier of bags that learns from similar and dissimilar pairs of them."""
 
+    prior: float | None
+    scale: bool | None
+    prior_: float
     n_features_in_: int
 
     @abstractmethod
@@ -59,6 +62,8 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
             Bags whose class is known, 1 for positive. They only decide which class is called +1,
             by a vote, and they overrule `prior` in that. One will do; a few are safer.
         """
+        if self.scale not in (True, False, None):
+            raise TypeError(f"scale must be True or False, not {self.scale!r}.")
         table, pairs = index_pairs(X)
         z = as_answers(y, len(pairs))
         if z.min() == z.max():
@@ -83,13 +88,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         self.__dict__.update(fitted)
-        if (scores >= 0).all() or (scores < 0).all():
-            warnings.warn(
-                f"The fitted model gives all {len(scores)} training bags the same class. The pairs "
-                "may be too few, or the features may say little about the answers: add pairs, or "
-                "try a smaller lam or another estimator.",
-                stacklevel=2,
-            )
+        self._warn_if_doubtful(scores, known is not None)
         return self
 
     def decision_function(self, bags: Bags) -> Array:
@@ -104,6 +103,21 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The share of pairs whose answer follows from the predicted classes. Needs no labels."""
         table, pairs = index_pairs(X)
         return agreement(self._scores(self._checked(table)), pairs, as_answers(y, len(pairs)))
+
+    def _warn_if_doubtful(self, scores: Array, has_known: bool) -> None:
+        if (scores >= 0).all() or (scores < 0).all():
+            warnings.warn(
+                f"The fitted model gives all {len(scores)} training bags the same class. The pairs "
+                "may be too few, or the features may say little about the answers: add pairs, or "
+                "try a smaller lam or another estimator.",
+                stacklevel=3,
+            )
+        if has_known and self.prior is not None and (self.prior - 0.5) * (self.prior_ - 0.5) < 0:
+            warnings.warn(
+                f"The known bags contradict prior={self.prior:g} and overrule it: class +1 has the "
+                f"share {self.prior_:.2f}. If the prior is right, leave known out.",
+                stacklevel=3,
+            )
 
     def _checked(self, table: BagTable) -> BagTable:
         check_is_fitted(self)

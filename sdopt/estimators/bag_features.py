@@ -35,6 +35,8 @@ def fit_basis(
     A non-linear kernel takes at most `max_centers` bags as centres, and keeps only its leading
     directions once the features of all bags would be too many.
     """
+    if kernel["kernel"] == "linear":
+        raise ValueError("The linear model is kernel='poly', with its default degree=1.")
     basis = MinimaxBasis(max_centers=as_count(max_centers, "max_centers", least=2), **kernel)
     if basis.kernel == "poly" and basis.degree == 1:
         return basis._fit_statistics(S, pairs)

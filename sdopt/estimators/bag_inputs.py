@@ -64,13 +64,13 @@ def index_pairs(X: Any) -> tuple[BagTable, Indices]:
     candidates, slots = _distinct_objects(X)
     try:
         table = bag_table(candidates)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
 
         def place(match: re.Match[str]) -> str:
             pair, side = divmod(int(np.argmax(slots == int(match[1]))), 2)
             return f"the {('first', 'second')[side]} bag of pair {pair}"
 
-        raise ValueError(re.sub(r"\bbag (\d+)", place, str(error))) from None
+        raise type(error)(re.sub(r"\bbag (\d+)", place, str(error))) from None
     kept, index = np.unique(_first_equal(table), return_inverse=True)
     if len(kept) < len(index):
         bags = table.bags

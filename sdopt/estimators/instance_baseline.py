@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.validation import as_count, as_matrix, as_positive, require_choice
 from sdopt.bags._pairs import as_probability, resolve_prior
-from sdopt.bags._statistics import unit_range
+from sdopt.bags._statistics import minimax, unit_range
 from sdopt.estimators.bag_base import (
     PairClassifier,
     Training,
@@ -47,7 +47,8 @@ class InstanceBaseline(PairClassifier):
     instance_prior : float
         The share π of positive instances in positive bags, which pairs cannot tell.
     scale : bool
-        Whether to scale each feature to [0, 1].
+        Whether to standardise each feature. Adam moves a weight by at most about
+        ``epochs * learning_rate``, so the features' scale decides what it can reach.
     epochs : int
     learning_rate : float
     cv : int
@@ -74,7 +75,7 @@ class InstanceBaseline(PairClassifier):
     >>> bags = rng.normal(size=(60, 4, 2))
     >>> bags[labels > 0, :2] += 8  # half the instances of a positive bag are positive
     >>> pairs, similar = sample_pairs(labels, 300, random_state=0)
-    >>> model = InstanceBaseline(lam=0.001, learning_rate=0.01).fit(bags[pairs], similar)
+    >>> model = InstanceBaseline(lam=0.01).fit(bags[pairs], similar)
     >>> model.predict_instances(bags[0])
     array([ 1,  1, -1, -1])
     """
@@ -139,12 +140,12 @@ class InstanceBaseline(PairClassifier):
         if folds is not None:
             bags = [data.table.bags[i] for i in folds.bags]
             samples = [(folds.pairs[mask], folds.z[mask]) for mask in folds.training_masks()]
-            W = self._train(data.table, bags, samples, theta, lams)
+            W = self._train(bags, samples, theta, lams)
             scores = folds.own_scores(bag_scores(bags, W).swapaxes(0, 1))
             losses = np.array([1 - agreement(g, folds.pairs, folds.z) for g in scores.T])
             best = int(np.argmin(losses))
         everything = [(data.pairs, data.z)]
-        w = self._train(data.table, data.table.bags, everything, theta, lams[[best]])[0, 0]
+        w = self._train(data.table.bags, everything, theta, lams[[best]])[0, 0]
         return {
             "coef_": w[:-1],
             "intercept_": float(w[-1]),
@@ -157,18 +158,13 @@ class InstanceBaseline(PairClassifier):
 
     def _train(
         self,
-        table: BagTable,
         bags: list[Array] | Array,
         samples: list[tuple[Indices, Array]],
         theta: float,
         lams: Array,
     ) -> Array:
         """Models on raw features, of shape (samples of pairs, decays, d + 1)."""
-        d = table.n_features
-        shift, factor = np.zeros(d), np.ones(d)
-        if self.scale:
-            ranges = unit_range(table.statistics, np.arange(len(table.bags)), paired=True)
-            shift, factor = (values[:d] for values in ranges)
+        shift, factor = _standardisation(bags) if self.scale else (np.zeros(bags[0].shape[1]), 1.0)
         pi = as_probability(self.instance_prior, "instance_prior")
         sizes = np.array([len(bag) for bag in bags])
         W = train(
@@ -186,3 +182,13 @@ class InstanceBaseline(PairClassifier):
 
 def _scores_of(table: BagTable, fitted: dict[str, Any]) -> Array:
     return bag_scores(table.bags, np.append(fitted["coef_"], fitted["intercept_"]))
+
+
+def _standardisation(bags: list[Array] | Array) -> tuple[Array, Array]:
+    """Each feature's mean, and the reciprocal of its deviation, or 0 if it is constant."""
+    ranges = unit_range(minimax(bags), np.arange(len(bags)), paired=True)
+    low, unit = (values[: bags[0].shape[1]] for values in ranges)
+    count = sum(map(len, bags))
+    mean = low + sum((bag - low).sum(axis=0) for bag in bags) / count
+    deviation = np.sqrt(sum((((bag - mean) * unit) ** 2).sum(axis=0) for bag in bags) / count)
+    return mean, np.divide(unit, deviation, out=np.zeros_like(unit), where=unit > 0)

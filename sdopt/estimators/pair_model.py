@@ -23,7 +23,7 @@ LEAST_NOISE = 1e-3
 
 _START_FEATURES = 100
 _START_RIDGE = 0.01
-_START_PAIRS = 100_000
+_START_PAIRS = 20_000
 _TYPICAL_CURVATURE = 0.05  # of the loss in a score; only preconditions
 
 
@@ -114,9 +114,11 @@ def spectral_start(features: Features, pairs: Indices, z: Array) -> Array:
     moment of ψ plus a ridge. The leading components and the constant are enough.
     """
     columns = np.argsort(-features.variances, kind="stable")[:_START_FEATURES]
-    step = max(1, len(z) // _START_PAIRS)
-    A, B = (features.values[np.ix_(side, columns)].astype(float) for side in pairs[::step].T)
-    M = (A.T * z[::step]) @ B
+    if len(z) > _START_PAIRS:  # at random, as the answers may come in any pattern
+        chosen = np.random.default_rng(0).choice(len(z), _START_PAIRS, replace=False)
+        pairs, z = pairs[chosen], z[chosen]
+    A, B = (features.values[np.ix_(side, columns)].astype(float) for side in pairs.T)
+    M = (A.T * z) @ B
     ridge = np.where(columns == len(features.variances) - 1, 0, _START_RIDGE)
     C = (A.T @ A + B.T @ B) / (2 * len(A)) + np.diag(ridge)
     values, vectors = la.eigh((M + M.T) / (2 * len(A)), C)
