@@ -1,7 +1,8 @@
 """Writes the example files beside this script. The data are simulated; no molecule is real.
 
 A molecule is a bag of conformations. It is active if one of them fits an imagined pocket, which
-takes a long and flat shape. The other columns are noise. Three of the answers are wrong.
+takes a long and flat shape. The other columns are noise. Three molecules in ten are active, those
+whose number ends in 1, 4 or 7. Three of the answers are wrong.
 
 Run with: python examples/make_examples.py [FOLDER]
 """
@@ -12,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-ACTIVE_SHARE = 0.35
 WRONG_ANSWERS = 3
 
 
@@ -20,7 +20,7 @@ def molecules(rng: np.random.Generator, prefix: str, count: int) -> pd.DataFrame
     """One row for each conformation, with its molecule's class in `label`."""
     frames = []
     for number in range(1, count + 1):
-        size, active = rng.integers(2, 7), rng.random() < ACTIVE_SHARE
+        size, active = rng.integers(2, 7), number % 10 in (1, 4, 7)
         length, twist = rng.normal(9.0, 0.9, size), rng.uniform(25, 90, size)
         if active:
             fitting = rng.integers(size)
@@ -70,8 +70,6 @@ def main(folder: Path) -> None:
     }
     for name, table in tables.items():
         table.to_csv(folder / name, index=False, lineterminator="\n")
-    print("The first molecules' classes, for --known:")
-    print(training.groupby("molecule")["label"].first().head(4).to_string(header=False))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,32 @@ bound on how many are wrong.
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from sdopt.cli.messages import say
+from sdopt.io.pair_files import Answers
+
 _ROUNDS = 5
+_SHOWN = 5
+
+
+def report_contradictions(answers: Answers, ids: list[str]) -> list[list[int]]:
+    """Show the shortest contradictory chains, and return the lines of every one."""
+    pairs, similar = answers.pairs.tolist(), answers.similar.tolist()
+    chains = contradictions(pairs, similar)
+    if chains:
+        say(
+            f"warning: Some answers contradict each other. At least {len(chains):,} must be wrong, "
+            "one in each of these chains (= alike, != different):"
+        )
+    for chain in chains[:_SHOWN]:
+        steps = (
+            f"line {answers.lines[i]}: {ids[pairs[i][0]]} {'=' if similar[i] else '!='} "
+            f"{ids[pairs[i][1]]}"
+            for i in chain
+        )
+        say("  " + "; ".join(steps))
+    if len(chains) > _SHOWN:
+        say(f"  and {len(chains) - _SHOWN:,} more, which --json lists.")
+    return [answers.lines[chain].tolist() for chain in chains]
 
 
 def contradictions(pairs: Sequence[Sequence[int]], similar: Sequence[bool]) -> list[list[int]]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from sdopt.cli.messages import say, say_what_was_read, working
 from sdopt.io.options import ReadOptions
@@ -35,6 +35,7 @@ class PairOptions:
 
 InputFile: TypeAlias = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Output: TypeAlias = Annotated[Path | None, Parameter(alias="-o")]
+Seed: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 Reading: TypeAlias = Annotated[
     ReadOptions,
     Parameter(name="*", group="Reading the data", show_default=False, show_choices=False),

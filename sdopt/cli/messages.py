@@ -1,7 +1,9 @@
 """What the commands say on standard error: what was read, and that work is going on."""
 
+import re
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -32,6 +34,21 @@ def working(task: str) -> Iterator[None]:
     ) as progress:
         progress.add_task(task, total=None)
         yield
+
+
+@contextmanager
+def in_command_terms(terms: Mapping[str, str]) -> Iterator[None]:
+    """Reword the library's errors and warnings, which name Python's arguments, by `terms`."""
+
+    def reworded(message: object) -> str:
+        return re.sub("|".join(map(re.escape, terms)), lambda term: terms[term[0]], str(message))
+
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {reworded(message)}")
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(reworded(error)) from error
 
 
 def say_what_was_read(data: "Dataset") -> None:

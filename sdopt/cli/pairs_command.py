@@ -4,9 +4,9 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
-from sdopt.cli.inputs import AS_FOUND, InputFile, Output, Reading, load_data
+from sdopt.cli.inputs import AS_FOUND, InputFile, Output, Reading, Seed, load_data
 from sdopt.cli.messages import say
 from sdopt.cli.tables import require_output, write_table
 from sdopt.io.vocabulary import counted
@@ -21,9 +21,9 @@ def run(
     bags: InputFile,
     /,
     *,
-    number: Annotated[int, Parameter(alias="-n")] = 100,
+    number: Annotated[int, Parameter(alias="-n", validator=validators.Number(gt=0))] = 100,
     blank: bool = False,
-    seed: int = 0,
+    seed: Seed = 0,
     out: Output = None,
     json: bool = False,
     reading: Reading = AS_FOUND,
@@ -49,10 +49,6 @@ def run(
     json
         Print JSON.
     """
-    from sdopt._base.validation import as_count
-
-    as_count(number, "-n")
-    as_count(seed, "--seed", least=0)
     require_output(out, bags)
     data = load_data(bags, reading, keep_gaps=True)
     if data.sizes is None:

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import json
-import math
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,7 +33,12 @@ def require_output(out: Path | None, *inputs: Path | None) -> None:
 
 
 def write_table(
-    table: Table, out: Path | None, *, as_json: bool, name: str, facts: Mapping[str, Any] = {}
+    table: Table,
+    out: Path | None,
+    *,
+    name: str,
+    as_json: bool = False,
+    facts: Mapping[str, Any] | None = None,
 ) -> None:
     """To standard output, or to `out` in the format of its extension.
 
@@ -47,7 +51,7 @@ def write_table(
         return
     if as_json or suffix == ".json":
         rows = [dict(zip(table, row, strict=True)) for row in _rows(table)]
-        text = json_text({**facts, name: rows})
+        text = json_text({**(facts or {}), name: rows})
     else:
         text = _delimited(table, "\t" if suffix == ".tsv" else ",")
     if out is None:
@@ -60,12 +64,8 @@ def write_table(
 
 
 def json_text(facts: Mapping[str, Any]) -> str:
-    """Strict JSON, in which a number that is not finite is null."""
-    finite = {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in facts.items()
-    }
-    return json.dumps(finite, indent=2) + "\n"
+    """JSON as the commands print it."""
+    return json.dumps(facts, indent=2) + "\n"
 
 
 def show(text: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, Indices
 from sdopt.io.features import Feature
+from sdopt.io.sheet import Words
 from sdopt.io.vocabulary import Role, counted
 
 
@@ -57,8 +58,8 @@ class Dataset:
         Each column's `name` and `role`.
     sizes
         The number of instances in each bag; None for a plain table.
-    lines
-        The line of the file from which each row of `X` comes.
+    lines, instance_ids
+        For each row of `X`, its line in the file, and its entry in the id column if there is one.
     source, format, notes
         The file's name and format, and what was skipped or assumed.
     """
@@ -71,6 +72,7 @@ class Dataset:
     columns: tuple[Column, ...]
     sizes: Indices | None
     lines: Indices
+    instance_ids: Words | None
     source: str
     format: str
     notes: tuple[str, ...]

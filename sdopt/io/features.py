@@ -13,7 +13,7 @@ from sdopt.io.numerals import decimal_mark, is_ambiguous, is_number, parse_numbe
 from sdopt.io.sheet import Sheet, Words
 from sdopt.io.vocabulary import NO, YES, is_missing, listing
 
-MOST_CATEGORIES = 30
+_MOST_CATEGORIES = 30
 _YES_NO = ("no", "yes")
 _PROBE = 1000
 _QUANTITY = re.compile(
@@ -78,7 +78,7 @@ def why_unusable(sheet: Sheet, column: int) -> str | None:
         return "dates or times"
     if _holds_numbers(cells):
         return None
-    if len(values) > MOST_CATEGORIES or len(set(map(spelling_key, values))) == len(cells) > 3:
+    if len(values) > _MOST_CATEGORIES or len(set(map(spelling_key, values))) == len(cells) > 3:
         return f"text with {len(cells.values):,} different values"
     return None
 
@@ -89,12 +89,8 @@ def describe(sheet: Sheet, column: int, name: str, *, categorical: bool) -> Feat
     if not categorical and not isinstance(cells, Words):
         return Feature(name)
     words = sheet.words(column)
-    if categorical or len(words.values) <= MOST_CATEGORIES:
-        values = [value for value in words.merged(spelling_key).values if not is_missing(value)]
-        keys = set(map(spelling_key, values))
-        # T and F beside each other are truth values; alone they may be anything.
-        if keys <= YES | NO and not keys <= {"0", "1"} and keys not in ({"t"}, {"f"}):
-            return Feature(name, _YES_NO)
+    if _holds_yes_no(words):
+        return Feature(name, _YES_NO)
     if not categorical and _holds_numbers(words):
         return Feature(name)
     values = [value for value in words.merged(spelling_key).values if not is_missing(value)]
@@ -103,6 +99,9 @@ def describe(sheet: Sheet, column: int, name: str, *, categorical: bool) -> Feat
 
 def encode(sheet: Sheet, column: int, feature: Feature, *, lenient: bool) -> list[Array]:
     """A column's features, NaN where a cell is missing or, if `lenient`, of a new category."""
+    cells = sheet.columns[column]
+    if not feature.categories and isinstance(cells, Words) and _holds_yes_no(cells):
+        feature = Feature(feature.name, _YES_NO)  # an earlier file wrote them as 0 and 1
     if not feature.categories:
         return [_numbers(sheet, column)]
     words = sheet.words(column)
@@ -121,6 +120,14 @@ def encode(sheet: Sheet, column: int, feature: Feature, *, lenient: bool) -> lis
         np.where(np.isnan(index), math.nan, index == category)[words.codes]
         for category in feature.indicated
     ]
+
+
+def _holds_yes_no(words: Words) -> bool:
+    if len(words.values) > _MOST_CATEGORIES:
+        return False
+    keys = {spelling_key(value) for value in words.values if not is_missing(value)}
+    # T and F beside each other are truth values; alone they may be anything.
+    return keys <= YES | NO and not keys <= {"0", "1"} and keys not in ({"t"}, {"f"})
 
 
 def _holds_numbers(words: Words) -> bool:

@@ -66,6 +66,7 @@ def read_dataset(
         columns=_columns(sheet, selection, missing, labels),
         sizes=None if owners is None else np.bincount(owners.codes),
         lines=sheet.lines if order is None else sheet.lines[order],
+        instance_ids=_instance_ids(sheet, selection, order),
         source=sheet.source,
         format=sheet.format,
         notes=tuple(notes),
@@ -96,6 +97,12 @@ def _row_ids(sheet: Sheet, selection: Selection) -> list[str] | None:
             if len(words.values) == len(words) and "" not in words.values:
                 return words.values
     return None
+
+
+def _instance_ids(sheet: Sheet, selection: Selection, order: Indices | None) -> Words | None:
+    if (column := column_with(selection.roles, "id")) is None:
+        return None
+    return sheet.words(column) if order is None else sheet.words(column).take(order)
 
 
 def _no_bags(sheet: Sheet, selection: Selection) -> ValueError:
