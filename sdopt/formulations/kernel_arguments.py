@@ -11,12 +11,8 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import Array, Matrix, read_only
 from sdopt._base.validation import as_answers, as_pairs, as_positive, require_choice
 from sdopt.kernels._factors import kernel_factor
-from sdopt.kernels._laplacians import (
-    as_weights,
-    combinatorial,
-    inverse_root_degrees,
-    spectral_scale,
-)
+from sdopt.kernels._laplacians import as_weights, combinatorial, inverse_root_degrees
+from sdopt.kernels._spectrum import spectral_scale
 from sdopt.kernels._symmetric import ROUNDING, as_symmetric
 from sdopt.structured.gmmc_record import GmmcRecord
 from sdopt.structured.mmc_record import MmcRecord

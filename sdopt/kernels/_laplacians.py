@@ -1,10 +1,9 @@
 """Graph Laplacians of dense or sparse weights."""
 
 import numpy as np
-import scipy.linalg as la
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Matrix, dense
+from sdopt._base.arrays import Array, Matrix
 from sdopt.kernels._symmetric import ROUNDING, as_symmetric
 
 
@@ -60,9 +59,3 @@ def scale_symmetrically(matrix: Matrix, factors: Array) -> Matrix:
     if sp.issparse(matrix):
         return sp.csr_array(sp.diags_array(factors) @ matrix @ sp.diags_array(factors))
     return matrix * factors * factors[:, None]
-
-
-def spectral_scale(L: Matrix) -> float:
-    """max(λ₂, 10⁻³·tr L/n): what `kernel_learning` divides each Laplacian by."""
-    second = la.eigvalsh(dense(L), subset_by_index=(1, 1), check_finite=False)[0]
-    return float(max(second, 1e-3 * L.diagonal().mean()))

@@ -1,17 +1,61 @@
-"""Chooses the algorithm for each clustering programme."""
+"""Chooses the algorithm for each clustering programme.
 
+The low-rank method goes first where it applies. The interior-point method takes small problems,
+MMC with a balance, and whatever the low-rank method stalls on.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import scipy.linalg as la
+
+from sdopt._base.memory import TooLargeError
 from sdopt.structured.budget import Budget
 from sdopt.structured.certificate import Run
 from sdopt.structured.clustering_interior import gmmc_interior, mmc_interior
+from sdopt.structured.clustering_low_rank import gmmc_low_rank, mmc_low_rank
+from sdopt.structured.components import by_components
 from sdopt.structured.gmmc_record import GmmcRecord
 from sdopt.structured.mmc_record import MmcRecord
+
+Record = TypeVar("Record", GmmcRecord, MmcRecord)
+
+_LOW_RANK_FROM = 150
+_LARGEST_DENSIFIED = 2000
+"""A sparse problem of up to this many points is made dense if the low-rank method stalls on it."""
 
 
 def solve_gmmc(record: GmmcRecord, budget: Budget) -> Run:
     """Solve GMMC or kernel learning."""
-    return gmmc_interior(record, budget)
+    split = by_components(record, lambda rest: solve_gmmc(rest, budget))
+    if split is not None and (split.certificate.gap <= budget.tol or budget.spent):
+        return split
+    if record.is_large_and_sparse and record.n > _LARGEST_DENSIFIED:
+        return split or gmmc_low_rank(record, budget)
+    return _in_turn(gmmc_low_rank, gmmc_interior, record, budget)
 
 
 def solve_mmc(record: MmcRecord, budget: Budget) -> Run:
     """Solve MMC."""
-    return mmc_interior(record, budget)
+    if record.balance is not None:
+        return mmc_interior(record, budget)
+    return _in_turn(mmc_low_rank, mmc_interior, record, budget)
+
+
+def _in_turn(
+    low_rank: Callable[[Record, Budget], Run],
+    interior: Callable[[Record, Budget], Run],
+    record: Record,
+    budget: Budget,
+) -> Run:
+    first = None
+    if record.n >= _LOW_RANK_FROM:
+        with suppress(la.LinAlgError):  # too ill-conditioned to precondition
+            first = low_rank(record, budget)
+    if first is None:
+        return interior(record, budget)
+    if first.certificate.gap > budget.tol and not budget.spent:
+        with suppress(TooLargeError):
+            return min(interior(record, budget), first, key=lambda run: run.certificate.gap)
+    return first

@@ -1,22 +1,26 @@
 """GMMC, kernel learning and MMC, posed for the interior-point engine."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Matrix, squared_row_norms
-from sdopt._base.memory import require_memory
+from sdopt._base.arrays import Array, squared_row_norms
+from sdopt._base.memory import fits, require_memory
 from sdopt.structured.budget import Budget
 from sdopt.structured.certificate import Certificate, Point, Run
 from sdopt.structured.gmmc_record import GmmcRecord
 from sdopt.structured.lmi_engine import Iterate, central_path
 from sdopt.structured.lmi_program import Block, Program, Quadratic, box, symmetric_part
+from sdopt.structured.margins import MmcMargin
 from sdopt.structured.mmc_record import MmcRecord
 
 METHOD = "interior point"
+
+_PATIENCE = 60
+_BALANCED_BYTES = 1600
 
 
 def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
@@ -53,32 +57,25 @@ def mmc_interior(record: MmcRecord, budget: Budget) -> Run:
     n, L, C = record.n, record.L, record.C
     _require_room(n, 30)
     block = Block.of_squares(np.eye(L.shape[1]), L.T)
-    program = Program(_SoftMargin(C), [block], *box(np.zeros(n), np.full(n, np.inf)))
+    program = Program(MmcMargin(C), [block], *box(np.zeros(n), np.full(n, np.inf)))
 
     def point(iterate: Iterate) -> Point:
-        alpha = np.minimum(iterate.y, C)
-        return {"alpha": alpha, "mu": alpha**2 / iterate.y, "U": iterate.blocks[0].factor}
+        return record.unbalanced_point(iterate.y, iterate.blocks[0].factor)
 
-    return _follow(central_path(program, *_feasible_start(L, 2 * C)), point, record, budget)
-
-
-@dataclass(frozen=True)
-class _SoftMargin:
-    """-Σh(γ_i), with h(γ) = γ up to C and 2C - C²/γ beyond."""
-
-    C: float
-
-    def expand(self, y: Array) -> tuple[float, Array, Matrix]:
-        ratio = np.minimum(self.C / y, 1.0)
-        curvature = np.where(y > self.C, 2 * ratio**2 / y, 0.0)
-        return float(-y @ (ratio * (2 - ratio))), -(ratio**2), sp.diags_array(curvature)
+    path = central_path(program, *_feasible_start(L, 2 * C))
+    run = _follow(islice(path, _PATIENCE), point, record, budget)
+    if run.certificate.gap <= budget.tol or budget.spent or not fits(_BALANCED_BYTES * n**2):
+        return run
+    # Newton's method can cycle where h's curvature jumps. The larger form is purely conic, and
+    # |Me| ≤ 2n is no constraint.
+    return min(run, _balanced_mmc(record, 2.0 * n, budget), key=lambda run: run.certificate.gap)
 
 
 def _balanced_mmc(record: MmcRecord, balance: float, budget: Budget) -> Run:
     """max 2eᵀα - eᵀμ - ℓeᵀσ s.t. [diag μ + sym(ρeᵀ), diag(α)L; ·, I] ⪰ 0 and |ρ| ≤ σ."""
     L, C = record.L, record.C
     n, rank = L.shape
-    _require_room(n, 200)
+    _require_room(n, _BALANCED_BYTES // 8)
     ones, each = np.ones(n), np.arange(n)
     # The vectors are the e_i, then e, then the rows of L in the lower part.
     block = Block(

@@ -12,15 +12,17 @@ from functools import cached_property
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Matrix, dense, squared_row_norms
 from sdopt._base.memory import require_memory
 from sdopt.kernels._factors import clipped_factor
+from sdopt.kernels._spectrum import DENSE_UP_TO
 from sdopt.structured.certificate import Certificate, Point
 from sdopt.structured.operators import InverseOperator, Operator
+from sdopt.structured.pencils import DensePencil, KernelPencil, Pencil
+from sdopt.structured.sparse_pencil import SparsePencil
 from sdopt.structured.whitening import Whitener, whiten
-
-_LARGEST_NULL_SPACE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,11 @@ class GmmcRecord:
     @property
     def uniform(self) -> Array:
         return np.full(len(self.operators), 1 / len(self.operators))
+
+    @property
+    def is_large_and_sparse(self) -> bool:
+        """Whether to form nothing dense of size n × n."""
+        return self.n > DENSE_UP_TO and all(sp.issparse(op.matrix) for op in self.operators)
 
     @cached_property
     def trace(self) -> float:
@@ -87,31 +94,42 @@ class GmmcRecord:
         rest = np.full((int(mild < self.C_e), n), math.sqrt(self.C_e - mild))
         return whiten(self.matrix(beta, mild)).stiffened(rest)
 
+    def pencil(self) -> Pencil:
+        """Products with the operators, and solves with their mixture, for iterative methods."""
+        if self.is_large_and_sparse:
+            guidance = self.links.T @ self.links
+            return SparsePencil([op.matrix for op in self.operators], guidance, self.C_e)
+        if isinstance(self.operators[0], InverseOperator):
+            R = self.whitener(self.uniform).R
+            return KernelPencil(R @ R.T)
+        return DensePencil(
+            np.array([self.matrix(e, self.C_e) for e in np.eye(len(self.operators))])
+        )
+
     def certify(self, point: Point) -> Certificate:
         beta = np.maximum(point.get("beta", self.uniform), 0.0)
         beta = beta / beta.sum() if beta.any() else self.uniform
-        gamma = point["gamma"] if "gamma" in point else self._stationary_gamma(point, beta)
+        V = point.get("V")
+        gamma = point["gamma"] if "gamma" in point else self._stationary_gamma(V, beta)
         gamma = np.clip(gamma, 0.0, self.C_delta)
 
         # γ is feasible once divided by the largest generalised eigenvalue of (diag γ, A).
-        whitener = self.whitener(beta)
-        scaled = np.sqrt(gamma)[:, None] * whitener.R
-        side = scaled.shape[1]
-        wanted = 1 if "V" in point else min(side, _LARGEST_NULL_SPACE)
-        values, vectors = la.eigh(scaled.T @ scaled, subset_by_index=(side - wanted, side - 1))
-        if values[-1] > 0:
-            gamma = np.minimum(gamma * (whitener.certain / values[-1]), self.C_delta)
-
-        V = point.get("V")
+        if self.is_large_and_sparse:
+            spectrum = self.pencil().spectrum(gamma, beta, V)
+        else:
+            spectrum = self.whitener(beta).spectrum(gamma)
         if V is None:
-            V = self._complementary_factor(
-                whitener.R @ vectors[:, values >= 0.999 * values[-1]], gamma
-            )
-        upper, V = self.repair_factor(V)
-        repaired = {"gamma": gamma, "beta": beta, "V": V}
-        return Certificate(float(gamma.sum()), upper, self.floor, point=repaired)
+            V = self._complementary_factor(spectrum.leading(0.999 * spectrum.values[0]), gamma)
+        return self.bounds(gamma * spectrum.feasible_scale, beta, V, proven=spectrum.proven)
 
-    def repair_factor(self, V: Array) -> tuple[float, Array]:
+    def bounds(self, gamma: Array, beta: Array, V: Array, *, proven: bool) -> Certificate:
+        """The certificate of a γ that is known to satisfy the matrix inequality."""
+        gamma = np.minimum(gamma, self.C_delta)
+        upper, V = self._repair(V)
+        point = {"gamma": gamma, "beta": beta, "V": V}
+        return Certificate(float(gamma.sum()), upper, self.floor, proven, point)
+
+    def _repair(self, V: Array) -> tuple[float, Array]:
         """The upper bound and its factor: V rescaled as a whole, or with its short rows raised."""
         if not V.any():
             V = np.resize([1.0, -1.0], (self.n, 1))
@@ -127,13 +145,13 @@ class GmmcRecord:
         upper = float(self.energies(raised).max())
         return (float(rescaled), math.sqrt(scale) * V) if rescaled <= upper else (upper, raised)
 
-    def _stationary_gamma(self, point: Point, beta: Array) -> Array:
+    def _stationary_gamma(self, V: Array | None, beta: Array) -> Array:
         """The γ that best satisfies AV = diag(γ)V."""
-        if "V" not in point:
+        if V is None:
             return np.ones(self.n)
-        V = point["V"]
-        products = np.einsum("ij,ij->i", self.matrix(beta, self.C_e) @ V, V)
-        return np.asarray(products / np.maximum(squared_row_norms(V), 1e-12))
+        AV = self.links.T @ (self.links @ V) + self.C_e * V.sum(axis=0)
+        AV += sum(weight * (op.matrix @ V) for weight, op in zip(beta, self.operators, strict=True))
+        return np.asarray(np.einsum("ij,ij->i", AV, V) / np.maximum(squared_row_norms(V), 1e-12))
 
     def _complementary_factor(self, N: Array, gamma: Array) -> Array:
         """M = NWNᵀ in the LMI's null space N, with M_ii ≈ 1 wherever γ_i is off its bounds."""

@@ -55,19 +55,33 @@ class MmcRecord:
         slack = np.add.outer(rho / 2, rho / 2) - self.K * np.outer(alpha, alpha)
         return np.asarray(slack + np.diag(point["mu"]))
 
+    def unbalanced_point(self, gamma: Array, U: Array) -> Point:
+        """The point for γ and W = UUᵀ of the n-variable form: max Σh(γ_i) s.t. Lᵀdiag(γ)L ⪯ I."""
+        alpha = np.minimum(gamma, self.C)
+        return {"alpha": alpha, "mu": alpha * (self.C / np.maximum(gamma, self.C)), "U": U}
+
+    def unbalanced_bounds(self, gamma: Array, U: Array) -> Certificate:
+        """The certificate of such a point, whose γ is known to satisfy the matrix inequality."""
+        point = self.unbalanced_point(gamma, U)
+        return self._bounds({**point, **self._primal_from_weights(U), "rho": np.zeros(self.n)})
+
     def certify(self, point: Point) -> Certificate:
         primal = self._primal_from_weights(point["U"]) if "U" in point else self._primal(point)
-        u, s = _best_multiple(primal["u"], float(primal["s"]), self.C)
-        upper = s + 2 * self.C * np.maximum(1 - u, 0.0).sum()
-
         alpha = np.clip(point.get("alpha", primal.get("alpha", np.zeros(self.n))), 0.0, self.C)
-        rho = point.get("rho", np.zeros(self.n)) * (self.balance is not None)
-        mu = point.get("mu", alpha * u)  # complementary slackness, were the point optimal
-        slack = self.dual_slack({"alpha": alpha, "mu": mu, "rho": rho})
-        mu = mu - la.eigvalsh(slack, subset_by_index=(0, 0))[0]
-        lower = 2 * alpha.sum() - mu.sum() - (self.balance or 0.0) * np.abs(rho).sum()
+        dual = {
+            "alpha": alpha,
+            "mu": point.get("mu", alpha * primal["u"]),  # as complementary slackness would have it
+            "rho": point.get("rho", np.zeros(self.n)) * (self.balance is not None),
+        }
+        dual["mu"] = dual["mu"] - la.eigvalsh(self.dual_slack(dual), subset_by_index=(0, 0))[0]
+        return self._bounds({**primal, **dual})
 
-        repaired = dict(V=primal["V"], u=u, s=np.array(s), alpha=alpha, mu=mu, rho=rho)  # noqa: C408
+    def _bounds(self, point: Point) -> Certificate:
+        u, s = _best_multiple(point["u"], float(point["s"]), self.C)
+        upper = s + 2 * self.C * np.maximum(1 - u, 0.0).sum()
+        lower = 2 * point["alpha"].sum() - point["mu"].sum()
+        lower -= (self.balance or 0.0) * np.abs(point["rho"]).sum()
+        repaired = {**point, "u": u, "s": np.array(s)}
         return Certificate(float(lower), float(upper), self.floor, point=repaired)
 
     def _primal_from_weights(self, U: Array) -> Point:

@@ -10,8 +10,28 @@ import scipy.linalg as la
 
 from sdopt._base.arrays import Array, Matrix
 
-_NOISE = 4e-16
+NOISE = 4e-16
 """Eigenvalues below this share of the largest cannot be told from zero."""
+
+LEADING = 16
+"""How many generalised eigenvectors a `Spectrum` holds at most."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """The largest generalised eigenvalues of (diag γ, A), descending, and their vectors.
+
+    γ·`feasible_scale` satisfies diag γ ⪯ A: surely if `proven`, else by an iterative estimate.
+    """
+
+    values: Array
+    vectors: Array
+    feasible_scale: float
+    proven: bool = True
+
+    def leading(self, least: float) -> Array:
+        """The vectors whose eigenvalue is at least `least`, and the first in any case."""
+        return self.vectors[:, : max(1, np.count_nonzero(self.values >= least))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +48,23 @@ class Whitener:
         _, s, Ut = la.svd(rows @ self.R, full_matrices=False, lapack_driver="gesvd")
         return Whitener(self.R - (self.R @ Ut.T * (1 - 1 / np.hypot(1, s))) @ Ut, self.certain)
 
+    def spectrum(self, gamma: Array) -> Spectrum:
+        """The spectrum of (diag γ, A), which is that of Rᵀdiag(γ)R."""
+        scaled = np.sqrt(gamma)[:, None] * self.R
+        side = scaled.shape[1]
+        top = max(side - LEADING, 0), side - 1
+        values, vectors = la.eigh(scaled.T @ scaled, subset_by_index=top)
+        scale = self.certain / values[-1] if values[-1] > 0 else 0.0
+        return Spectrum(values[::-1], self.R @ vectors[:, ::-1], scale)
+
 
 def whiten(A: Array) -> Whitener:
     """The whitener of a positive semidefinite matrix, by Cholesky where that is accurate."""
     root, failed = la.lapack.dpotrf(A, lower=True, clean=True)
     inverse_condition = 0.0 if failed else la.lapack.dpocon(root, la.norm(A, 1), "L")[0]
     if inverse_condition > 1e-7:
-        return Whitener(la.lapack.dtrtri(root, lower=True)[0].T, 1 - _NOISE / inverse_condition)
+        return Whitener(la.lapack.dtrtri(root, lower=True)[0].T, 1 - NOISE / inverse_condition)
     values, vectors = la.eigh(A, driver="evd", check_finite=False)
-    noise = _NOISE * values[-1]
+    noise = NOISE * values[-1]
     values = np.maximum(values, noise)
     return Whitener(vectors / np.sqrt(values), 1 - noise / values[0])
