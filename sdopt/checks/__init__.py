@@ -1,0 +1,24 @@
+"""The derivations of both papers, as checks that anyone can run.
+
+Each check states a claim and its source, proves the algebra with SymPy, and holds sdopt's own
+formulas against a separate transcription of the source on generated inputs. `verify` runs them,
+`check_loss` asks the same questions of a loss of your own, and `simulate_bound` tries the
+generalisation bound on samples.
+"""
+
+from sdopt.checks._catalogue import verify
+from sdopt.checks._check import Report
+from sdopt.checks._own_loss import Finding, LossReport, check_loss
+from sdopt.checks._simulation import Simulation, simulate_bound
+from sdopt.checks._step import Step
+
+__all__ = [
+    "Finding",
+    "LossReport",
+    "Report",
+    "Simulation",
+    "Step",
+    "check_loss",
+    "simulate_bound",
+    "verify",
+]

@@ -1,0 +1,54 @@
+"""A loss typed as text, such as ``max(0, 1 - m)^2``."""
+
+import ast
+import math
+from collections.abc import Callable
+from typing import Any
+
+_FUNCTIONS: dict[str, Any] = {
+    "abs": abs,
+    "max": max,
+    "min": min,
+    "sign": lambda x: (x > 0) - (x < 0),
+    **{name: getattr(math, name) for name in ("exp", "log", "log1p", "log2", "sqrt")},
+    **{name: getattr(math, name) for name in ("atan", "cosh", "erf", "tanh")},
+}
+_CONSTANTS = {"e": math.e, "pi": math.pi}
+_SYNTAX = (
+    *(ast.Expression, ast.Name, ast.Load, ast.Call, ast.IfExp),
+    *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UnaryOp, ast.UAdd, ast.USub),
+    *(
+        ast.Compare,
+        ast.Lt,
+        ast.LtE,
+        ast.Gt,
+        ast.GtE,
+        ast.Eq,
+        ast.NotEq,
+        ast.BoolOp,
+        ast.And,
+        ast.Or,
+    ),
+)
+_HELP = (
+    "Write arithmetic in the margin m, or in the score g and the label y, as in "
+    f"'max(0, 1 - m)^2'. It may use 'a if m < 1 else b' and {', '.join(sorted(_FUNCTIONS))}."
+)
+
+
+def parse_loss(text: str) -> Callable[[float, int], Any]:
+    """ℓ(g, y) for a formula. Only arithmetic is accepted, so the text can do nothing else."""
+    try:
+        tree = ast.parse(text.strip().replace("^", "**").replace("−", "-"), mode="eval")
+    except SyntaxError as error:
+        raise ValueError(f"The loss {text!r} is no formula ({error.msg}). {_HELP}") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id not in {*"mgy", *_FUNCTIONS, *_CONSTANTS}:
+            raise ValueError(f"The loss {text!r} uses the unknown name {node.id!r}. {_HELP}")
+        if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+            node.value = float(str(+node.value))  # a huge power then overflows, and does not hang
+        elif not isinstance(node, _SYNTAX):
+            raise ValueError(f"The loss {text!r} is more than arithmetic. {_HELP}")
+    code = compile(tree, "<loss>", "eval")
+    names = {"__builtins__": {}, **_FUNCTIONS, **_CONSTANTS}
+    return lambda g, y: eval(code, names, {"m": y * g, "g": g, "y": y})
