@@ -1,0 +1,179 @@
+"""The three programmes as a clusterer sees them: a relaxation, and the objective it relaxes.
+
+Each objective is a least cost over real margins z whose signs are the labels y:
+
+    MMC     ‖w‖² + 2C Σ(1 - y_i z_i)₊,   z_i = w·φ(x_i)
+    GMMC    zᵀAz + C_δ Σ(1 - z_i²)₊,     the largest over β in kernel learning
+
+A labelling's cost is always taken at a feasible z, and so is at least the relaxation's optimum.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import scipy.linalg as la
+from scipy.optimize import Bounds, minimize
+
+from sdopt._base.arrays import Array, Matrix
+from sdopt.estimators.cluster_inputs import KnownPairs
+from sdopt.formulations.gmmc_family import GmmcDual
+from sdopt.formulations.max_margin import Mmc, mmc
+from sdopt.formulations.result import Result
+from sdopt.structured.mmc_record import MmcRecord
+from sdopt.structured.operators import InverseOperator
+
+PAIR_WEIGHT = 10.0
+"""A known pair weighs as much as this many points' ties to their neighbours."""
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """A labelling's cost at the margins z, and the rule for new points that goes with them.
+
+    `cluster_model.Rule` says what the coefficients and the intercept mean.
+    """
+
+    cost: float
+    z: Array
+    coefficients: Array
+    intercept: float
+
+
+class Programme(Protocol):
+    """One relaxed split of some points in two."""
+
+    @property
+    def formulation(self) -> Mmc | GmmcDual: ...
+
+    @property
+    def largest_difference(self) -> float | None:
+        """How far the two sizes may differ."""
+
+    def factor(self, result: Result) -> Array:
+        """V, for the relaxed labelling M = VVᵀ."""
+
+    def mixture(self, result: Result) -> Array:
+        """The weight of each kernel matrix in the affinity between points."""
+
+    def margins(self, y: Array, result: Result) -> Margins:
+        """The best margins for the labels y."""
+
+
+@dataclass(frozen=True, eq=False)
+class MmcProgramme:
+    """`mmc` of the centred kernel, where known pairs add Σ weight·(z_i ∓ z_j)² to ‖w‖².
+
+    That sum makes the norm of another kernel, K - KBᵀ(I + BKBᵀ)⁻¹BK (Sindhwani, Niyogi and
+    Belkin, 2005), so the programme keeps its structure.
+    """
+
+    K: Array
+    known: KnownPairs
+    C: float
+    largest_difference: float | None
+    pair_weight: float | None
+
+    @cached_property
+    def formulation(self) -> Mmc:
+        if not len(self.known.z):
+            return mmc(self.K, C=self.C, balance=self.largest_difference)
+        warped = self._centred @ self._warp
+        return mmc((warped + warped.T) / 2, C=self.C, balance=self.largest_difference, center=False)
+
+    @cached_property
+    def _centred(self) -> Array:
+        return mmc(self.K).structure.K
+
+    @cached_property
+    def _warp(self) -> Array:
+        """(I + BᵀBK)⁻¹."""
+        n, weight = len(self.K), self.pair_weight
+        if weight is None:
+            weight = PAIR_WEIGHT / self._centred.diagonal().mean()
+        B = self.known.links(n)
+        return np.asarray(la.inv(np.eye(n) + weight * (B.T @ (B @ self._centred))))
+
+    def factor(self, result: Result) -> Array:
+        return result.factor(self.formulation.M)
+
+    def mixture(self, result: Result) -> Array:
+        return np.ones(1)
+
+    def margins(self, y: Array, result: Result) -> Margins:
+        record = self.formulation.structure
+        cost, a = _svm(record.L, record.C, y)
+        coefficients = self._warp @ a if len(self.known.z) else a
+        coefficients = coefficients - coefficients.mean()
+        return Margins(cost, record.K @ a, coefficients, -float(np.mean(self.K @ coefficients)))
+
+
+@dataclass(frozen=True, eq=False)
+class GmmcProgramme:
+    """`gmmc` or `kernel_learning` of `kernels`."""
+
+    formulation: GmmcDual
+    kernels: list[Matrix]
+    largest_difference: None = None
+
+    def factor(self, result: Result) -> Array:
+        return result.factor(self.formulation.lmi)
+
+    def mixture(self, result: Result) -> Array:
+        if len(self.kernels) == 1:
+            return np.ones(1)
+        scaled = [operator.matrix.trace() for operator in self.formulation.structure.operators]
+        plain = [K.sum() - K.trace() for K in self.kernels]
+        return np.asarray(self._beta(result) * scaled / np.maximum(plain, 1e-100))
+
+    def margins(self, y: Array, result: Result) -> Margins:
+        record = self.formulation.structure
+        operator = record.operators[0]
+        if isinstance(operator, InverseOperator):
+            # With A⁻¹ = RRᵀ, this is a hard-margin SVM on the rows of R.
+            R = self._inverse_root
+            z = R @ (R.T @ _svm(R, 1e9 * len(R) / np.vdot(R, R), y)[1])
+            z = y * np.maximum(y * z, 1.0)
+            bias = float(operator.bias(z))
+            return Margins(self._cost(z), z, operator.inverse @ (z + bias), -bias)
+        # Margins that sum to 0 and are constant on each side: the best where nothing is cut.
+        level = y * np.maximum(1.0, (len(y) - y * y.sum()) / (len(y) + y * y.sum()))
+        z = min(y, level, self._smoothed(level, self._beta(result)), key=self._cost)
+        return Margins(self._cost(z), z, y, np.nan)
+
+    @cached_property
+    def _inverse_root(self) -> Array:
+        record = self.formulation.structure
+        return record.whitener(record.uniform).R
+
+    def _beta(self, result: Result) -> Array:
+        beta = result[self.formulation.beta] if len(self.kernels) > 1 else np.ones(1)
+        return np.asarray(np.maximum(beta, 0.0))
+
+    def _cost(self, z: Array) -> float:
+        record = self.formulation.structure
+        return record.bounds(np.zeros(len(z)), record.uniform, z[:, None], proven=True).upper
+
+    def _smoothed(self, start: Array, beta: Array) -> Array:
+        """Near the z that minimises zᵀA(β)z with the signs of `start` and every |z_i| ≥ 1."""
+        record, y = self.formulation.structure, np.sign(start)
+        A: Any = sum(b * each.matrix for b, each in zip(beta, record.operators, strict=True))
+        A, unit = A + record.links.T @ record.links, record.trace / record.n
+
+        def energy(u: Array) -> tuple[float, Array]:
+            z = y * u
+            Az = (A @ z + record.C_e * z.sum()) / unit
+            return float(z @ Az), 2 * y * Az
+
+        options = {"maxiter": 100, "maxcor": 5}
+        found = minimize(
+            energy, y * start, jac=True, method="L-BFGS-B", bounds=Bounds(1.0), options=options
+        )
+        return np.asarray(y * found.x)
+
+
+def _svm(features: Array, C: float, y: Array) -> tuple[float, Array]:
+    """The cost ‖w‖² + 2C Σ(1 - y_i z_i)₊ of the SVM with no bias, and a with w = featuresᵀa."""
+    certificate = MmcRecord(features, C, None).certify({"V": y[:, None]})
+    return certificate.upper, y * certificate.point["alpha"]

@@ -1,0 +1,380 @@
+"""The clustering estimators.
+
+Start with `KernelLearningClustering`, which has no width to choose. `GeneralizedMMC` is faster, and
+takes any one kernel or graph. `MaxMarginClustering` is the original method, dense by nature.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sdopt._base.arrays import Array, Matrix
+from sdopt._base.validation import as_positive, require_choice
+from sdopt.estimators import cluster_affinity as affinities
+from sdopt.estimators.cluster_affinity import Affinity
+from sdopt.estimators.cluster_base import Extension, MarginClusterer
+from sdopt.estimators.cluster_inputs import KnownPairs
+from sdopt.estimators.cluster_programmes import GmmcProgramme, MmcProgramme, Programme
+from sdopt.formulations.generalized import gmmc
+from sdopt.formulations.learned_kernel import kernel_learning
+
+
+class GeneralizedMMC(MarginClusterer):
+    """Generalised maximum margin clustering (Valizadegan and Jin, 2006): `gmmc`, then rounding.
+
+    ::
+
+        minimise    zᵀAz + C_e·(Σz_i)²    over z with every |z_i| ≥ 1;  the labels are z's signs
+
+    By default A is the Laplacian of a sparse neighbour graph, so nothing of size n×n is formed.
+
+    Parameters
+    ----------
+    n_clusters : int
+        More than two are found by splitting repeatedly.
+    kernel : {"auto", "neighbors", "rbf", "linear", "precomputed"}
+        "auto" is "neighbors", unless a `width` or the inverse asks for "rbf".
+    n_neighbors : int, optional
+        The default is ⌈log₂ n⌉.
+    width : float, optional
+        Of the RBF kernel. The default is the median distance to the ⌈log₂ n⌉-th neighbour, and
+        at most half the median distance.
+    operator : {"laplacian", "normalized", "inverse"}
+    C_e, C_delta, ridge, pair_weight
+        As for `gmmc`.
+    scale : bool
+        Stretch each feature whose range is under a quarter of the widest to that range.
+    rounding : {"auto", "cut", "margin", "sign"}
+        Search the relaxed labelling for the least conductance, which suits clusters of any sizes,
+        or for the least objective, which favours equal ones; or take the leading eigenvector's
+        signs, as the authors do. "auto" is "cut", or "sign" with `extend`.
+    min_cluster_size : int, optional
+        The fewest points that a split may part from the rest. The default is half the root of
+        the number being split.
+    solver, tol, verbose
+        As for `solve`.
+    extend : function, optional
+        Takes each split's formulation, and returns the problem to solve in its place.
+    random_state : int, RandomState or None
+        Seeds the rounding.
+    n_jobs : int, optional
+        Threads for the neighbour search and the rounding.
+
+    Attributes
+    ----------
+    labels_ : (n,) array
+        From 0 to n_clusters - 1, in order of first appearance.
+    scores_ : array
+        `decision_function` of the training points.
+    objective_, bound_, gap_ : float
+        For the first split: the objective of its labels; a value that no labelling goes below,
+        proved if ``result_.certified``; and 1 - bound_/objective_. The last two are NaN when
+        `extend` changes the problem.
+    result_ : Result
+        The first split's relaxation.
+    splits_ : list
+        Each split in turn, with ``rows``, ``signs``, ``objective``, ``bound``, ``gap``, ``result``.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.2], [0.3], [5.0], [5.1], [5.2], [5.3]]
+    >>> model = GeneralizedMMC().fit(X)
+    >>> model.labels_, model.predict([[4.0]])
+    (array([0, 0, 0, 0, 1, 1, 1, 1]), array([1]))
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        kernel: str = "auto",
+        n_neighbors: int | None = None,
+        width: float | None = None,
+        operator: str = "laplacian",
+        C_e: float | None = None,
+        C_delta: float = math.inf,
+        ridge: float | None = None,
+        pair_weight: float | None = None,
+        scale: bool = True,
+        rounding: str = "auto",
+        min_cluster_size: int | None = None,
+        solver: Any = "auto",
+        tol: float = 1e-3,
+        verbose: bool = False,
+        extend: Extension | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.width = width
+        self.operator = operator
+        self.C_e = C_e
+        self.C_delta = C_delta
+        self.ridge = ridge
+        self.pair_weight = pair_weight
+        self.scale = scale
+        self.rounding = rounding
+        self.min_cluster_size = min_cluster_size
+        self.solver = solver
+        self.tol = tol
+        self.verbose = verbose
+        self.extend = extend
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _kernel(self) -> str:
+        require_choice(self.kernel, "kernel", ("auto", "neighbors", "rbf", "linear", "precomputed"))
+        require_choice(self.operator, "operator", ("laplacian", "normalized", "inverse"))
+        kernel, graph = self.kernel, self._uses_laplacian()
+        if kernel == "auto":
+            kernel = "neighbors" if graph and self.width is None else "rbf"
+        if kernel == ("linear" if graph else "neighbors"):
+            raise ValueError(
+                f"kernel={kernel!r} does not suit operator={self.operator!r}: a Laplacian needs "
+                "non-negative weights, and the inverse a true kernel. kernel='rbf' suits both."
+            )
+        _require_unused(
+            kernel, rbf=("width", self.width), neighbors=("n_neighbors", self.n_neighbors)
+        )
+        return kernel
+
+    def _uses_laplacian(self) -> bool:
+        return self.operator != "inverse"
+
+    def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]:
+        if kernel != "neighbors":
+            return affinities.dense_kernel(points, kernel, self.width)
+        k = (
+            affinities.connecting_count(len(points))
+            if self.n_neighbors is None
+            else self.n_neighbors
+        )
+        return affinities.neighbor_graphs(points, [k], self.n_jobs)
+
+    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
+        f = gmmc(
+            kernels[0],
+            operator=self.operator,
+            C_e=self.C_e,
+            C_delta=self.C_delta,
+            ridge=self.ridge,
+            pairs=known.ends,
+            similar=known.z,
+            pair_weight=self.pair_weight,
+        )
+        return GmmcProgramme(f, kernels)
+
+
+class KernelLearningClustering(MarginClusterer):
+    """Clustering that learns its kernel (Valizadegan and Jin, 2006): `kernel_learning`, rounded.
+
+    It is `GeneralizedMMC` with a mixture of Laplacians, by default those of four sparse neighbour
+    graphs. The mixture is chosen along with the labels, afresh for each split.
+
+    Parameters
+    ----------
+    kernel : {"neighbors", "rbf", "precomputed"}
+        With "precomputed", X is a list of non-negative matrices, dense or sparse.
+    n_neighbors : sequence of int, optional
+        One graph for each. The default is (5, 10, 20, 40).
+    widths : sequence of float, optional
+        One RBF kernel for each. The default is ½, 1, 2 and 4 times the width of `GeneralizedMMC`.
+    C_e, C_delta, pair_weight
+        As for `kernel_learning`.
+    n_clusters, scale, rounding, min_cluster_size
+        As for `GeneralizedMMC`.
+    solver, tol, verbose, extend, random_state, n_jobs
+        Likewise.
+
+    Attributes
+    ----------
+    beta_ : array
+        The weight of each scaled Laplacian in the first split.
+    labels_, scores_, objective_, bound_, gap_, result_, splits_
+        As for `GeneralizedMMC`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_circles
+    >>> X, ring = make_circles(100, noise=0.03, factor=0.5, random_state=0)
+    >>> labels = KernelLearningClustering().fit_predict(X)
+    >>> bool(((labels == labels[0]) == (ring == ring[0])).all())
+    True
+    """
+
+    _mixes_kernels = True
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        kernel: str = "neighbors",
+        n_neighbors: Sequence[int] | None = None,
+        widths: Sequence[float] | None = None,
+        C_e: float | None = None,
+        C_delta: float = math.inf,
+        pair_weight: float | None = None,
+        scale: bool = True,
+        rounding: str = "auto",
+        min_cluster_size: int | None = None,
+        solver: Any = "auto",
+        tol: float = 1e-3,
+        verbose: bool = False,
+        extend: Extension | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.kernel = kernel
+        self.n_neighbors = n_neighbors
+        self.widths = widths
+        self.C_e = C_e
+        self.C_delta = C_delta
+        self.pair_weight = pair_weight
+        self.scale = scale
+        self.rounding = rounding
+        self.min_cluster_size = min_cluster_size
+        self.solver = solver
+        self.tol = tol
+        self.verbose = verbose
+        self.extend = extend
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, X: Any, pairs: ArrayLike | None, similar: ArrayLike | None) -> None:
+        super()._fit(X, pairs, similar)
+        self.beta_ = None if self.result_ is None else self.result_["beta"]
+
+    def _kernel(self) -> str:
+        require_choice(self.kernel, "kernel", ("neighbors", "rbf", "precomputed"))
+        _require_unused(
+            self.kernel, rbf=("widths", self.widths), neighbors=("n_neighbors", self.n_neighbors)
+        )
+        return self.kernel
+
+    def _uses_laplacian(self) -> bool:
+        return True
+
+    def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]:
+        if kernel == "neighbors":
+            counts = (5, 10, 20, 40) if self.n_neighbors is None else self.n_neighbors
+            return affinities.neighbor_graphs(points, _listed(counts, "n_neighbors"), self.n_jobs)
+        if self.widths is not None:
+            return affinities.rbf_kernels(points, _listed(self.widths, "widths"))
+        width = affinities.local_width(points)
+        return affinities.rbf_kernels(points, [width / 2, width, 2 * width, 4 * width])
+
+    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
+        f = kernel_learning(
+            kernels,
+            C_e=self.C_e,
+            C_delta=self.C_delta,
+            pairs=known.ends,
+            similar=known.z,
+            pair_weight=self.pair_weight,
+        )
+        return GmmcProgramme(f, kernels)
+
+
+class MaxMarginClustering(MarginClusterer):
+    """Maximum margin clustering (Xu, Neufeld, Larson and Schuurmans, 2004): `mmc`, then rounding.
+
+    ::
+
+        minimise    ‖w‖² + 2C Σ(1 - y_i·w·φ(x_i))₊    over w and the labels y, with φ centred
+
+    The kernel matrix is dense, so this suits up to a few thousand points.
+
+    Parameters
+    ----------
+    kernel : {"rbf", "linear", "precomputed"}
+    C, balance
+        As for `mmc`. `balance` bounds the difference in size at each split.
+    pair_weight : float, optional
+        A known pair adds this times the squared difference, or sum, of its two scores to the
+        objective. The default is 10 over the centred kernel's mean diagonal.
+    n_clusters, width, scale, rounding, min_cluster_size
+        As for `GeneralizedMMC`.
+    solver, tol, verbose, extend, random_state, n_jobs
+        Likewise.
+
+    Attributes
+    ----------
+    labels_, scores_, objective_, bound_, gap_, result_, splits_
+        As for `GeneralizedMMC`.
+
+    Examples
+    --------
+    >>> MaxMarginClustering().fit_predict([[0.0], [0.1], [0.2], [5.0], [5.1]])
+    array([0, 0, 0, 1, 1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        kernel: str = "rbf",
+        width: float | None = None,
+        C: float = 100.0,
+        balance: float | None = None,
+        pair_weight: float | None = None,
+        scale: bool = True,
+        rounding: str = "auto",
+        min_cluster_size: int | None = None,
+        solver: Any = "auto",
+        tol: float = 1e-3,
+        verbose: bool = False,
+        extend: Extension | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.kernel = kernel
+        self.width = width
+        self.C = C
+        self.balance = balance
+        self.pair_weight = pair_weight
+        self.scale = scale
+        self.rounding = rounding
+        self.min_cluster_size = min_cluster_size
+        self.solver = solver
+        self.tol = tol
+        self.verbose = verbose
+        self.extend = extend
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _kernel(self) -> str:
+        require_choice(self.kernel, "kernel", ("rbf", "linear", "precomputed"))
+        _require_unused(self.kernel, rbf=("width", self.width))
+        return self.kernel
+
+    def _uses_laplacian(self) -> bool:
+        return False
+
+    def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]:
+        return affinities.dense_kernel(points, kernel, self.width)
+
+    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
+        weight = self.pair_weight
+        weight = None if weight is None else as_positive(weight, "pair_weight", zero=True)
+        return MmcProgramme(kernels[0], known, self.C, self.balance, weight)
+
+
+def _require_unused(kernel: str, **belonging: tuple[str, Any]) -> None:
+    """Refuse a parameter that belongs to another kernel, and so would be ignored."""
+    for owner, (name, value) in belonging.items():
+        if value is not None and kernel != owner:
+            raise ValueError(f"{name} belongs to kernel={owner!r}: leave it out with {kernel!r}.")
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    listed = np.atleast_1d(values).tolist()
+    if not listed:
+        raise ValueError(f"{name} is empty: give at least one value, or None for the default.")
+    return list(listed)
