@@ -1,0 +1,13 @@
+"""Solvers compared fairly: seeded instances, isolated solves, and success decided by certificate.
+
+`run` measures and `write_report` presents; between them lies a folder with results.csv, which
+`read_results` opens. `suite` and `build` give the instances themselves, for one's own experiments.
+"""
+
+from sdopt.bench._catalogue import build
+from sdopt.bench._page import write_report
+from sdopt.bench._results import read_results
+from sdopt.bench._runner import run
+from sdopt.bench._suites import suite
+
+__all__ = ["build", "read_results", "run", "suite", "write_report"]

@@ -1,0 +1,115 @@
+"""What a name in ``--solvers`` stands for: a back end of ours, a program, or a user's own."""
+
+import importlib
+import importlib.metadata
+import importlib.util
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.reductions.solvers.solver import Solver
+
+from sdopt.bench._catalogue import load_file
+from sdopt.bench._forms import OnBestForm
+from sdopt.bench._programs import PROGRAMS
+from sdopt.solving.backend import Backend
+from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.registry import _CVXPY_SOLVERS, choose, solvers
+
+DEFAULT_SOLVERS = ("structured", "clarabel", "scs", "mosek", "csdp", "dsdp")
+OURS = ("structured", "auto")
+_DISTRIBUTIONS = {
+    "structured": "sdopt",
+    "auto": "sdopt",
+    "highs": "highspy",
+    "gurobi": "gurobipy",
+    "sdpa": "sdpa-python",
+}
+
+
+def checked_name(solver: str) -> str:
+    """The name as results record it. One that can mean nothing on any machine is refused."""
+    if not isinstance(solver, str):
+        raise TypeError(
+            f"Each solve has its own process, so name a solver as 'module:Class'; got {solver!r}."
+        )
+    solver = solver.strip()
+    place, colon, _ = solver.rpartition(":")
+    if colon:
+        if not _exists(place):
+            raise ValueError(f"{solver}: there is no module or file {place!r}. Check the path.")
+        return solver
+    if solver.lower() not in (*OURS, *PROGRAMS) and solver.upper() not in _CVXPY_SOLVERS:
+        known = ", ".join(map(str.lower, (*solvers(), *PROGRAMS)))
+        raise ValueError(f"There is no solver {solver!r}. Choose from {known}, or module:Class.")
+    return solver.lower()
+
+
+def entrant(solver: str, form: str) -> Backend | str:
+    """The back end, or "auto". `SolverUnavailable` says why this machine cannot run it."""
+    if ":" in solver:
+        return _own(solver)
+    if solver in PROGRAMS:
+        program = PROGRAMS[solver](best=form == "best")
+        if shutil.which(program.command) is None:
+            raise SolverUnavailable(
+                f"{program.command} is not on the PATH: install it (Debian: {program.package})."
+            )
+        return program
+    if solver == "auto":
+        return solver
+    backend = _named(solver)
+    return OnBestForm(backend) if form == "best" and solver not in OURS else backend
+
+
+def version(solver: str, backend: object) -> str:
+    """The version of the solver's package, or a back end's own `version` attribute."""
+    try:
+        return importlib.metadata.version(_DISTRIBUTIONS.get(solver, solver))
+    except importlib.metadata.PackageNotFoundError:
+        return str(getattr(backend, "version", ""))
+
+
+def thread_options(solver: str, threads: int) -> dict[str, Any]:
+    """The options of those solvers whose threads the environment does not govern."""
+    options: dict[str, dict[str, Any]] = {
+        "clarabel": {"max_threads": threads},
+        "gurobi": {"Threads": threads},
+        "highs": {"threads": threads},
+        "mosek": {"mosek_params": {"MSK_IPAR_NUM_THREADS": threads}},
+        "sdpa": {"numThreads": threads},
+    }
+    return options.get(solver, {})
+
+
+def _named(solver: str | Solver) -> Backend:
+    return choose(solver, cp.Problem(cp.Minimize(0)))  # only "auto" looks at the problem
+
+
+def _exists(place: str) -> bool:
+    if place.endswith(".py"):
+        return Path(place).is_file()
+    package = place.partition(".")[0]
+    here = Path(package).is_dir() or Path(f"{package}.py").is_file()
+    return bool(package) and (here or importlib.util.find_spec(package) is not None)
+
+
+def _own(solver: str) -> Backend:
+    place, _, attribute = solver.rpartition(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        names = load_file(Path(place)) if place.endswith(".py") else None
+        found = names[attribute] if names else getattr(importlib.import_module(place), attribute)
+        backend = found() if isinstance(found, type) else found
+    except Exception as error:  # a user's code can raise anything
+        raise SolverUnavailable(f"{solver} cannot be loaded: {error!r}") from error
+    if isinstance(backend, Solver):
+        return _named(backend)
+    if not isinstance(backend, Backend):
+        raise SolverUnavailable(
+            f"{solver} is no Backend: give it a `name` and a method solve(problem, settings)."
+        )
+    return backend

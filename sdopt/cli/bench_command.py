@@ -1,0 +1,90 @@
+"""`sdopt bench`: compare solvers."""
+
+from pathlib import Path
+
+from sdopt.cli import report_command
+from sdopt.cli.messages import say
+
+
+def run(
+    *instances: str,
+    out: Path,
+    suite: str | None = None,
+    solvers: str = "structured,clarabel,scs,mosek,csdp,dsdp",
+    tol: str | None = None,
+    forms: str | None = None,
+    repeats: int | None = None,
+    time_limit: float | None = None,
+    memory_limit: float = 4.0,
+    threads: int = 1,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    data: Path | None = None,
+) -> None:
+    """Compare solvers, each solve in its own process, and judge them by certificate.
+
+    Rows go to OUT/results.csv as they finish. The same command resumes an interrupted run.
+
+    Example: `sdopt bench --suite quick --solvers structured,scs,mymodule:MySolver --out results`
+
+    Parameters
+    ----------
+    instances
+        Instances by name, such as gmmc-digits-100, and scripts with a build().
+    out
+        The folder for the results and the report.
+    suite
+        quick, standard or scaling. It is quick if no instance is named.
+    solvers
+        Comma-separated: structured, any CVXPY solver, csdp, dsdp, or a Backend as module:Class.
+    tol
+        Comma-separated tolerances. The default is the suite's, or 1e-3,1e-6,1e-8.
+    forms
+        Comma-separated: best, compact, literal. The default is the suite's, or best,literal.
+    repeats
+        Runs of each solve that takes under a tenth of the limit. The default is the suite's, or 3.
+    time_limit
+        Seconds for each solve. The default is the suite's, or 60.
+    memory_limit
+        Gigabytes for each solve.
+    threads
+        Threads for each solve.
+    jobs
+        Solves at a time. The default is 1, or as many as the cluster has threads.
+    scheduler
+        The address of a Dask scheduler, whose workers run the solves.
+    data
+        A folder of data sets. Suites then add instances on Musk1 and ionosphere.
+    """
+    from sdopt import bench
+
+    if suite is not None:
+        bench.suite(suite)  # refuses a wrong name as a suite's, not as an instance's
+    try:
+        tolerances = None if tol is None else [float(text) for text in _split(tol)]
+    except ValueError:
+        raise ValueError(f"--tol takes numbers, as in 1e-3,1e-6; got {tol!r}.") from None
+    try:
+        bench.run(
+            [*filter(None, [suite]), *instances] or "quick",
+            out=out,
+            solvers=_split(solvers),
+            tolerances=tolerances,
+            forms=None if forms is None else _split(forms),
+            repeats=repeats,
+            time_limit=time_limit,
+            memory_limit=memory_limit,
+            threads=threads,
+            jobs=jobs,
+            scheduler=scheduler,
+            data=data,
+            verbose=True,
+        )
+    except KeyboardInterrupt:
+        say(f"Interrupted. The finished solves are in {out}, and the same command resumes.")
+        raise
+    report_command.run(out)
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]

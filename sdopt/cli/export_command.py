@@ -1,0 +1,75 @@
+"""`sdopt export`: instances as files for other solvers."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from sdopt.cli.messages import say
+
+if TYPE_CHECKING:
+    from sdopt.bench._catalogue import Instance
+
+_SUFFIXES = (".dat-s", ".mps")
+
+
+def run(
+    *instances: str,
+    out: Path,
+    suite: str | None = None,
+    form: Literal["compact", "literal"] = "compact",
+    data: Path | None = None,
+) -> int:
+    """Write instances as SDPA (.dat-s) and MPS (.mps) files, and print their paths.
+
+    In a folder, linear and quadratic programmes become NAME.mps, and the others NAME.dat-s.
+
+    Example: `sdopt export gmmc-digits-100 --out gmmc.dat-s`
+
+    Example: `sdopt export --suite quick --out instances`
+
+    Parameters
+    ----------
+    instances
+        Instances by name, as for `sdopt solve`, and scripts with a build().
+    out
+        A folder; or for a single instance, a file whose name ends in .dat-s or .mps.
+    suite
+        quick, standard or scaling.
+    form
+        The factory's compact form, or the paper's.
+    data
+        A folder of data sets. Suites then add instances on Musk1 and ionosphere.
+    """
+    from sdopt import bench
+    from sdopt.bench._runner import expand
+
+    subjects = expand([*(bench.suite(suite, data=data) if suite else ()), *instances], data)
+    if not subjects:
+        raise ValueError("Name an instance, such as gmmc-digits-100, or give --suite.")
+    if out.suffix and not out.is_dir() and (len(subjects) == 1 or out.suffix.lower() in _SUFFIXES):
+        if len(subjects) > 1:
+            raise ValueError(f"{out} can hold one instance, not {len(subjects)}: give a folder.")
+        _write(subjects[0], form, out, None)
+        return 0
+    stems = {subject.name: Path(subject.name).stem for subject in subjects}
+    if len(set(stems.values())) < len(stems):
+        raise ValueError("Two scripts have the same file name: export them one at a time.")
+    failures = 0
+    for subject in subjects:
+        try:
+            _write(subject, form, out, stems[subject.name])
+        except ValueError as error:
+            say(f"sdopt export: {subject.name} is not written. {error}")
+            failures += 1
+    return int(failures > 0)
+
+
+def _write(subject: "Instance", form: str, out: Path, stem: str | None) -> None:
+    """To the file `out`; or with a stem, to the folder `out` in the format that fits."""
+    from sdopt.solving.exporting import export
+
+    problem = subject.prepare(form)()
+    if stem is not None:
+        out.mkdir(parents=True, exist_ok=True)
+        out /= stem + (".mps" if problem.is_qp() else ".dat-s")
+    export(problem, out)
+    print(out)

@@ -1,0 +1,65 @@
+"""`sdopt report`: a benchmark run as tables and a web page."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sdopt.cli.messages import say
+from sdopt.cli.tables import show
+
+if TYPE_CHECKING:
+    from sdopt.bench._tables import Table
+
+
+def run(folder: Path, /, *, markdown: bool = False) -> None:
+    """Summarise a benchmark run as tables, and write FOLDER/report.html.
+
+    A run that is unfinished or still under way is reported as far as it goes.
+
+    Example: `sdopt report results`
+
+    Parameters
+    ----------
+    folder
+        The --out folder of `sdopt bench`.
+    markdown
+        Print the tables in Markdown, with the times by instance and the setting.
+    """
+    from sdopt.bench import _tables, read_results, write_report
+    from sdopt.bench._measures import outcomes
+    from sdopt.bench._results import read_machines
+
+    page = write_report(folder)
+    rows = read_results(folder)
+    cases = outcomes(rows)
+    tables = _tables.summary_tables(cases)
+    if markdown:
+        tolerance = _tables.headline_tolerance(cases)
+        headline = cases[
+            (cases["tolerance"] == tolerance) & (cases["form"] == cases["form"].iloc[0])
+        ]
+        tables.append(_tables.times_table(f"Seconds at {_tables.tier(tolerance)}", headline))
+        tables.append(_tables.setting_table(rows, read_machines(page.parent)))
+        show("\n".join(table.markdown() for table in tables))
+    else:
+        for table in tables:
+            _print(table)
+    say(f"Wrote {page}")
+
+
+def _print(table: "Table") -> None:
+    import rich.box
+    import rich.console
+    import rich.table
+
+    shown = rich.table.Table(
+        title=table.title, title_justify="left", box=rich.box.SIMPLE_HEAD, pad_edge=False
+    )
+    for i, name in enumerate(table.header):
+        shown.add_column(
+            name, justify="left" if i < table.text_columns else "right", overflow="fold"
+        )
+    for line in table.lines:
+        shown.add_row(*line)
+    console = rich.console.Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 120
+    console.print(shown)
