@@ -61,11 +61,13 @@ class CvxpyBackend:
     def name(self) -> str:
         return self.solver if isinstance(self.solver, str) else str(self.solver.name())
 
-    def solve(self, problem: cp.Problem, settings: Settings) -> ConicAnswer:
+    def solve(
+        self, problem: cp.Problem, settings: Settings, compiled: Compiled | None = None
+    ) -> ConicAnswer:
         dialect = DIALECTS.get(self.name, UNKNOWN)
         options = dialect.options(self.name, settings)
         started = time.perf_counter()
-        compiled = self._compile(problem, options)
+        compiled = compiled or self.compile(problem, options)
         compile_time = time.perf_counter() - started
 
         def attempt(options: dict[str, Any], limits: Settings) -> ConicAnswer:
@@ -116,7 +118,8 @@ class CvxpyBackend:
             )
         return claim
 
-    def _compile(self, problem: cp.Problem, options: dict[str, Any]) -> Compiled:
+    def compile(self, problem: cp.Problem, options: dict[str, Any] | None = None) -> Compiled:
+        """Raises `TooLargeError` or `SolverUnavailable` if the solver cannot take the problem."""
         require_room(self.name, semidefinite_sides(problem))
         solver = self.solver
         if isinstance(solver, str):
@@ -137,9 +140,11 @@ class CvxpyBackend:
     def _run(
         self, problem: cp.Problem, compiled: Compiled, verbose: bool, options: Any
     ) -> Solution:
+        inverse = compiled.inverse_data[-1]
+        inverse.solver_options = options  # some interfaces read them again here
         try:
             raw = compiled.chain.solve_via_data(problem, compiled.data, False, verbose, options)
-            return compiled.chain.solver.invert(raw, compiled.inverse_data[-1])
+            return compiled.chain.solver.invert(raw, inverse)
         except (TypeError, SolverUnavailable):
             raise
         except Exception as error:  # each solver has its own classes

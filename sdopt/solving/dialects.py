@@ -7,13 +7,13 @@ from typing import Any
 
 from sdopt.solving.backend import Settings
 
-# A solver's own stopping test is looser than our certificate, so we ask it for more.
-_TOLERANCE_MARGIN = 100
-
 
 @dataclass(frozen=True)
 class Dialect:
-    """One solver's option names. `nest` is the dictionary that holds its limits, if any."""
+    """One solver's option names. `nest` is the dictionary that holds its limits, if any.
+
+    Its own stopping test is looser than our certificate, so we ask it for tol/`margin`.
+    """
 
     method: str
     tolerances: tuple[str, ...] = ()
@@ -21,10 +21,11 @@ class Dialect:
     time_limit: str | None = None
     nest: str | None = None
     always: Mapping[str, Any] = field(default_factory=dict)
+    margin: float = 100
 
     def options(self, solver: str, settings: Settings) -> dict[str, Any]:
         """The settings in this solver's words. The caller's own options win."""
-        options = dict.fromkeys(self.tolerances, settings.tol / _TOLERANCE_MARGIN)
+        options = dict.fromkeys(self.tolerances, settings.tol / self.margin)
         limits = {}
         for ours in ("max_iter", "time_limit"):
             theirs, value = getattr(self, ours), getattr(settings, ours)
@@ -61,6 +62,7 @@ DIALECTS = {
     "ECOS": Dialect(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
     "GUROBI": Dialect(_INTERIOR, ("BarConvTol",), "BarIterLimit", "TimeLimit"),
     "HIGHS": Dialect("active set", (), "qp_iteration_limit", "time_limit"),
+    "LMI": Dialect(_INTERIOR, ("tol",), "max_iter", "time_limit", margin=4),
     "MOSEK": Dialect(
         _INTERIOR,
         ("eps",),

@@ -48,7 +48,7 @@ def solve(
     problem
         A `Formulation`, or any convex `cvxpy.Problem`.
     solver
-        ``"structured"``; the name of an installed CVXPY solver, in any letter case; a CVXPY solver
+        ``"structured"``; ``"LMI"``; the name of an installed CVXPY solver, in any letter case; a CVXPY solver
         object; a `Backend`; or ``"auto"``, which is structured where that applies, else Clarabel
         where its memory estimate fits, else SCS.
     tol

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import cvxpy as cp
 
 from sdopt._base.memory import fits, require_memory
+from sdopt.solving.conic import ConicProgram
 
 _COMPILE_BYTES_PER_ENTRY = 400
 _CLARABEL_BYTES_PER_SIDE4 = 13
@@ -30,6 +31,13 @@ def require_room(solver: str, sides: Sequence[int]) -> None:
 def has_room(solver: str, sides: Sequence[int]) -> bool:
     """Whether `solver` can hold semidefinite blocks of these sides."""
     return fits(_bytes_needed(solver, sides))
+
+
+def clarabel_flops(program: ConicProgram) -> float:
+    """An estimate of the work in one of Clarabel's steps: each block is dense in its KKT matrix."""
+    entries = [side * (side + 1) / 2 for side in program.cones.psd]
+    coupled = min(len(program.c), sum(entries))
+    return float(sum((size + min(coupled, size)) ** 3 / 3 + 500 * size**2 for size in entries))
 
 
 def _bytes_needed(solver: str, sides: Sequence[int]) -> float:

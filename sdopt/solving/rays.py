@@ -4,8 +4,9 @@ A certificate is accepted if it is exact for coefficients that each differ from 
 share `tol` of themselves. So a penalty that is merely small never passes for an absent one.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,24 +17,68 @@ from sdopt.formulations.result import Status
 from sdopt.solving.conic import ConicProgram
 from sdopt.solving.residuals import violation
 
+Oracle: TypeAlias = Callable[[ConicProgram], tuple[Array, Array]]
+"""Given a programme, a point that may be feasible and multipliers that may show that none is."""
+
 DESCENT = "descent"
 """Where in a `Solution`'s attributes a solver may leave a feasible point and a ray from it."""
 
+_LEAST_TOLERANCE = 1e-7
 _NOISE_LEVELS = (0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3)
 
 
-def proven(
-    program: ConicProgram, z: Array | None, descent: tuple[Array, Array] | None, tol: float
-) -> Status | None:
-    """What multipliers z prove, or a feasible point together with a ray from it."""
-    if z is not None and proves_infeasible(program, z, tol):
-        return "infeasible"
-    if descent and is_descent_ray(program, descent[1], tol):
-        return "unbounded" if violation(program, descent[0]) <= tol else None
-    return None
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """Multipliers that rule out every point, or a feasible point and a descent ray from it."""
+
+    z: Array | None = None
+    descent: tuple[Array, Array] | None = None
+
+    @property
+    def status(self) -> Status:
+        return "infeasible" if self.descent is None else "unbounded"
+
+    def holds(self, program: ConicProgram, tol: float) -> bool:
+        tol = max(tol, _LEAST_TOLERANCE)
+        if self.descent is None:
+            return self.z is not None and _proves_infeasible(program, self.z, tol)
+        point, ray = self.descent
+        return _is_descent_ray(program, ray, tol) and violation(program, point) <= tol
 
 
-def proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
+def find_proof(
+    program: ConicProgram, tol: float, oracle: Oracle, hints: tuple[Array, Array] | None = None
+) -> Proof | None:
+    """A proof that holds, from the x and z at which a solver gave up or else from the oracle."""
+
+    def candidates() -> Iterator[Proof]:
+        if hints is not None:
+            yield Proof(hints[1])
+        point, z = oracle(program)
+        yield Proof(z)
+        if hints is not None:
+            yield Proof(descent=(point, hints[0]))
+        if program.c.any():
+            yield Proof(descent=(point, oracle(_recession(program))[0]))
+
+    return next((proof for proof in candidates() if proof.holds(program, tol)), None)
+
+
+def clarabel_oracle(time_limit: float | None) -> Oracle:
+    """The oracle for any cones."""
+    options = {"tol_feas": 1e-11, "tol_infeas_rel": 1e-11, "time_limit": time_limit or np.inf}
+
+    def feasibility(program: ConicProgram) -> tuple[Array, Array]:
+        if not len(program.b):
+            return np.zeros_like(program.c), program.b
+        data = {"A": program.A.tocsc(), "b": program.b, "c": 0 * program.c, "dims": program.cones}
+        found = CLARABEL().solve_via_data(data, False, False, options)
+        return np.nan_to_num(found.x), np.nan_to_num(found.z)
+
+    return feasibility
+
+
+def _proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
     """Whether z ∈ K* has Aᵀz = 0 and bᵀz < 0, once its noise is removed."""
     for candidate in _without_noise(z):
         ray = program.cones.admit(candidate, dual=True)
@@ -44,7 +89,7 @@ def proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
     return False
 
 
-def is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
+def _is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
     """Whether x has -Ax ∈ K, Px = 0 and cᵀx < 0, once its noise is removed."""
     for ray in _without_noise(x):
         flat = (np.abs(program.P @ ray) <= 1e-3 * tol * (abs(program.P) @ np.abs(ray))).all()
@@ -56,18 +101,7 @@ def is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
     return False
 
 
-def diagnose(program: ConicProgram, tol: float, time_limit: float | None) -> Status | None:
-    """Have Clarabel look for either certificate, and say what the one that holds proves."""
-    x, z = _feasibility(program, time_limit)
-    if proves_infeasible(program, z, tol):
-        return "infeasible"
-    if not program.c.any():
-        return None
-    ray, _ = _feasibility(recession(program), time_limit)
-    return proven(program, None, (x, ray), tol)
-
-
-def recession(program: ConicProgram) -> ConicProgram:
+def _recession(program: ConicProgram) -> ConicProgram:
     """The constraints on a descent ray: cᵀx = -1, Px = 0 and -Ax ∈ K, with c and P normalised."""
     curved = program.P.diagonal() > 0
     flat = sp.diags_array(1 / program.P.diagonal()[curved]) @ program.P[curved]
@@ -76,18 +110,6 @@ def recession(program: ConicProgram) -> ConicProgram:
     cones = replace(program.cones, zero=program.cones.zero + 1 + flat.shape[0])
     b = np.append(-1.0, np.zeros(A.shape[0] - 1))
     return replace(program.without_objective(), A=A, b=b, cones=cones)
-
-
-def _feasibility(program: ConicProgram, time_limit: float | None) -> tuple[Array, Array]:
-    """A point that may be feasible, and multipliers that may show that none is."""
-    if not len(program.b):
-        return np.zeros_like(program.c), program.b
-    data = {"A": program.A.tocsc(), "b": program.b, "c": 0 * program.c, "dims": program.cones}
-    options = dict.fromkeys(("tol_feas", "tol_infeas_rel"), 1e-11)
-    found = CLARABEL().solve_via_data(
-        data, False, False, options | {"time_limit": time_limit or np.inf}
-    )
-    return np.nan_to_num(found.x), np.nan_to_num(found.z)
 
 
 def _without_noise(vector: Array) -> Iterator[Array]:

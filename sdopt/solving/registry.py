@@ -4,11 +4,11 @@ import cvxpy as cp
 from cvxpy.reductions.solvers import defines
 from cvxpy.reductions.solvers.solver import Solver
 
-from sdopt._base.memory import TooLargeError
+from sdopt.solving.automatic import AutomaticBackend
 from sdopt.solving.backend import Backend
 from sdopt.solving.cvxpy_backend import CvxpyBackend
 from sdopt.solving.errors import SolverUnavailable
-from sdopt.solving.footprint import require_room, semidefinite_sides
+from sdopt.solving.lmi_solver import LMISolver
 from sdopt.solving.structured_backend import StructuredBackend, has_structure
 
 _CVXPY_SOLVERS = {*defines.SOLVER_MAP_CONIC, *defines.SOLVER_MAP_QP}
@@ -27,11 +27,12 @@ def solvers() -> dict[str, str | None]:
 
     Examples
     --------
-    >>> [name for name, obstacle in solvers().items() if obstacle is None][:3]
-    ['structured', 'CLARABEL', 'SCS']
+    >>> [name for name, obstacle in solvers().items() if obstacle is None][:4]
+    ['structured', 'LMI', 'CLARABEL', 'SCS']
     """
     installed = [name for name in defines.INSTALLED_SOLVERS if name in _CVXPY_SOLVERS]
-    return {"structured": None} | {name: _obstacle(name) for name in (*_PACKAGES, *installed)}
+    others = {name: _obstacle(name) for name in (*_PACKAGES, *installed)}
+    return {"structured": None, "LMI": None} | others
 
 
 def choose(solver: object, problem: cp.Problem) -> Backend:
@@ -47,25 +48,17 @@ def choose(solver: object, problem: cp.Problem) -> Backend:
         )
     name = solver.upper()
     if name == "AUTO":
-        return _automatic(problem)
+        return StructuredBackend() if has_structure(problem) else AutomaticBackend()
     if name == "STRUCTURED":
         return StructuredBackend()
+    if name == "LMI":
+        return CvxpyBackend(LMISolver())
     if name not in _CVXPY_SOLVERS:
         usable = ", ".join(known for known, obstacle in solvers().items() if obstacle is None)
         raise SolverUnavailable(f"There is no solver {solver!r}. Choose auto, {usable}.")
     if obstacle := _obstacle(name):
         raise SolverUnavailable(f"{name} is {obstacle}, or use solver='auto'.")
     return CvxpyBackend(name)
-
-
-def _automatic(problem: cp.Problem) -> Backend:
-    if has_structure(problem):
-        return StructuredBackend()
-    try:
-        require_room("CLARABEL", semidefinite_sides(problem))
-    except TooLargeError:
-        return CvxpyBackend("SCS")
-    return CvxpyBackend("CLARABEL")
 
 
 def _obstacle(name: str) -> str | None:

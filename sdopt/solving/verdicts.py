@@ -10,14 +10,16 @@ from sdopt._base.arrays import dense
 from sdopt.formulations.formulation import Formulation, Values
 from sdopt.formulations.result import Status
 from sdopt.solving import rays, snapshots
+from sdopt.solving.automatic import engine_is_cheapest
 from sdopt.solving.backend import Answer, Settings
-from sdopt.solving.conic import compile_problem
+from sdopt.solving.conic import ConicProgram, compile_problem
 from sdopt.solving.cvxpy_backend import ConicAnswer
 from sdopt.solving.footprint import has_room
+from sdopt.solving.lmi_posing import Posed
+from sdopt.solving.lmi_search import engine_oracle
 from sdopt.solving.residuals import Residuals
 from sdopt.solving.structured_backend import CertifiedAnswer
-
-_LEAST_RAY_TOLERANCE = 1e-7
+from sdopt.structured.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -96,18 +98,27 @@ def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol:
 
 def _judge_claim(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
     """Accept "infeasible" or "unbounded" only with a certificate: the solver's, or a second one."""
-    conic = answer if isinstance(answer, ConicAnswer) else None
-    compiled = compile_problem(problem) if conic is None else conic.compiled
-    program, tol = compiled.program, max(settings.tol, _LEAST_RAY_TOLERANCE)
-    status: Status | None = None
-    if conic is not None:
-        ray = conic.solution.attr.get(rays.DESCENT)
-        status = rays.proven(program, compiled.dual(conic.solution), ray, tol)
-    if status is None and has_room("CLARABEL", program.cones.psd):
-        status = rays.diagnose(program, tol, settings.time_limit)
-    if status is None or (status == "unbounded" and problem.is_mixed_integer()):
+    if isinstance(answer, ConicAnswer):
+        program, solution = answer.compiled.program, answer.solution
+        offered = rays.Proof(answer.compiled.dual(solution), solution.attr.get(rays.DESCENT))
+    else:
+        program, offered = compile_problem(problem).program, rays.Proof()
+    proof = offered if offered.holds(program, settings.tol) else _second_proof(program, settings)
+    if proof is None or (proof.status == "unbounded" and problem.is_mixed_integer()):
         return _without_point(answer, "")
-    return _without_optimum(problem, status)
+    return _without_optimum(problem, proof.status)
+
+
+def _second_proof(program: ConicProgram, settings: Settings) -> rays.Proof | None:
+    cones = program.cones
+    takes = cones.psd and not (cones.soc or cones.exp or cones.p3d or cones.pnd)
+    if takes and engine_is_cheapest(Posed.of(program)):
+        oracle = engine_oracle(Budget(time_limit=settings.time_limit))
+    elif has_room("CLARABEL", cones.psd):
+        oracle = rays.clarabel_oracle(settings.time_limit)
+    else:
+        return None
+    return rays.find_proof(program, settings.tol, oracle)
 
 
 def _judge_constant(problem: cp.Problem) -> Verdict:

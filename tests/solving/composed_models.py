@@ -59,3 +59,51 @@ def bounds_fault():
     """Its optimum is 8.3. A solver that is given CVXPY's derived bounds returns 20."""
     w, A = cp.Variable(2), np.array([[1, 2], [3, -1]])
     return cp.Problem(cp.Minimize(cp.sum(cp.abs(2 * (A @ w))) + 10 * cp.sum_squares(w - 1)))
+
+
+def random_model(seed):
+    """A clustering formulation or a bare LMI with random additions. Some have no optimum."""
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(3, 15))
+    X = rng.normal(size=(n, 2))
+    Ks = [sdopt.kernels.rbf(X, width=width) for width in rng.uniform(0.6, 2, size=3)]
+    cap = {"C_delta": rng.uniform(0.5, 3)} if rng.random() < 0.4 else {}
+    match rng.integers(4):
+        case 0:
+            f = sdopt.gmmc(Ks[0], operator=rng.choice(["inverse", "laplacian"]), **cap)
+            x = f.gamma
+        case 1:
+            f = sdopt.kernel_learning(Ks, **cap)
+            x = cp.hstack([f.beta, f.gamma])
+        case 2:
+            f = sdopt.gmmc_primal(Ks[0], **cap)
+            x = f.M[0]
+        case _:
+            x = cp.Variable(int(rng.integers(2, 6)))
+            factors = [rng.normal(size=(n, rng.choice([1, 2, n]))) for _ in range(x.size)]
+            terms = [
+                x[k] * (U * rng.choice([-1, 1, 1], U.shape[1]) @ U.T) for k, U in enumerate(factors)
+            ]
+            lmi = sum(terms) + rng.choice([-1, 1, 1]) * Ks[0] + 0.1 * np.eye(n) >> 0
+            f = cp.Problem(cp.Minimize(rng.normal(size=x.size) @ x), [lmi])
+
+    def row():
+        return rng.normal(size=x.size) @ x
+
+    penalties = [
+        cp.norm1(x - rng.random()),
+        cp.sum_squares(x[:2] - 1),
+        cp.norm(x - 1),
+        cp.pos(row()),
+    ]
+    limits = [
+        row() <= rng.normal(),
+        row() == rng.normal(),
+        x[0] >= rng.exponential(),
+        cp.norm(x) <= 3,
+    ]
+    return sdopt.compose(
+        f,
+        penalty=sum(10 ** rng.uniform(-2, 1) * term for term in penalties if rng.random() < 0.3),
+        constraints=[limit for limit in limits if rng.random() < 0.4],
+    )

@@ -1,0 +1,98 @@
+"""`LMISolver`: the interior-point engine as a solver that CVXPY can call."""
+
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.constraints import NonNeg, SvecPSD, Zero
+
+from sdopt._base.memory import TooLargeError, require_memory
+from sdopt._base.validation import as_count, as_positive
+from sdopt.solving.conic import PROGRAM, Outcome, StandardForm
+from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.lmi_posing import Posed
+from sdopt.solving.lmi_search import search
+from sdopt.structured.budget import Budget
+
+_OPTIONS = ("tol", "max_iter", "time_limit")
+_POSED = "posed"
+
+
+class LMISolver(StandardForm):
+    """A CVXPY solver for models with large matrix inequalities and few variables.
+
+    It takes linear, second-order and semidefinite constraints with a linear or quadratic objective.
+    It finds the LMIs' sparse and low-rank coefficients itself, so that a step on GMMC or kernel
+    learning with added terms costs O(n³). A model in one large semidefinite variable with few
+    constraints, such as `gmmc_primal`, is solved through its dual.
+
+    `sdopt.solve` knows it as ``"LMI"``, and chooses it by itself where it is the cheapest. In
+    ``problem.solve(solver=LMISolver(), ...)`` it takes the options `tol` (10⁻⁶), `max_iter` and
+    `time_limit`. It says "optimal" only when the residuals and the gap, recomputed from the data,
+    are within `tol`; they are in ``problem.solver_stats.extra_stats`` as `primal`, `dual` and
+    `gap`. It says "infeasible" or "unbounded" only with a certificate that it has checked.
+
+    Examples
+    --------
+    >>> x = cp.Variable(2)
+    >>> problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.diag(x) >> [[0, 1], [1, 0]]])
+    >>> round(float(problem.solve(solver=LMISolver())), 5)
+    2.0
+    >>> problem.solver_stats.extra_stats.gap < 1e-6
+    True
+    """
+
+    SUPPORTED_CONSTRAINTS = (Zero, NonNeg, SvecPSD)
+
+    def name(self) -> str:
+        return "LMI"
+
+    def supports_quad_obj(self) -> bool:
+        return True
+
+    def solve_via_data(
+        self,
+        data: dict[str, Any],
+        warm_start: bool,
+        verbose: bool,
+        solver_opts: dict[str, Any],
+        solver_cache: Any = None,
+    ) -> Outcome:
+        budget = _budget(solver_opts, verbose)
+        posed = posed_from(data)
+        try:
+            what = f"LMISolver on {len(posed.program.c):,} variables"
+            require_memory(posed.bytes, what, "It suits models with few variables: use SCS.")
+        except TooLargeError as error:
+            raise SolverUnavailable(str(error)) from None
+        outcome = search(posed, budget)
+        outcome.attributes[cp.settings.SOLVE_TIME] = budget.elapsed
+        return outcome
+
+    # CVXPY keeps a compiled problem for as long as it is asked for an equal solver.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def posed_from(data: dict[str, Any]) -> Posed:
+    """The analysis of a compiled problem, made once for the estimate of cost and the solve."""
+    if _POSED not in data:
+        data[_POSED] = Posed.of(data[PROGRAM])
+    posed: Posed = data[_POSED]
+    return posed
+
+
+def _budget(options: dict[str, Any], verbose: bool) -> Budget:
+    if unknown := set(options) - {*_OPTIONS, "use_quad_obj"}:
+        raise TypeError(
+            f"LMISolver has no option {', '.join(sorted(unknown))}. Use {', '.join(_OPTIONS)}."
+        )
+    time_limit, max_iter = options.get("time_limit"), options.get("max_iter")
+    return Budget(
+        as_positive(options.get("tol", Budget.tol), "tol"),
+        None if time_limit is None else as_positive(time_limit, "time_limit", infinity=True),
+        None if max_iter is None else as_count(max_iter, "max_iter"),
+        verbose,
+    )
