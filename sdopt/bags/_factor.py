@@ -27,7 +27,7 @@ def triangular_factor(blocks: Iterable[Array]) -> Array:
         packed, _, _ = la.lapack.dgeqrt(min(32, *A.shape), A)
         R = np.triu(packed[: A.shape[1]])
     assert R is not None
-    return R
+    return np.asarray(R)
 
 
 def singular_directions(R: Array) -> tuple[Array, Array]:

@@ -93,4 +93,4 @@ def kernel_matrix(S: Array, centers: Array, degree: int, width: float | None) ->
     K -= squared_row_norms(S)[:, None] / 2
     K -= squared_row_norms(centers) / 2
     np.exp(np.minimum(K, 0, out=K), out=K)
-    return K
+    return np.asarray(K)

@@ -3,12 +3,11 @@
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.structured.bag_interior import Pieces, interior_point
+from sdopt.structured.bag_interior import interior_point
 from sdopt.structured.bag_programme import BagProgramme, Bounds
+from sdopt.structured.bag_screening import METHOD, PIECES, smooth_and_screen, worth_screening
 from sdopt.structured.budget import Budget
 from sdopt.structured.certificate import Point
-
-_PIECES = Pieces(a=np.array([0.5, 0, 0]), e=np.array([0, 0.5, -0.5]), tau=0)
 
 
 class DoubleHingeProgramme(BagProgramme):
@@ -23,4 +22,8 @@ class DoubleHingeProgramme(BagProgramme):
         return np.abs(slope) - 1 / 2
 
     def _minimise(self, bounds: Bounds, budget: Budget, start: Point | None) -> str:
-        return interior_point(_PIECES, bounds, budget)
+        if worth_screening(*self.rows.F.shape):
+            smooth_and_screen(bounds, budget, None if start is None else start["w"])
+            if bounds.finished(budget):
+                return METHOD
+        return interior_point(PIECES, bounds, budget)

@@ -5,12 +5,16 @@ a maximum of lines for τ = 0, and a soft maximum for τ = 1. The optimum is whe
 
     s_k = ξ - a_k - e_k·g + τ·log π_k ≥ 0,    π_k ≥ 0,    π_k·s_k = 0,    Σ π_k = 1,
 
-and the slopes v = Σ π_k e_k give λw = Fᵀ(c∘(t/2 - v)). Mehrotra's predictor and corrector follow
-the path π_k·s_k = μ. Everything but w is eliminated row by row, so that a step factors one r × r
-matrix, λI + FᵀWF.
+and the slopes v = Σ π_k e_k give λw = b - Fᵀ(c∘v), with b = Fᵀ(c∘t)/2. Mehrotra's predictor and
+corrector follow the path π_k·s_k = μ. Everything but w is eliminated row by row, so that a step
+factors one r × r matrix, λI + FᵀWF.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,9 +23,10 @@ from sdopt.structured.bag_programme import Bounds
 from sdopt.structured.bag_rows import ridge_solver, weighted_gram
 from sdopt.structured.budget import Budget
 
-METHOD = "interior point"
+_METHOD = "interior point"
+_STEPS_FROM_GUESS = 50
 _MOST_STEPS = 200
-_PATIENCE = 8
+_STEPS_PAST_ROUNDING = 8
 _TO_BOUNDARY = 0.995
 
 
@@ -33,62 +38,109 @@ class Pieces:
     e: Array
     tau: float
 
+    def lines(self, g: Array) -> Array:
+        """Each line at each score."""
+        return self.a[:, None] + self.e[:, None] * g
+
+    @cached_property
+    def spread(self) -> Array:
+        """S such that pᵀSp is the variance of e under p. Nothing cancels in that sum."""
+        return np.asarray(np.subtract.outer(self.e, self.e) ** 2 / 2)
+
+
+class Iterate(NamedTuple):
+    """A point near the path. `slack` is Σ c·π·s, which is the gap once `pull` equals λw."""
+
+    w: Array
+    slope: Array
+    g: Array
+    pull: Array
+    slack: float
+
 
 def interior_point(pieces: Pieces, bounds: Bounds, budget: Budget) -> str:
-    """Narrow `bounds` until the gap closes, a limit is reached, or rounding stops progress."""
-    programme = bounds.programme
-    rows, lam = programme.rows, programme.lam
-    F, c = rows.F, rows.c
-    a, e, tau = pieces.a[:, None], pieces.e, pieces.tau
-    spread = np.subtract.outer(e, e) ** 2 / 2
+    """Narrow `bounds` until the gap closes, a limit is reached, or rounding stops progress.
 
-    w, g = np.zeros(F.shape[1]), rows.offset
-    pi = np.full((len(e), len(c)), 1 / len(e))
-    slope = e @ pi
-    pull = rows.pull(slope)
-    xi = 1 + np.abs(g) + (np.abs(F @ pull).max() / lam if lam > 0 else 0)
-    s = xi - a - np.outer(e, g)
-    bounds.offer(w, slope, g, pull)
-    idle = 0
-    for _ in range(_MOST_STEPS):
-        if bounds.finished(budget) or idle == _PATIENCE:
+    The start matters. Where a target exceeds 1 in size, the risk pays for pushing that score out,
+    and the optimal scores can be of the order of 1/λ. A start below their size crawls, and each
+    power of ten above it costs a step. So a guess comes first, and then a safe overestimate.
+    """
+    rows, lam = bounds.programme.rows, bounds.programme.lam
+    b = rows.pull(np.zeros_like(rows.c))
+    excess = np.sqrt(rows.c @ np.maximum(np.abs(rows.t) - 1, 0) ** 2) / 2
+    guess = excess * np.sort(rows.column_norms)[int(0.9 * len(b))] ** 2
+    for size, steps in ((guess, _STEPS_FROM_GUESS), (np.abs(rows.F @ b).max(), _MOST_STEPS)):
+        if bounds.finished(budget):
             break
-        d = pi / (s + tau)
-        total = d.sum(axis=0)
-        mean_slope = e @ d / total
-        # W is a variance of the slopes e; summed over pairs of lines, nothing in it cancels.
-        solve = ridge_solver(weighted_gram(F, c * (d * (spread @ d)).sum(axis=0) / total), lam)
-        centred = e[:, None] - mean_slope
-        mismatch = xi - a - np.outer(e, g) - s
-        if tau:
-            mismatch += tau * np.log(pi)
+        margin = 1 + np.abs(rows.offset).max() + (size / lam if lam > 0 else 0)
+        path = central_path(pieces, rows.F, rows.c, b, rows.offset, lam, np.zeros_like(b), margin)
+        for point in islice(path, steps):
+            bounds.offer(point.w, point.slope, point.g, point.pull)
+            bounds.step(budget, _METHOD)
+            if bounds.finished(budget):
+                break
+        else:
+            if point.slack < 1e-14 * bounds.scale:  # another start would end in the same place
+                break
+    return _METHOD
 
-        def direction(target: Array) -> tuple[Array, Array, Array, Array]:
-            q = (target - pi * mismatch) / (s + tau)
-            shift = (q.sum(axis=0) + pi.sum(axis=0) - 1) / total
-            q -= d * shift
-            dw = solve(pull - lam * w - F.T @ (c * (e @ q)))
-            dg = F @ dw
-            dpi = q + d * centred * dg
-            return dw, shift + mean_slope * dg, dpi, (target - s * dpi) / pi
 
-        def reach(dpi: Array, ds: Array) -> float:
-            return float(1 / max(1e-9, -(dpi / pi).min(), -(ds / s).min()))
+def central_path(
+    pieces: Pieces, F: Array, c: Array, b: Array, offset: Array, lam: float, w: Array, margin: float
+) -> Iterator[Iterate]:
+    """Iterates that minimise Σ c·E(Fw + offset) - bᵀw + λ/2 ‖w‖², until rounding error prevails.
 
-        products = pi * s
-        mu = products.sum(axis=0) @ c
-        _, _, dpi, ds = direction(-products)
-        length = min(1.0, reach(dpi, ds))
-        sigma = (((pi + length * dpi) * (s + length * ds)).sum(axis=0) @ c / mu) ** 3
-        dw, dxi, dpi, ds = direction(sigma * mu / len(e) - products - dpi * ds)
-        length = min(1.0, _TO_BOUNDARY * reach(dpi, ds))
-        w, xi, pi, s = w + length * dw, xi + length * dxi, pi + length * dpi, s + length * ds
+    They start at `w`, with ξ above the highest line by `margin`: a guess at how far scores move.
+    """
+    g = F @ w + offset
+    s = pieces.lines(g).max(axis=0) + margin - pieces.lines(g)
+    x = np.array([1 / s / (1 / s).sum(axis=0), s])  # π and s, which move together
+    pull = b - (c * (pieces.e @ x[0])) @ F
+    products, count = x[0] * x[1], len(pieces.e) * c.sum()
+    slack, spare = (products @ c).sum(), _STEPS_PAST_ROUNDING
+    for _ in range(_MOST_STEPS):
+        newton = _newton_system(pieces, F, c, lam, x, g, pull - lam * w)
+        _, dx = newton(-products)
+        pi, s = x + _length(x, dx, 1.0) * dx
+        mu = (((pi * s) @ c).sum() / slack) ** 3 * slack / count
+        dw, dx = newton(mu - products - dx[0] * dx[1])
+        length = _length(x, dx, _TO_BOUNDARY)
+        w, x = w + length * dw, x + length * dx
 
-        g, slope = rows.scores(w), e @ pi
-        pull = rows.pull(slope)
-        before = bounds.gap
-        bounds.offer(w, slope, g, pull)
-        bounds.step(budget, METHOD)
-        converged = not mu > 1e-14 * max(1, abs(bounds.upper))
-        idle = idle + 1 if converged and not bounds.gap < before / 2 else 0
-    return METHOD
+        g, slope, products = F @ w + offset, pieces.e @ x[0], x[0] * x[1]
+        pull, slack = b - (c * slope) @ F, (products @ c).sum()
+        yield Iterate(w, slope, g, pull, slack)
+        spare -= not slack > 1e-15 * (1 + lam * (w @ w))
+        if spare == 0:
+            return
+
+
+def _newton_system(
+    pieces: Pieces, F: Array, c: Array, lam: float, x: Array, g: Array, descent: Array
+) -> Callable[[Array], tuple[Array, Array]]:
+    """The map from a wanted change in the products π·s to Newton's step in w and in (π, s)."""
+    pi, s, e = x[0], x[1], pieces.e
+    soft = s + pieces.tau
+    d = pi / soft
+    total = d.sum(axis=0)
+    share = d / total
+    solve = ridge_solver(weighted_gram(F, c * (share * (pieces.spread @ d)).sum(axis=0)), lam)
+    response = d * (e[:, None] - e @ share)  # of π to a change in g
+
+    # Each line implies a value of ξ. They differ by rounding, and by the curvature of τ·log π.
+    xi = pieces.lines(g) + (s - pieces.tau * np.log(pi) if pieces.tau else s)
+    correction, deficit = pi * (xi - xi[0]), 1 - pi.sum(axis=0)
+
+    def step(change: Array) -> tuple[Array, Array]:
+        q = (change + correction) / soft
+        q += share * (deficit - q.sum(axis=0))
+        dw = solve(descent - (c * (e @ q)) @ F)
+        dpi = q + response * (F @ dw)
+        return dw, np.array([dpi, (change - s * dpi) / pi])
+
+    return step
+
+
+def _length(x: Array, dx: Array, fraction: float) -> float:
+    """A full step, or `fraction` of the way to where an entry of x would reach zero."""
+    return fraction / max(fraction, -float((dx / x).min()))

@@ -43,6 +43,8 @@ class LogisticProgramme(BagProgramme):
             if bounds.finished(budget):
                 return
             curvature, descent = 1 / 4 - slope**2, pull - lam * w
+            if 16 * curvature.sum() < len(w) and self.falls_without_end(g - rows.offset):
+                return  # the scores are on their way to 1/λ, and hardly a row has curvature left
             H = weighted_gram(rows.F, rows.c * curvature) if g.any() else rows.gram / 4
             dw = ridge_solver(H, lam)(descent)
             dg = rows.F @ dw

@@ -25,7 +25,6 @@ from sdopt.structured.certificate import Certificate, Point, Run, relative_gap
 
 _FLOOR = 1.0  # the optimum crosses zero along the λ path
 _TIGHT_GAP = 1e-10
-_RECOVERY_STEPS = 300
 _WORK_VECTORS = 50
 
 
@@ -76,7 +75,7 @@ class BagProgramme(ABC):
         return value - float(pull @ pull) / (2 * self.lam)
 
     def solve(self, budget: Budget, start: Point | None = None) -> Run:
-        """Run the fast algorithm, from the certified point of a nearby programme if given."""
+        """Run the fast algorithm, from `start` if given, such as the point for a nearby λ."""
         n, V = len(self.rows.c), self.rows.directions
         require_memory(8 * _WORK_VECTORS * n, f"Solving for {n:,} bags", "Use fewer pairs.")
         inner = self if V is None else replace(self, rows=self.rows.reduced)
@@ -93,7 +92,7 @@ class BagProgramme(ABC):
     def certify(self, point: Point) -> Certificate:
         """Bound the optimum from above by the point's w, or by w = 0 if that is of no use.
 
-        Unless the point's own slopes close the gap, the fast algorithm finds better ones. The gap
+        Unless the point's own slopes close the gap to 1e-6, the fast algorithm finds better ones. The gap
         then measures how far w is from optimal, and not how noisy a solver's duals were.
 
         Raises
@@ -110,9 +109,10 @@ class BagProgramme(ABC):
                 w = np.zeros(r)
                 upper = self.primal(w)
             bounds.offer(w, slope)
+        promising = bounds.w is w  # it beats w = 0
         bounds.w, bounds.upper = w, upper
-        if bounds.gap > _TIGHT_GAP:
-            found = self.solve(Budget(_TIGHT_GAP, max_iter=_RECOVERY_STEPS)).certificate
+        if bounds.gap > (Budget.tol if "slope" in point else _TIGHT_GAP):
+            found = self.solve(Budget(_TIGHT_GAP), {"w": w} if promising else None).certificate
             if found.lower > bounds.lower:
                 bounds.lower, bounds.slope = found.lower, found.point["slope"]
         return bounds.certificate()
@@ -137,6 +137,11 @@ class Bounds:
     @property
     def gap(self) -> float:
         return relative_gap(self.lower, self.upper, _FLOOR)
+
+    @property
+    def scale(self) -> float:
+        """The size of the objective, against which the gap is measured."""
+        return max(abs(self.upper), _FLOOR)
 
     def offer(
         self, w: Array, slope: Array, g: Array | None = None, pull: Array | None = None

@@ -9,12 +9,13 @@ import numpy as np
 import scipy.linalg as la
 from scipy.linalg import lapack
 
-from sdopt._base.arrays import EPS, Array, Indices, read_only
+from sdopt._base.arrays import Array, Indices, read_only
 from sdopt._base.memory import require_memory
 from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor
 from sdopt.bags._pairs import bag_weights
 
 _LEAST_RECIPROCAL_CONDITION = 1e-9
+_LIFTS = (0.0, *(1e-14 * 100.0**k for k in range(8)))
 _REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower max_centers."
 
 
@@ -133,10 +134,11 @@ def ridge_solver(H: Array, lam: float) -> Callable[[Array], Array]:
     an inexact Newton step, which the next step corrects.
     """
     diagonal = H.diagonal() + lam
-    for lift in (0.0, *(len(H) * EPS * 100.0**k for k in range(9))):
-        A = np.array(H.T, order="F")
-        np.fill_diagonal(A, np.where(diagonal > 0, diagonal * (1 + lift), 1.0))
-        factor, failed = lapack.dpotrf(A, lower=True, overwrite_a=True, clean=False)
+    for lift in _LIFTS:
+        A = H.copy()
+        A.flat[:: len(H) + 1] = diagonal * (1 + lift)
+        factor, failed = lapack.dpotrf(A.T, lower=True, overwrite_a=True, clean=False)
         if not failed:
             break
+        diagonal[diagonal == 0] = 1
     return lambda b: np.asarray(lapack.dpotrs(factor, b, lower=True)[0])
