@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from sdopt.cli.inputs import (
     AS_FOUND,
@@ -24,7 +24,7 @@ _ESTIMATORS = {
     "generalized": "GeneralizedMMC",
     "max-margin": "MaxMarginClustering",
 }
-_TERMS = {"n_clusters": "--clusters"} | {
+_TERMS = {"n_clusters=": "--clusters ", "n_clusters": "--clusters", "X has": "the table has"} | {
     estimator: f"--method {method}" for method, estimator in _ESTIMATORS.items()
 }
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -34,7 +34,7 @@ def run(
     table: InputFile,
     /,
     *,
-    clusters: Annotated[int, Parameter(alias="-k")] = 2,
+    clusters: Annotated[int, Parameter(alias="-k", validator=validators.Number(gte=2))] = 2,
     pairs: InputFile | None = None,
     method: Literal["kernel-learning", "generalized", "max-margin"] = "kernel-learning",
     solver: str = "auto",

@@ -7,7 +7,7 @@ stored name and meaning here, and translate it in `restore`.
 import importlib
 import inspect
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ _CLASSIFIER = (
     *("prior_", "lam_", "lams_", "cv_losses_", "agreement_"),
 )
 _LINEAR_OR_KERNEL = ("feature_names_in_", "coef_", "weights_")
+_CLUSTERER = ("n_features_in_", "model_", "labels_", "scores_", "objective_", "bound_", "gap_")
+_NAMES = ("feature_names_in_",)
 
 KINDS = {
     "SDBagClassifier": Kind(
@@ -37,8 +39,16 @@ KINDS = {
         (*_CLASSIFIER, "basis_", "noise_", "scale_"),
         _LINEAR_OR_KERNEL,
     ),
-    "InstanceBaseline": Kind(
-        "sdopt.estimators.instance_baseline", (*_CLASSIFIER, "coef_"), ("feature_names_in_",)
+    "InstanceBaseline": Kind("sdopt.estimators.instance_baseline", (*_CLASSIFIER, "coef_"), _NAMES),
+    "MaxMarginClustering": Kind("sdopt.estimators.clusterers", _CLUSTERER, _NAMES),
+    "GeneralizedMMC": Kind("sdopt.estimators.clusterers", _CLUSTERER, _NAMES),
+    "KernelLearningClustering": Kind("sdopt.estimators.clusterers", (*_CLUSTERER, "beta_"), _NAMES),
+    "ClusterModel": Kind(
+        "sdopt.estimators.cluster_model",
+        (
+            *("kernel", "points", "sizes", "scales", "bags", "factors"),
+            *("mixtures", "coefficients", "intercepts", "paths", "keys", "scores"),
+        ),
     ),
     "MinimaxBasis": Kind(
         "sdopt.bags._basis",
@@ -63,17 +73,11 @@ def record(model: Any) -> dict[str, Any]:
     kind = KINDS[name]
     if not all(hasattr(model, field) for field in kind.required):
         raise ValueError(f"This {name} is not fitted: call fit before saving it.")
-    fields = {
-        field: getattr(model, field)
-        for field in (*kind.required, *kind.optional)
-        if hasattr(model, field)
-    }
+    names = [field for field in (*kind.required, *kind.optional) if hasattr(model, field)]
     return {
         "kind": name,
-        "parameters": _parameters(model),
-        "fields": {
-            key: value if _is_plain(value) else record(value) for key, value in fields.items()
-        },
+        "parameters": {} if is_dataclass(model) else _parameters(model),
+        "fields": {field: _recorded(getattr(model, field)) for field in names},
     }
 
 
@@ -83,14 +87,21 @@ def restore(stored: dict[str, Any]) -> Any:
         raise ValueError(f"there is no kind of model named {stored['kind']!r}")
     kind, cls = KINDS[stored["kind"]], _class_of(stored["kind"])
     names = [*kind.required, *(name for name in kind.optional if name in stored["fields"])]
-    values = {name: stored["fields"][name] for name in names}
-    fields = {
-        key: restore(each) if isinstance(each, dict) else each for key, each in values.items()
-    }
+    fields = {name: _restored(stored["fields"][name]) for name in names}
+    if isinstance(cls, type) and is_dataclass(cls):
+        return cls(**fields)
     accepted = inspect.signature(cls).parameters
     model = cls(**{key: value for key, value in stored["parameters"].items() if key in accepted})
     vars(model).update(fields)
     return model
+
+
+def _recorded(value: Any) -> Any:
+    return value if _is_plain(value) else record(value)
+
+
+def _restored(value: Any) -> Any:
+    return restore(value) if isinstance(value, dict) else value
 
 
 def _class_of(name: str) -> Any:
@@ -111,7 +122,7 @@ def _parameters(model: Any) -> dict[str, Any]:
             warnings.warn(
                 "extend is not saved. The loaded model predicts the same, but fitting it again "
                 "would solve the plain programme.",
-                stacklevel=5,
+                stacklevel=4,
             )
     return parameters
 

@@ -142,7 +142,10 @@ def _try_out(estimator: Any) -> None:
     """Fields that do not fit together fail here, and not later with a puzzling message."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if hasattr(estimator, "decision_function"):
-            estimator.decision_function(np.zeros((1, estimator.n_features_in_)))
-        else:
+        if not hasattr(estimator, "decision_function"):
             estimator.transform(np.zeros((1, estimator.n_statistics_ // 2)))
+            return
+        X: Any = np.zeros((1, estimator.n_features_in_))
+        if getattr(estimator, "kernel", None) == "precomputed":
+            X = [X] * max(1, estimator.model_.mixtures.shape[-1])
+        estimator.decision_function(X)
