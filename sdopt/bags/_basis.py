@@ -1,5 +1,6 @@
 """`MinimaxBasis`: the basis functions of Eq. 8, literally or in their exact reduction."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from sdopt._base.arrays import EPS, Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_pairs
-from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor
+from sdopt.bags._factor import gram_factor, row_blocks, singular_directions, triangular_factor
 from sdopt.bags._kernel import WIDTH_SAMPLE, kernel_matrix, kernel_width
 from sdopt.bags._statistics import Statistic, bag_statistics, minimax, unit_range
 from sdopt.bags._validation import Bags
@@ -154,8 +155,17 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         require_memory(
             8 * 16 * columns * min(columns, len(used)), "Reducing the basis", "Use fewer features."
         )
-        blocks = (used[block] for block in row_blocks(len(used), columns))
-        R = triangular_factor(np.sqrt(counts[b, None]) * self._features(S[b]) for b in blocks)
+
+        def blocks(rows: Indices) -> Iterator[Array]:
+            for block in row_blocks(len(rows), columns):
+                Psi, repeats = self._features(S.take(rows[block], axis=0)), counts[rows[block]]
+                yield Psi if repeats.max() == 1 else np.sqrt(repeats)[:, None] * Psi
+
+        # A sample tells cheaply whether the faster way is worth trying.
+        stride = len(used) // (20 * columns)
+        promising = stride > 4 and gram_factor(blocks(used[::stride])) is not None
+        R = gram_factor(blocks(used)) if promising else None
+        R = triangular_factor(blocks(used)) if R is None else R
         if not np.abs(R).max() < 1e150:
             raise ValueError("The kernel overflows at features this large: scale them.")
         sigma, V = singular_directions(R)
@@ -192,11 +202,12 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return Phi
 
     def _features(self, S: Array) -> Array:
-        S, P = self._scaled(S), self.projection_
         if self.centers_ is None:
-            return np.column_stack([S, np.ones(len(S))]) if P is None else S @ P[:-1] + P[-1]
-        K = kernel_matrix(S, self.centers_, self.degree, self.width_)
-        return K if P is None else K @ P
+            Psi = np.ones((len(S), S.shape[1] + 1))
+            Psi[:, :-1] = self._scaled(S)
+        else:
+            Psi = kernel_matrix(self._scaled(S), self.centers_, self.degree, self.width_)
+        return Psi if self.projection_ is None else Psi @ self.projection_
 
     def _scaled(self, S: Array) -> Array:
         return (S - self.shift_) * self.scale_ if self.scale else S

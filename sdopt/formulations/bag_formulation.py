@@ -93,13 +93,14 @@ def bag_model(
     theta, lam, offset = resolve_prior(prior, z), _as_lam(lam), _as_offset(offset, len(Phi))
     w = unknown(w, "w", Phi.shape[1])
     places = pairs.size if form == "literal" else 0
+    locked = Phi.flags.owndata and not Phi.flags.writeable
     require_memory(
-        8 * (len(Phi) + 2 * places) * Phi.shape[1],
+        8 * ((0 if locked else len(Phi)) + 2 * places) * Phi.shape[1],
         f"The {form} form's copy of Phi",
         "Use form='compact' and a reduced basis, or fewer bags.",
     )
     used = np.flatnonzero(np.bincount(pairs.ravel()))
-    every_bag = cp.Constant(Phi)
+    every_bag = cp.Constant(Phi.data if locked else Phi)  # CVXPY copies an array, but no buffer
     Phi = read_only(every_bag.value)
     constant = 0.0 if isinstance(offset, cp.Expression) else offset
     rows = BagRows.from_pairs(Phi, pairs, z, theta, constant)

@@ -36,7 +36,8 @@ def sd_squared(
     Parameters
     ----------
     Phi : array of shape (bags, r)
-        Φ, for example from `MinimaxBasis` or `sdopt.bags.minimax`.
+        Φ, for example from `MinimaxBasis` or `sdopt.bags.minimax`. It is copied, unless you have
+        made it read-only with ``Phi.setflags(write=False)``.
     pairs : array of shape (N, 2)
         Row indices into `Phi`.
     similar : N booleans, 0/1 or -1/+1

@@ -29,7 +29,7 @@ class LogisticProgramme(BagProgramme):
         return np.asarray(-entr(0.5 + slope) - entr(0.5 - slope))
 
     def _minimise(self, bounds: Bounds, budget: Budget, start: Point | None) -> str:
-        """Newton's method; but at huge scores E is a kink, and the interior-point method is safer."""
+        """Newton's method; but at huge scores E is a kink, which the interior point handles."""
         self._newton(bounds, budget, np.zeros_like(bounds.w) if start is None else start["w"])
         return _METHOD if bounds.finished(budget) else interior_point(_PIECES, bounds, budget)
 

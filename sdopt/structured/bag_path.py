@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
-from sdopt.bags._factor import row_blocks
+from sdopt.bags._factor import row_blocks, well_conditioned
 from sdopt.bags._pairs import pair_shares
 from sdopt.structured.bag_double_hinge import DoubleHingeProgramme
 from sdopt.structured.bag_logistic import LogisticProgramme
 from sdopt.structured.bag_programme import BagProgramme
-from sdopt.structured.bag_rows import BagRows, ridge_solver, well_conditioned
+from sdopt.structured.bag_rows import BagRows, ridge_solver
 from sdopt.structured.bag_squared import SquaredProgramme
 from sdopt.structured.budget import Budget
 
@@ -106,7 +106,7 @@ def _training_moments(
     counts = (trains * sizes).reshape(folds, 2, -1).sum(axis=2)
     if not counts.all():
         raise ValueError(
-            "A fold leaves only similar or only dissimilar pairs to train on: add pairs, or give lam."
+            "A fold leaves only one kind of answer to train on: add pairs, or choose lam yourself."
         )
     weights = trains * (np.array(pair_shares(theta)) / (2 * counts))[:, kind]
     grams, moments = np.zeros((folds, r, r)), np.zeros((folds, r))

@@ -92,8 +92,8 @@ class BagProgramme(ABC):
     def certify(self, point: Point) -> Certificate:
         """Bound the optimum from above by the point's w, or by w = 0 if that is of no use.
 
-        Unless the point's own slopes close the gap to 1e-6, the fast algorithm finds better ones. The gap
-        then measures how far w is from optimal, and not how noisy a solver's duals were.
+        Unless the point's own slopes close the gap to 1e-6, the fast algorithm finds better ones.
+        The gap then measures how far w is from optimal, and not how noisy a solver's duals were.
 
         Raises
         ------

@@ -11,10 +11,9 @@ from scipy.linalg import lapack
 
 from sdopt._base.arrays import Array, Indices, read_only
 from sdopt._base.memory import require_memory
-from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor
+from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor, well_conditioned
 from sdopt.bags._pairs import bag_weights
 
-_LEAST_RECIPROCAL_CONDITION = 1e-9
 _LIFTS = (0.0, *(1e-14 * 100.0**k for k in range(8)))
 _REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower max_centers."
 
@@ -112,19 +111,6 @@ def weighted_gram(F: Array, weights: Array, rows: Indices | None = None) -> Arra
         scaled = root[block] * (F[block] if rows is None else F[rows[block]])
         G += scaled.T @ scaled
     return G
-
-
-def well_conditioned(G: Array) -> bool:
-    """Whether Cholesky's method, to which the scale of a column is nothing, can rely on G."""
-    norms = np.sqrt(np.diag(G))
-    if not norms.all():
-        return False
-    unit = G / np.outer(norms, norms)
-    factor, failed = lapack.dpotrf(unit, lower=True)
-    if failed:
-        return False
-    estimate = lapack.dpocon(factor, np.abs(unit).sum(axis=0).max(), uplo="L")[0]
-    return bool(estimate > _LEAST_RECIPROCAL_CONDITION)
 
 
 def ridge_solver(H: Array, lam: float) -> Callable[[Array], Array]:
