@@ -42,8 +42,10 @@ def read_delimited(
     """A delimited text file. `verbatim` keeps every row, and every cell as text."""
     with source.text() as stream:
         lines = list(islice(stream, _SAMPLE_LINES + (options.header or 0)))
+    if not lines:
+        raise ValueError(f"{source.name} is empty: export it again.")
     try:
-        separator = separator or find_separator(lines)
+        separator = separator or _separator(source.name, lines, options)
         rows, line_ends = _first_rows(lines, separator)
     except csv.Error as error:
         raise ValueError(f"{source.name} is not a table ({error}): check its quotes.") from None
@@ -52,8 +54,10 @@ def read_delimited(
     if (options.header or 0) > len(rows):
         raise ValueError(f"{source.name} has no line {options.header}: check --header.")
     layout = Layout(None, 0) if verbatim else find_layout(rows, options.header)
-    names = None if layout.header is None else rows[layout.header]
     data = [row for row in rows[layout.start :] if any(row)]
+    names = None if layout.header is None else rows[layout.header]
+    if names and data and names[0] == "#" and len(names) == len(data[0]) + 1:
+        names = names[1:]  # as numpy.savetxt writes them
     width = max(map(len, [names or [], *data]))
     if names is not None:
         names = names + [""] * (width - len(names))
@@ -130,6 +134,20 @@ def _explained(error: Exception, name: str, body: Body) -> BaseException:
     if "Calling read" in str(error):  # how pandas reports Ctrl-C
         return KeyboardInterrupt()
     return ValueError(f"{name} is not a table: {str(error).strip()}")
+
+
+def _separator(name: str, lines: list[str], options: ReadOptions) -> str:
+    """One name above cells such as 1,5 is one column with decimal commas, or a title above two."""
+    first, *rest = (line.strip() for line in lines)
+    below = all(re.fullmatch(r"(-?\d+(,\d+)?)?", line) for line in rest) and "," in "".join(rest)
+    if not below or not first or "," in first or options.header == 0 or options.decimal == ".":
+        return find_separator(lines)
+    if options.decimal is None:
+        raise ValueError(
+            f"{name} could be one column with decimal commas, or two columns below a title. "
+            "Give the decimal mark with --decimal."
+        )
+    return ";"
 
 
 def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:

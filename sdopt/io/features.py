@@ -16,6 +16,7 @@ from sdopt.io.vocabulary import NO, YES, is_missing, listing
 _MOST_CATEGORIES = 30
 _YES_NO = ("no", "yes")
 _PROBE = 1000
+_LARGEST = 1e150  # its square is still a number
 _QUANTITY = re.compile(
     r"[$€£¥<>≤≥~≈]\s*[+-]?[\d.,]+|[+-]?\d[\d.,]*\s*[^\W\d_]{1,4}|[\d.,]+\s*[€$£°].?"
 )
@@ -145,9 +146,12 @@ def _holds_numbers(words: Words) -> bool:
 def _numbers(sheet: Sheet, column: int) -> Array:
     cells = sheet.columns[column]
     numbers = _parsed(sheet, column, cells) if isinstance(cells, Words) else cells
-    if numbers.dtype.kind == "f" and np.isinf(numbers).any():
-        row = np.argmax(np.isinf(numbers))
-        raise ValueError(f"{sheet.place(row, column)} is infinite: correct it, or empty the cell.")
+    if np.fmax.reduce(numbers) > _LARGEST or np.fmin.reduce(numbers) < -_LARGEST:
+        row = np.argmax(np.abs(numbers) > _LARGEST)
+        raise ValueError(
+            f"{sheet.place(row, column)} is infinite or beyond {_LARGEST:g}: "
+            "correct it, or empty the cell."
+        )
     return numbers
 
 

@@ -85,7 +85,8 @@ def _decode(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:
         try:
             return _read_text(source, options, holds_pairs)
         except UnicodeDecodeError:
-            if source.encoding or source.codec != "utf-8-sig":
+            partly_utf8 = not source.head.decode("utf-8", errors="ignore").isascii()
+            if source.encoding or source.codec != "utf-8-sig" or partly_utf8:
                 raise
             sheet = _read_text(replace(source, encoding="cp1252"), options, holds_pairs)
     except UnicodeError as error:

@@ -56,6 +56,8 @@ def _table_roles(
         return roles
     # Text is a likelier class than numbers are, and the last column a likelier one than the first.
     best = max(classes, key=lambda end: (not _is_numeric(edges[end]), end))
+    if best == 0 and bag is None and len(sheet.columns) > 2 and 1 in edges and _is_id(edges[1]):
+        roles[1] = "id"  # label,bag,features with one instance in each bag
     return {**roles, best: "label"}
 
 
@@ -98,7 +100,9 @@ def _is_bag_with_label(bags: Words, labels: Words, *, given: bool) -> bool:
     if len(labels.values) == 1:  # a constant column proves nothing
         return grouped and spelling_key(labels.values[0]) in ("-1", "0", "1")
     # A repeat that keeps its label is an even bet by chance, so scattered rows need many.
-    return count > 2 and (grouped or len(bags) - count >= max(20, count // 4))
+    if count == 2:
+        return grouped and _is_serial(bags) and bags.values != labels.values
+    return grouped or len(bags) - count >= max(20, count // 4)
 
 
 def _is_instance_name(names: Words, bags: Words, column: int) -> bool:

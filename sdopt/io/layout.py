@@ -15,7 +15,8 @@ from sdopt.io.vocabulary import is_missing, names_a_role
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _NO_UNIT = re.compile(r"|[-–—]|[(\[].*[)\]]")
-_COMMENTS = ("#", "%", "```")
+_MOST_METADATA = 4
+COMMENT_MARKS = ("#", "%", "```")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def find_separator(lines: list[str]) -> str:
     """The separator that cuts the most lines into the same number of cells."""
     if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
         return declared[1]
-    lines = [line for line in lines if line.strip() and not line.startswith(_COMMENTS)] or lines
+    lines = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)] or lines
 
     def even_rows(separator: str) -> int:
         widths = Counter(len(row) for row in split_rows(lines, separator) if len(row) > 1)
@@ -53,8 +54,10 @@ def find_separator(lines: list[str]) -> str:
 def find_layout(rows: list[list[str]], header_line: int | None) -> Layout:
     """Tell titles, column names and units from data. `header_line` counts from 1; 0 means none."""
     used = [index for index, row in enumerate(rows) if any(row)]
-    typical = median_high(_filled(rows[index]) for index in used[len(used) // 2 :])
-    numeric = _numeric_columns([rows[index] for index in used[len(used) // 2 :][-25:]])
+    wide = [rows[index] for index in used if _filled(rows[index]) > 1]
+    table = wide if len(wide) > 1 else [rows[index] for index in used]
+    lower_half = table[len(table) // 2 :]
+    typical, numeric = median_high(map(_filled, lower_half)), _numeric_columns(lower_half[-25:])
     if header_line is None:
         header = _find_header(rows, used, typical, numeric)
     else:
@@ -71,18 +74,24 @@ def find_layout(rows: list[list[str]], header_line: int | None) -> Layout:
 def _find_header(
     rows: list[list[str]], used: list[int], typical: int, numeric: list[int]
 ) -> int | None:
-    """Of the rows above the first of data: the fullest one that names a role, or the fullest."""
-    candidates = []
+    """Of the rows above the data: the fullest one that names a role, or the fullest."""
+    candidates, like_data = [], 0
     for index in used:
         row = rows[index]
         if _is_title(row, typical) or _filled(row) < typical / 2:
             continue
-        if _is_header(row, rows[index + 1 :], numeric):
+        # Below a row such as "Runs,3" only a name like "bag" shows that the data have not begun.
+        if like_data == 0 and _is_header(row, rows[index + 1 :], numeric):
             candidates.append(index)
             if not numeric and _filled(row) >= typical:
                 break
+        elif _is_wordy(row, numeric) and any(map(names_a_role, row)):
+            if not any(any(map(names_a_role, rows[other])) for other in candidates):
+                candidates.append(index)
         elif _filled(row) >= typical or candidates:
-            break
+            like_data += 1
+            if like_data > _MOST_METADATA:
+                break
 
     def merit(index: int) -> tuple[int, bool, int]:
         row = rows[index]
@@ -98,8 +107,7 @@ def _is_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bo
     cells = [cell for cell in row if cell]
     if len(cells) > 2 and cells == [str(number) for number in range(len(cells))]:
         return True  # as pandas writes a frame without names
-    words = [column for column in numeric if column < len(row) and _is_word(row[column])]
-    if numeric and len(words) > len(numeric) / 2:
+    if _is_wordy(row, numeric):
         return True
     # Numbers can be names too, such as wavelengths; then a name like "bag" gives the row away.
     if any(names_a_role(cell) and not recurs(column) for column, cell in enumerate(row)):
@@ -107,9 +115,15 @@ def _is_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bo
     return not numeric and not any(recurs(column) for column, cell in enumerate(row) if cell)
 
 
+def _is_wordy(row: list[str], numeric: list[int]) -> bool:
+    """Whether the row has words where the table has numbers."""
+    cells = [row[column] for column in numeric if column < len(row)]
+    return sum(map(_is_word, cells)) > len(cells) / 2
+
+
 def _is_title(row: list[str], typical: int) -> bool:
     first = next(cell for cell in row if cell)
-    if first.startswith(_COMMENTS) or first.endswith(":"):
+    if first.startswith(COMMENT_MARKS) or first.endswith(":"):
         return _filled(row) < typical or first.endswith(":")
     return _filled(row) == 1 < typical or first.lower().startswith("sep=")
 

@@ -2,7 +2,9 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Literal
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 
@@ -83,10 +85,12 @@ def _names(sheet: Sheet, column: int) -> Words:
     if "" in words.values:
         row = words.rows_where(lambda name: not name)[0]
         raise ValueError(f"{sheet.place(row, column)} is empty: write the bag's id in every row.")
-    if "\n" in "".join(words.values):
+    text = "".join(words.values)
+    if "\n" in text:
         row = words.rows_where(lambda name: "\n" in name)[0]
         raise ValueError(f"{sheet.place(row, column)} runs over several lines: check its quotes.")
-    return words
+    # An accent can be typed as one character or as two, which look the same.
+    return words if is_normalized("NFC", text) else words.merged(partial(normalize, "NFC"))
 
 
 def _row_ids(sheet: Sheet, selection: Selection) -> list[str] | None:
@@ -159,8 +163,7 @@ def _matrix(
 
 
 def _mean(values: Array, absent: Indices) -> float:
-    with np.errstate(over="ignore", invalid="ignore"):  # the estimators refuse such sizes
-        return float(np.mean(np.delete(values, absent) if len(absent) else values))
+    return float(np.mean(np.delete(values, absent) if len(absent) else values))
 
 
 def _side_by_side(vectors: list[Array], order: Indices | None) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sdopt.io.layout import COMMENT_MARKS
 from sdopt.io.sheet import Cells, Sheet, Words
 from sdopt.io.vocabulary import fold
 
@@ -40,9 +41,11 @@ def without_footer(sheet: Sheet) -> Sheet:
             break
         word = texts[0][last]
         alone = sum(not _empty(cells, last) for cells in sheet.columns) == 1 < len(sheet.columns)
-        if not (_SUMMARY.fullmatch(fold(word)) or (alone and word.startswith(("#", "%", "```")))):
+        comment = alone and word.startswith(COMMENT_MARKS)
+        apart = alone and (": " in word or sheet.lines[last] > sheet.lines[last - 1] + 1)
+        if not (comment or apart or _SUMMARY.fullmatch(fold(word))):
             break
-        if not alone:
+        if not comment:
             warnings.warn(f"{sheet.place(last)}: skipped the row {word!r}.", stacklevel=2)
         sheet = _without_rows(sheet, np.array([last]))
     if sheet.names and not sheet.names[-1]:

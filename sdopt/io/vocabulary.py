@@ -20,7 +20,9 @@ UNIT_NAME = re.compile(r"(molecule|mol|compound|patient|slide|image|document)(id
 ID_NAME = re.compile(
     r"id|name|row|index|unnamed0|(instance|conformation|conformer|sample)(code)?(id|name|no|number)?"
 )
-REMARK_NAME = re.compile(r"notes?|comments?|remarks?|description|instancelabels?")
+REMARK_NAME = re.compile(
+    r"notes?|comments?|remarks?|description|smiles|inchi(key)?|instancelabels?"
+)
 _ROLE_NAMES = (BAG_NAME, LABEL_NAME, UNIT_NAME, ID_NAME)
 _ID_SUFFIX = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])")
 

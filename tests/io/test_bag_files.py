@@ -63,6 +63,7 @@ VARIANTS = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-be"),
+    "an accent typed two ways": CLEAN.replace("é,1,7", "e\u0301,1,7"),
     "Windows-1252": CLEAN.encode("cp1252"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -70,6 +71,8 @@ VARIANTS = {
     "blank columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "title": "Assay results, March\n\n" + CLEAN,
     "padded title": "Assay results;;;;\nExported:;2024-03-01;;;\n" + SEMICOLONS,
+    "details above": "Operator,Ann,,,\nRun,3,7,2024,B\n\n" + CLEAN,
+    "long preamble": "A remark\n" * 30 + CLEAN,
     "comments": "# made by hand\n" + CLEAN + "# the end\n",
     "separator line": "sep=;\n" + SEMICOLONS,
     "two header rows": "About,,Measured,,\n" + CLEAN,
@@ -126,9 +129,10 @@ def test_numeric_ids_stay_text(write):
     assert data.ids == ["7", "007", "7.0", "1e3"]
 
 
-def test_a_row_of_totals_is_skipped_with_a_word(write):
-    with pytest.warns(UserWarning, match="line 7: skipped the row 'Total'"):
-        data = sdopt.read_bags(write(CLEAN + "Total,3,3257.375,7,\n"))
+@pytest.mark.parametrize("footer", ["Total,3,3257.375,7,", "Source: lab book", "\nChecked twice"])
+def test_totals_and_closing_remarks_are_skipped_with_a_word(write, footer):
+    with pytest.warns(UserWarning, match=r"line [78]: skipped the row"):
+        data = sdopt.read_bags(write(CLEAN + footer))
     assert [bag.tolist() for bag in data.bags] == BAGS
 
 
@@ -156,6 +160,7 @@ def test_a_row_of_totals_is_skipped_with_a_word(write):
         (CLEAN.replace("bag", "batch"), r"no column that says which bag.*--bag.*'batch'"),
         ("bag,bag id,x\na,1,1\na,2,2\n", r"several columns that could name the bags"),
         ("bag,label\na,1\nb,0\n", r"no column of features"),
+        (CLEAN.encode() + "é,1,2,3,no\n".encode("cp1252"), "cannot be decoded.*--encoding"),
         (HEADER, "no rows of data"),
         ("", "is empty"),
         (",,\n,,\n", "is empty"),

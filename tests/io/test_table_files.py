@@ -65,3 +65,16 @@ def test_numbers_as_column_names(write):
         "410",
     ]
     assert sdopt.read_table(write(",0,1,2\n0,5.5,6,7\n1,8,9,1\n")).X.shape == (2, 3)
+
+
+def test_names_as_numpy_writes_them(tmp_path):
+    np.savetxt(tmp_path / "points.txt", [[1, 2], [3, 4.5]], header="u v")
+    data = sdopt.read_table(tmp_path / "points.txt")
+    assert (data.feature_names, data.X.tolist()) == (["u", "v"], [[1, 2], [3, 4.5]])
+
+
+def test_one_column_of_decimal_commas_is_not_taken_for_two(write):
+    path = write("mass\n1,5\n2,25\n")
+    with pytest.raises(ValueError, match="--decimal"):
+        sdopt.read_table(path)
+    assert sdopt.read_table(path, decimal=",").X.tolist() == [[1.5], [2.25]]
