@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.spatial.distance import cdist
 
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_positive
-from sdopt.kernels import linear, median_distance, rbf
+from sdopt.kernels import linear, rbf
 from sdopt.kernels._graphs import local_scales, locally_scaled_graph, neighbor_weights
 from sdopt.kernels._neighbors import nearest_neighbors
 
+_WIDTH_SAMPLE = 256
 _LEAST_WEIGHT = 0.1
 """An outlier with no weight could meet the class balance alone, by a huge margin at no cost."""
 
@@ -78,7 +81,8 @@ def dense_kernel(points: Array, kernel: str, width: float | None) -> tuple[Affin
     """One RBF kernel, or the inner products about the mean."""
     _require_dense_room(len(points), 1)
     if kernel == "rbf":
-        return rbf_kernels(points, [local_width(points) if width is None else width])
+        k = connecting_count(len(points))
+        return rbf_kernels(points, [local_width(points, k) if width is None else width])
     return Affinity("linear", points), [linear(points - points.mean(axis=0))]
 
 
@@ -87,11 +91,20 @@ def connecting_count(n: int) -> int:
     return math.ceil(math.log2(n))
 
 
-def local_width(points: Array) -> float:
-    """The median distance to the ⌈log₂ n⌉-th neighbour: the scale of a gap between clusters."""
-    distinct = np.unique(points, axis=0)
-    distances, _ = nearest_neighbors(distinct, connecting_count(len(distinct)))
-    return min(float(np.median(distances[:, -1])), median_distance(distinct) / 2)
+def local_width(points: Array, k: int) -> float:
+    """The RBF width at which a median point's weights sum to k/2, as in a k-neighbour graph.
+
+    A fixed share of the median distance is too wide in two dimensions or too narrow in sixty.
+    """
+    squares = cdist(points[:: 1 + len(points) // _WIDTH_SAMPLE], points, "sqeuclidean")
+    low, high = np.log([squares[squares > 0].min(), squares.max()]) / 2
+    wanted = min(k / 2, np.median((squares > 0).sum(axis=1)) / 4)
+    squares[squares == 0] = np.inf
+
+    def excess(log_width: float) -> float:
+        return float(np.median(np.exp(-squares / 2 / np.exp(2 * log_width)).sum(axis=1)) - wanted)
+
+    return math.exp(brentq(excess, low - 3, high, xtol=1e-3))
 
 
 def _require_dense_room(n: int, matrices: int) -> None:

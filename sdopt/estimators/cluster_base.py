@@ -47,6 +47,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
 
     n_clusters: int
     kernel: str
+    pair_strength: float
     scale: bool
     rounding: str
     min_cluster_size: int | None
@@ -97,7 +98,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         pairs : (N, 2) array of row indices, optional
             Pairs of which it is known whether they belong together.
         similar : N booleans, 0/1 or -1/+1, optional
-            Those answers. They weigh heavily, but are not constraints, so some may be wrong.
+            Those answers. They are evidence, not constraints: see `pair_strength`.
         """
         fresh = copy.copy(self)  # so that a failure changes nothing
         fresh._forget()
@@ -126,6 +127,10 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         """The cluster of each point or bag. Those that were clustered keep their `labels_`."""
         return _labels(self.decision_function(X))
 
+    def _merges_repeats(self) -> bool:
+        """Copies of a point would be each other's only neighbours; but a hook counts on rows."""
+        return self.extend is None
+
     def _forget(self) -> None:
         for fitted in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, fitted)
@@ -135,7 +140,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         bags = kernel != "precomputed" and holds_matrices(X)
         inputs = self._inputs(X, kernel, bags, reset=True)
         keys = row_keys(inputs[0])
-        known = KnownPairs.checked(pairs, similar, len(keys))
+        known = KnownPairs.checked(pairs, similar, self.pair_strength, len(keys))
         rows = index = np.arange(len(keys))
 
         if kernel == "precomputed":
@@ -145,8 +150,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         else:
             distinct, identities = first_appearances(keys)
             _require_enough(len(distinct), len(keys), n_clusters)
-            # Copies of a point would be each other's only neighbours. A hook needs the rows as is.
-            if kernel == "neighbors" and self.extend is None:
+            if self._merges_repeats():
                 rows, index = distinct, identities
             factors = feature_factors(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
             affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)

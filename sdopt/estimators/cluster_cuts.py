@@ -34,11 +34,11 @@ class Cuts:
     power: int = 1
 
     @classmethod
-    def of(cls, weights: Matrix, known: KnownPairs, pair_weight: float, least: int) -> Self:
-        """Conductance, where a pair answered wrongly cuts `pair_weight` mean degrees."""
+    def of(cls, weights: Matrix, known: KnownPairs, least: int) -> Self:
+        """Conductance, where a pair answered wrongly cuts `known.strength` mean degrees."""
         edges = _off_diagonal(weights)
         degrees = edges.sum(axis=1)
-        links, weight = known.links(len(degrees)), pair_weight * degrees.mean()
+        links, weight = known.links(len(degrees)), known.strength * degrees.mean()
         edges = edges - weight * _off_diagonal(links.T @ links)
         # The small terms make the most even of several empty cuts the best.
         uncut = weight * np.sum(known.z < 0) + 1e-10 * degrees.sum()

@@ -1,7 +1,7 @@
 """What callers hand the clusterers: points, bags or kernel matrices, and known pairs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
 from sdopt._base.arrays import EPS, Array, Indices, Matrix
-from sdopt._base.validation import as_answers, as_pairs
+from sdopt._base.validation import as_answers, as_pairs, as_positive
 
 _SAME_UNIT = 4
 """Features whose ranges are within this factor of the widest are taken to share its unit."""
@@ -18,27 +18,34 @@ _SAME_UNIT = 4
 
 @dataclass(frozen=True, eq=False)
 class KnownPairs:
-    """Pairs of indices, and their answers z = ±1. There may be none."""
+    """Pairs of indices, and their answers z = ±1. There may be none.
+
+    One pair weighs `strength` times as much as a typical point's ties to all its neighbours.
+    """
 
     ends: Indices
     z: Array
+    strength: float
 
     @classmethod
-    def checked(cls, pairs: ArrayLike | None, similar: ArrayLike | None, rows: int) -> Self:
+    def checked(
+        cls, pairs: ArrayLike | None, similar: ArrayLike | None, strength: float, rows: int
+    ) -> Self:
+        strength = as_positive(strength, "pair_strength")
         if (pairs is None) != (similar is None):
             raise ValueError("Known pairs need both pairs= and similar=: pass both, or neither.")
         if pairs is None or similar is None or not (np.size(pairs) or np.size(similar)):
-            return cls(np.empty((0, 2), np.intp), np.empty(0))
+            return cls(np.empty((0, 2), np.intp), np.empty(0), strength)
         ends = as_pairs(pairs, rows)
-        return cls(ends, as_answers(similar, len(ends)))
+        return cls(ends, as_answers(similar, len(ends)), strength)
 
-    def among(self, members: Indices) -> "KnownPairs":
+    def among(self, members: Indices) -> Self:
         """The pairs with both ends in the sorted `members`, as indices into them."""
         inside = np.isin(self.ends, members).all(axis=1)
-        return KnownPairs(np.searchsorted(members, self.ends[inside]), self.z[inside])
+        return replace(self, ends=np.searchsorted(members, self.ends[inside]), z=self.z[inside])
 
-    def only_similar(self) -> "KnownPairs":
-        return KnownPairs(self.ends[self.z > 0], self.z[self.z > 0])
+    def only_similar(self) -> Self:
+        return replace(self, ends=self.ends[self.z > 0], z=self.z[self.z > 0])
 
     def links(self, n: int) -> Matrix:
         """A sparse row e_i - z·e_j for each pair."""

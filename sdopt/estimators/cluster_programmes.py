@@ -8,9 +8,10 @@ Each objective is a least cost over real margins z whose signs are the labels y:
 A labelling's cost is always taken at a feasible z, and so is at least the relaxation's optimum.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import scipy.linalg as la
@@ -23,9 +24,6 @@ from sdopt.formulations.max_margin import Mmc, mmc
 from sdopt.formulations.result import Result
 from sdopt.structured.mmc_record import MmcRecord
 from sdopt.structured.operators import InverseOperator
-
-PAIR_WEIGHT = 10.0
-"""A known pair weighs as much as this many points' ties to their neighbours."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +71,6 @@ class MmcProgramme:
     known: KnownPairs
     C: float
     largest_difference: float | None
-    pair_weight: float | None
 
     @cached_property
     def formulation(self) -> Mmc:
@@ -89,9 +86,7 @@ class MmcProgramme:
     @cached_property
     def _warp(self) -> Array:
         """(I + BᵀBK)⁻¹."""
-        n, weight = len(self.K), self.pair_weight
-        if weight is None:
-            weight = PAIR_WEIGHT / self._centred.diagonal().mean()
+        n, weight = len(self.K), self.known.strength / self._centred.diagonal().mean()
         B = self.known.links(n)
         return np.asarray(la.inv(np.eye(n) + weight * (B.T @ (B @ self._centred))))
 
@@ -116,6 +111,15 @@ class GmmcProgramme:
     formulation: GmmcDual
     kernels: list[Matrix]
     largest_difference: None = None
+
+    @classmethod
+    def of(cls, factory: Callable[..., GmmcDual], kernels: list[Matrix], known: KnownPairs) -> Self:
+        """What `factory` makes, given the known pairs at a weight in A's mean eigenvalues."""
+        f = factory()
+        if len(known.z):
+            weight = known.strength * f.structure.trace / f.structure.n
+            f = factory(pairs=known.ends, similar=known.z, pair_weight=weight)
+        return cls(f, kernels)
 
     def factor(self, result: Result) -> Array:
         return result.factor(self.formulation.lmi)

@@ -16,7 +16,7 @@ from sdopt.estimators import cluster_rounding as rounding
 from sdopt.estimators.cluster_cuts import Cuts
 from sdopt.estimators.cluster_inputs import KnownPairs
 from sdopt.estimators.cluster_model import Rule
-from sdopt.estimators.cluster_programmes import PAIR_WEIGHT, Programme
+from sdopt.estimators.cluster_programmes import Programme
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.result import Result
 
@@ -161,7 +161,7 @@ class Splitter:
         if how == "sign":
             return rounding.round_by_sign(leading, max(needed, self.min_cluster_size or 1))
         weights = self._weights(kernels, programme.mixture(result))
-        cuts = Cuts.of(weights, known, PAIR_WEIGHT, max(needed, least))
+        cuts = Cuts.of(weights, known, max(needed, least))
         directions = rounding.projections(programme.factor(result), self.rng)
         if how == "cut":
             return rounding.round_by_cut(directions, leading, cuts, self.n_jobs)

@@ -6,13 +6,14 @@ takes any one kernel or graph. `MaxMarginClustering` is the original method, den
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Matrix
-from sdopt._base.validation import as_positive, require_choice
+from sdopt._base.validation import require_choice
 from sdopt.estimators import cluster_affinity as affinities
 from sdopt.estimators.cluster_affinity import Affinity
 from sdopt.estimators.cluster_base import Extension, MarginClusterer
@@ -20,6 +21,8 @@ from sdopt.estimators.cluster_inputs import KnownPairs
 from sdopt.estimators.cluster_programmes import GmmcProgramme, MmcProgramme, Programme
 from sdopt.formulations.generalized import gmmc
 from sdopt.formulations.learned_kernel import kernel_learning
+
+_COUNTS = (5, 10, 20, 40)
 
 
 class GeneralizedMMC(MarginClusterer):
@@ -40,11 +43,14 @@ class GeneralizedMMC(MarginClusterer):
     n_neighbors : int, optional
         The default is ⌈log₂ n⌉.
     width : float, optional
-        Of the RBF kernel. The default is the median distance to the ⌈log₂ n⌉-th neighbour, and
-        at most half the median distance.
+        Of the RBF kernel. By default a median point's weights sum to ⌈log₂ n⌉/2, about as in the
+        default graph.
     operator : {"laplacian", "normalized", "inverse"}
-    C_e, C_delta, ridge, pair_weight
+    C_e, C_delta, ridge
         As for `gmmc`.
+    pair_strength : float
+        A known pair's weight, over that of a typical point's ties to all its neighbours. Below 1
+        the neighbours can outvote a wrong answer; at 10 the answers all but bind.
     scale : bool
         Stretch each feature whose range is under a quarter of the widest to that range.
     rounding : {"auto", "cut", "margin", "sign"}
@@ -97,7 +103,7 @@ class GeneralizedMMC(MarginClusterer):
         C_e: float | None = None,
         C_delta: float = math.inf,
         ridge: float | None = None,
-        pair_weight: float | None = None,
+        pair_strength: float = 0.5,
         scale: bool = True,
         rounding: str = "auto",
         min_cluster_size: int | None = None,
@@ -116,7 +122,7 @@ class GeneralizedMMC(MarginClusterer):
         self.C_e = C_e
         self.C_delta = C_delta
         self.ridge = ridge
-        self.pair_weight = pair_weight
+        self.pair_strength = pair_strength
         self.scale = scale
         self.rounding = rounding
         self.min_cluster_size = min_cluster_size
@@ -157,17 +163,15 @@ class GeneralizedMMC(MarginClusterer):
         return affinities.neighbor_graphs(points, [k], self.n_jobs)
 
     def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
-        f = gmmc(
+        factory = partial(
+            gmmc,
             kernels[0],
             operator=self.operator,
             C_e=self.C_e,
             C_delta=self.C_delta,
             ridge=self.ridge,
-            pairs=known.ends,
-            similar=known.z,
-            pair_weight=self.pair_weight,
         )
-        return GmmcProgramme(f, kernels)
+        return GmmcProgramme.of(factory, kernels, known)
 
 
 class KernelLearningClustering(MarginClusterer):
@@ -183,10 +187,10 @@ class KernelLearningClustering(MarginClusterer):
     n_neighbors : sequence of int, optional
         One graph for each. The default is (5, 10, 20, 40).
     widths : sequence of float, optional
-        One RBF kernel for each. The default is ½, 1, 2 and 4 times the width of `GeneralizedMMC`.
-    C_e, C_delta, pair_weight
+        One RBF kernel for each. By default a median point's weights sum to 2.5, 5, 10 and 20.
+    C_e, C_delta
         As for `kernel_learning`.
-    n_clusters, scale, rounding, min_cluster_size
+    n_clusters, pair_strength, scale, rounding, min_cluster_size
         As for `GeneralizedMMC`.
     solver, tol, verbose, extend, random_state, n_jobs
         Likewise.
@@ -218,7 +222,7 @@ class KernelLearningClustering(MarginClusterer):
         widths: Sequence[float] | None = None,
         C_e: float | None = None,
         C_delta: float = math.inf,
-        pair_weight: float | None = None,
+        pair_strength: float = 0.5,
         scale: bool = True,
         rounding: str = "auto",
         min_cluster_size: int | None = None,
@@ -235,7 +239,7 @@ class KernelLearningClustering(MarginClusterer):
         self.widths = widths
         self.C_e = C_e
         self.C_delta = C_delta
-        self.pair_weight = pair_weight
+        self.pair_strength = pair_strength
         self.scale = scale
         self.rounding = rounding
         self.min_cluster_size = min_cluster_size
@@ -262,23 +266,15 @@ class KernelLearningClustering(MarginClusterer):
 
     def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]:
         if kernel == "neighbors":
-            counts = (5, 10, 20, 40) if self.n_neighbors is None else self.n_neighbors
+            counts = _COUNTS if self.n_neighbors is None else self.n_neighbors
             return affinities.neighbor_graphs(points, _listed(counts, "n_neighbors"), self.n_jobs)
         if self.widths is not None:
             return affinities.rbf_kernels(points, _listed(self.widths, "widths"))
-        width = affinities.local_width(points)
-        return affinities.rbf_kernels(points, [width / 2, width, 2 * width, 4 * width])
+        return affinities.rbf_kernels(points, [affinities.local_width(points, k) for k in _COUNTS])
 
     def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
-        f = kernel_learning(
-            kernels,
-            C_e=self.C_e,
-            C_delta=self.C_delta,
-            pairs=known.ends,
-            similar=known.z,
-            pair_weight=self.pair_weight,
-        )
-        return GmmcProgramme(f, kernels)
+        factory = partial(kernel_learning, kernels, C_e=self.C_e, C_delta=self.C_delta)
+        return GmmcProgramme.of(factory, kernels, known)
 
 
 class MaxMarginClustering(MarginClusterer):
@@ -295,10 +291,7 @@ class MaxMarginClustering(MarginClusterer):
     kernel : {"rbf", "linear", "precomputed"}
     C, balance
         As for `mmc`. `balance` bounds the difference in size at each split.
-    pair_weight : float, optional
-        A known pair adds this times the squared difference, or sum, of its two scores to the
-        objective. The default is 10 over the centred kernel's mean diagonal.
-    n_clusters, width, scale, rounding, min_cluster_size
+    n_clusters, width, pair_strength, scale, rounding, min_cluster_size
         As for `GeneralizedMMC`.
     solver, tol, verbose, extend, random_state, n_jobs
         Likewise.
@@ -322,7 +315,7 @@ class MaxMarginClustering(MarginClusterer):
         width: float | None = None,
         C: float = 100.0,
         balance: float | None = None,
-        pair_weight: float | None = None,
+        pair_strength: float = 0.5,
         scale: bool = True,
         rounding: str = "auto",
         min_cluster_size: int | None = None,
@@ -338,7 +331,7 @@ class MaxMarginClustering(MarginClusterer):
         self.width = width
         self.C = C
         self.balance = balance
-        self.pair_weight = pair_weight
+        self.pair_strength = pair_strength
         self.scale = scale
         self.rounding = rounding
         self.min_cluster_size = min_cluster_size
@@ -357,13 +350,14 @@ class MaxMarginClustering(MarginClusterer):
     def _uses_laplacian(self) -> bool:
         return False
 
+    def _merges_repeats(self) -> bool:
+        return super()._merges_repeats() and self.balance is None
+
     def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]:
         return affinities.dense_kernel(points, kernel, self.width)
 
     def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
-        weight = self.pair_weight
-        weight = None if weight is None else as_positive(weight, "pair_weight", zero=True)
-        return MmcProgramme(kernels[0], known, self.C, self.balance, weight)
+        return MmcProgramme(kernels[0], known, self.C, self.balance)
 
 
 def _require_unused(kernel: str, **belonging: tuple[str, Any]) -> None:
