@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from sdopt._base.atomic import replacing
 from sdopt.bench import _tables
 from sdopt.bench._measures import SHIFT, judged, outcomes
 from sdopt.bench._results import read_machines, read_results
-from sdopt.io.atomic import replacing
 
 if TYPE_CHECKING:
     from sdopt.bench._charts import Chart, Pen

@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from sdopt._base.atomic import replacing
 from sdopt.bench._job import Row
-from sdopt.io.atomic import replacing
 
 FORMAT_VERSION = 1
 RESULTS, MACHINES = "results.csv", "machines.json"

@@ -9,8 +9,8 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from sdopt._base.arrays import Array, Indices
+from sdopt._base.atomic import replacing
 from sdopt.bags import minimax
-from sdopt.io.atomic import replacing
 from sdopt.io.dataset import Dataset
 
 _MOST_POINTS = 20_000

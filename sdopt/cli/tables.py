@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from sdopt.io.atomic import replacing, require_writable
+from sdopt._base.atomic import replacing, require_writable
 
 Table: TypeAlias = Mapping[str, Sequence[Any]]
 """Columns of text, numbers and None, by name."""

@@ -15,8 +15,8 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
+from sdopt._base.atomic import replacing
 from sdopt._base.memory import require_memory
-from sdopt.io.atomic import replacing
 from sdopt.io.source import PathLike, Source
 
 VERSION = 1

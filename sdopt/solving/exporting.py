@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cvxpy as cp
 
-from sdopt.io.atomic import replacing, require_writable
+from sdopt._base.atomic import replacing, require_writable
 from sdopt.solving.driver import require_solvable
 from sdopt.solving.mps import mps_lines
 from sdopt.solving.sdpa_forms import sdpa_form
