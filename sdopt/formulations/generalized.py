@@ -56,7 +56,7 @@ def gmmc(
         The caller's own γ.
     pairs, similar, pair_weight : optional
         Known answers z = ±1 about pairs (i, j). Each adds weight·(e_i - z·e_j)(e_i - z·e_j)ᵀ to A.
-        The default weight is 10·tr A/n.
+        The default weight is tr A/n, low enough to survive some wrong answers.
     form : {"compact", "literal"}
         For the inverse, the literal form keeps the bias as a last row and column:
         PᵀQP + C_e·e₀e₀ᵀ - diag(γ, 0) ⪰ 0 with P = (I, e). The Laplacians have only one form.

@@ -44,7 +44,6 @@ def gmmc_operator(K: object, operator: str, ridge: float | None) -> Operator:
     if ridge is not None:
         raise ValueError(f"ridge belongs to operator='inverse': leave it out with {operator!r}.")
     weights = _weights(K, "K")
-    _warn_if_featureless(weights)
     normalizer = read_only(inverse_root_degrees(weights)) if operator == "normalized" else None
     return GraphOperator(read_only(_laplacian(weights, "K")), normalizer)
 
@@ -86,7 +85,7 @@ def gmmc_record(
         raise ValueError("Known pairs need both pairs= and similar=, and pair_weight needs them.")
     links = sp.csr_array((0, n))
     if pairs is not None and similar is not None and (np.size(pairs) or np.size(similar)):
-        weight = 10 * mean_eigenvalue if pair_weight is None else pair_weight
+        weight = mean_eigenvalue if pair_weight is None else pair_weight
         links = _links(pairs, similar, n, as_positive(weight, "pair_weight", zero=True))
     C_delta = as_positive(C_delta, "C_delta", infinity=True)
     return GmmcRecord(tuple(operators), read_only(links), C_e, C_delta)
@@ -111,7 +110,7 @@ def _factor(K: object) -> Array:
     L = kernel_factor(matrix, "K")
     if L.size == 0:
         raise ValueError("K is zero, so it cannot tell the points apart: pass another kernel.")
-    _warn_if_featureless(matrix)
+    _warn_if_featureless(matrix, "K")
     return L
 
 
@@ -128,6 +127,7 @@ def _laplacian(weights: Matrix, name: str) -> Matrix:
             f"{name} joins no two points: its entries off the diagonal are zero, or next to it. "
             "Use a wider kernel."
         )
+    _warn_if_featureless(weights, name)
     return L
 
 
@@ -136,14 +136,14 @@ def _require_two_points(K: Matrix, name: str) -> None:
         raise ValueError(f"Clustering needs at least two points, but {name} has {K.shape[0]}.")
 
 
-def _warn_if_featureless(K: Matrix) -> None:
+def _warn_if_featureless(K: Matrix, name: str) -> None:
     n = K.shape[0]
     if sp.issparse(K) or n < 3:
         return
     off_diagonal = K.ravel(order="K")[1:].reshape(n - 1, n + 1)[:, :-1]
     if np.ptp(off_diagonal) <= ROUNDING * K.diagonal().min():
         warnings.warn(
-            "K rates all pairs of points alike, so labels from it may mean nothing: the kernel is "
+            f"{name} rates all pairs of points alike, so labels from it may mean nothing: it is "
             "far too wide or too narrow. Try a width near sdopt.kernels.median_distance(X).",
             stacklevel=5,
         )

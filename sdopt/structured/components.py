@@ -33,11 +33,13 @@ def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -
     if (strong != 0).sum(axis=1).min() >= record.n / 2:  # any two points share a neighbour
         return None
     component, null = _free_labellings(sp.csr_array(strong), record.links)
+    if (normalizer := graphs[0].normalizer) is not None:
+        # Here a free labelling is scaled by √degree, which no known pair will respect.
+        null /= np.where(normalizer > 0, normalizer, 1.0)
+        null[np.isin(component, component[record.links.indices])] = 0.0
     free = null != 0
     if len(np.unique(component[free])) < 2:
         return None
-    if graphs[0].normalizer is not None:
-        null /= np.where(graphs[0].normalizer > 0, graphs[0].normalizer, 1.0)
 
     gamma, beta, method = np.zeros(record.n), record.uniform, METHOD
     V, proven = np.zeros((record.n, 1)), True

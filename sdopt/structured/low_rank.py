@@ -131,7 +131,7 @@ class AugmentedLagrangian:
         return gamma, beta, np.tensordot(beta, self._AW, 1) - gamma * self._W
 
     def _line_search(self, D: Array, AD: Array, descent: float) -> float:
-        """The minimiser along D. Lengths and energies are quadratics in t, so no product is needed."""
+        """The minimiser along D. It needs no product: lengths and energies are quadratic in t."""
         W = self._W
         s0, s1, s2 = _dots(W, W), _dots(W, D), _dots(D, D)
         e0, e1, e2 = _traces(self._AW, W), _traces(self._AW, D), _traces(AD, D)

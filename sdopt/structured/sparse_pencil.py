@@ -47,11 +47,7 @@ class SparsePencil:
         return np.asarray(step - np.outer(step.sum(axis=1), self._correction))[None]
 
     def images(self, stack: Array) -> Array:
-        columns = np.ascontiguousarray(stack[0].T)
-        images = np.empty((len(self._parts), *stack[0].shape))
-        for image, part in zip(images, self._parts, strict=True):
-            np.add((part @ columns).T, self._C_e * stack[0].sum(axis=1, keepdims=True), out=image)
-        return images
+        return np.array([self._times(part, stack[0]) for part in self._parts])
 
     def adapt(self, beta: Array) -> None:
         if has_moved(beta, self._beta):
@@ -80,6 +76,10 @@ class SparsePencil:
             return Spectrum(values, vectors, scales[0], proven=False)
         scale = next((s for s in scales if self.admits(s * gamma, beta, vectors)), 0.0)
         return Spectrum(values, vectors, scale)
+
+    def _times(self, S: Matrix, W: Array) -> Array:
+        # Row by row, because one vector stays in the cache where several do not.
+        return np.array([S @ w + self._C_e * w.sum() for w in W])
 
     def _mixture(self, beta: Array) -> Matrix:
         return sum(weight * part for weight, part in zip(beta, self._parts, strict=True) if weight)
@@ -112,7 +112,7 @@ class SparsePencil:
                 values, X = lobpcg(
                     lambda X: gamma[:, None] * X,
                     X / la.norm(X, axis=0),
-                    B=lambda X: S @ X + self._C_e * X.sum(axis=0),
+                    B=lambda X: self._times(S, np.ascontiguousarray(X.T)).T,
                     M=lambda X: self.precondition(X.T)[0].T,
                     tol=1e-12 * np.sqrt(S.diagonal().mean()),
                     maxiter=10,

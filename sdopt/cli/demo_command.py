@@ -1,0 +1,114 @@
+"""`sdopt demo`: the five formulations on scikit-learn's digits, which need no download."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+import sdopt
+from sdopt._base.arrays import Array
+
+if TYPE_CHECKING:
+    from sdopt.formulations.formulation import Formulation
+    from sdopt.formulations.result import Result
+
+    Task = tuple[Callable[[], Formulation], Callable[[Formulation, Result], float]]
+
+_PAIRS, _TRAINING_BAGS, _TEST_BAGS, _BAG_SIZE, _PRIOR = 600, 1200, 1000, 3, 0.7
+_COMPARED_POINTS = 50
+
+
+def run() -> None:
+    """Solve the five formulations on real data, and one of them with several solvers.
+
+    Example:
+
+        sdopt demo
+    """
+    from sklearn.datasets import load_digits
+
+    pixels, digits = load_digits(return_X_y=True)
+    X = pixels / 16
+    console = Console(highlight=False)
+
+    console.print(
+        f"Bags of {_BAG_SIZE} digit images, positive if they hold a 0. Learnt from {_PAIRS} "
+        "similar-or-dissimilar\nanswers and no labels; accuracy is on bags of unseen images."
+    )
+    console.print(_table("formulation", [_row(task) for task in _bag_tasks(X, digits)]))
+
+    chosen = np.isin(digits, (3, 8))
+    points, truth = X[chosen], digits[chosen] == 3
+    console.print(f"Clustering the {len(points)} images of 3 and 8, with no labels.")
+    console.print(_table("formulation", [_row(task) for task in _cluster_tasks(points, truth)]))
+
+    console.print(f"GMMC on {_COMPARED_POINTS} of them, by each solver. The gap is our own check.")
+    _, task, _ = _cluster_tasks(points[:_COMPARED_POINTS], truth[:_COMPARED_POINTS])
+    obstacles = sdopt.solvers()
+    usable = [name for name in ("structured", "CLARABEL", "SCS", "MOSEK") if not obstacles[name]]
+    console.print(_table("solver", [_row(task, solver) for solver in usable]))
+
+
+def _bag_tasks(X: Array, digits: Array) -> Iterator["Task"]:
+    random = np.random.default_rng(0)
+    halves = np.array_split(random.permutation(len(X)), 2)
+    bags, labels = _bags(X[halves[0]], digits[halves[0]] == 0, _TRAINING_BAGS, random)
+    new_bags, new_labels = _bags(X[halves[1]], digits[halves[1]] == 0, _TEST_BAGS, random)
+    pairs, similar = sdopt.bags.sample_pairs(labels, _PAIRS, random_state=0)
+    basis = sdopt.MinimaxBasis().fit(bags, pairs=pairs)
+    Phi, new_Phi = basis.transform(bags), basis.transform(new_bags)
+
+    def accuracy(f: "Formulation", result: "Result") -> float:
+        return float(np.mean(np.sign(new_Phi @ result["w"]) == new_labels))
+
+    yield lambda: sdopt.sd_squared(Phi, pairs, similar, lam=100.0), accuracy
+    yield lambda: sdopt.sd_double_hinge(Phi, pairs, similar, lam=100.0), accuracy
+
+
+def _bags(
+    X: Array, is_key: Array, count: int, random: np.random.Generator
+) -> tuple[list[Array], Array]:
+    labels = np.where(random.random(count) < _PRIOR, 1, -1)
+    rows = random.choice(np.flatnonzero(is_key == 0), (count, _BAG_SIZE))
+    rows[labels > 0, 0] = random.choice(np.flatnonzero(is_key), np.count_nonzero(labels > 0))
+    return list(X[rows]), labels
+
+
+def _cluster_tasks(X: Array, truth: Array) -> Iterator["Task"]:
+    K = sdopt.kernels.rbf(X, width=0.4 * sdopt.kernels.median_distance(X))
+    graphs = [sdopt.kernels.neighbor_graph(X, k) for k in (5, 10, 20, 40)]
+
+    def accuracy(f: "Formulation", result: "Result") -> float:
+        agreement = float(np.mean((f.labels(result) > 0) == truth))
+        return max(agreement, 1 - agreement)
+
+    yield lambda: sdopt.mmc(K), accuracy
+    yield lambda: sdopt.gmmc(K), accuracy
+    yield lambda: sdopt.kernel_learning(graphs), accuracy
+
+
+def _row(task: "Task", solver: str | None = None) -> list[str]:
+    build, accuracy = task
+    solve = sdopt.solve  # loads CVXPY before the clock starts
+    started = time.perf_counter()
+    f = build()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the status column says as much
+        result = solve(f, solver or "auto", time_limit=5)
+    seconds = time.perf_counter() - started
+    figures = f"{result.value:.7g}", f"{result.gap:.0e}", f"{seconds:.3f}"
+    return [solver or f.name, result.status, *figures, f"{accuracy(f, result):.1%}"]
+
+
+def _table(subject: str, rows: list[list[str]]) -> Table:
+    table = Table(subject, "status", box=box.SIMPLE_HEAD)
+    for heading in ("value", "certified gap", "seconds", "accuracy"):
+        table.add_column(heading, justify="right")
+    for row in rows:
+        table.add_row(*row)
+    return table
