@@ -8,17 +8,17 @@ import weakref
 import cvxpy as cp
 from cvxpy.problems.problem_form import ProblemForm
 
-from sdopt._base.memory import TooLargeError, fits
+from sdopt._base.memory import TooLargeError
 from sdopt.solving.backend import Settings, remaining
 from sdopt.solving.conic import Compiled
-from sdopt.solving.cvxpy_backend import ConicAnswer, CvxpyBackend
+from sdopt.solving.conic_answer import ConicAnswer
+from sdopt.solving.cvxpy_backend import CvxpyBackend
 from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.footprint import clarabel_flops, has_room
-from sdopt.solving.lmi_posing import Posed
+from sdopt.solving.footprint import clarabel_flops, engine_is_cheapest
 from sdopt.solving.lmi_solver import LMISolver, posed_from
 
 _LMI, _CLARABEL, _SCS = map(CvxpyBackend, (LMISolver(), "CLARABEL", "SCS"))
-_CHEAP_STEP = 1e9
+_CHEAP_STEP = 2e10
 
 # CVXPY keeps one compilation, so weighing the solvers again would recompile a parametrised model.
 _chosen: weakref.WeakKeyDictionary[cp.Problem, CvxpyBackend] = weakref.WeakKeyDictionary()
@@ -27,6 +27,7 @@ _chosen: weakref.WeakKeyDictionary[cp.Problem, CvxpyBackend] = weakref.WeakKeyDi
 class AutomaticBackend:
     """LMI where its steps cost less than Clarabel's; else Clarabel where it fits; else SCS.
 
+    If the answer misses the tolerance and the model is small, LMI and Clarabel both get a turn.
     `name` becomes that of the solver whose answer is returned.
     """
 
@@ -42,37 +43,39 @@ class AutomaticBackend:
         started = time.perf_counter()
         backend, compiled = _choose(problem)
         self.name, choosing = backend.name, time.perf_counter() - started
-        answer = backend.solve(problem, settings, compiled)
-        answer = dataclasses.replace(answer, compile_time=answer.compile_time + choosing)
-        rest = remaining(settings, time.perf_counter() - started)
-        if (
-            backend is _LMI
-            and answer.status == "inaccurate"
-            and answer.error > settings.tol
-            and rest
-        ):
-            return self._second_opinion(problem, rest, answer)
-        return answer
+        try:
+            first = backend.solve(problem, settings, compiled)
+        except SolveError:
+            if (second := _second_opinion(backend, problem, settings, started)) is None:
+                raise
+            self.name, answer = second
+            return answer
 
-    def _second_opinion(
-        self, problem: cp.Problem, settings: Settings, first: ConicAnswer
-    ) -> ConicAnswer:
-        if clarabel_flops(first.compiled.program) <= _CHEAP_STEP:
-            with contextlib.suppress(SolveError, TooLargeError):
-                second = _CLARABEL.solve(problem, settings)
-                if second.error < first.error or second.status in ("infeasible", "unbounded"):
-                    self.name = _CLARABEL.name
-                    return second
-                first.compiled.unpack(problem, first.solution)
-        return first
+        answer = first
+        if first.error > settings.tol and first.status != "limit" and problem.variables():
+            second = _second_opinion(backend, problem, settings, started)
+            if second is not None and second[1].error < first.error:
+                self.name, answer = second
+            answer.store(problem)
+        return dataclasses.replace(answer, compile_time=first.compile_time + choosing)
 
 
-def engine_is_cheapest(posed: Posed) -> bool:
-    """Whether the engine fits in memory, and Clarabel either does not or would take longer."""
-    program = posed.original
-    if not fits(32.0 * len(posed.program.c) ** 2) or not fits(posed.bytes):
-        return False
-    return posed.flops < clarabel_flops(program) or not has_room("CLARABEL", program.cones.psd)
+def _second_opinion(
+    tried: CvxpyBackend, problem: cp.Problem, settings: Settings, started: float
+) -> tuple[str, ConicAnswer] | None:
+    """The other interior-point solver's name and answer, if it applies and its steps are cheap."""
+    rest = remaining(settings, time.perf_counter() - started)
+    if rest is None or tried is _SCS:
+        return None
+    with contextlib.suppress(SolveError, SolverUnavailable, TooLargeError):
+        backend = _CLARABEL if tried is _LMI else _LMI
+        compiled = backend.compile(cp.Problem(problem.objective, problem.constraints))
+        flops = (
+            clarabel_flops(compiled.program) if tried is _LMI else posed_from(compiled.data).flops
+        )
+        if flops <= _CHEAP_STEP:
+            return backend.name, backend.solve(problem, rest, compiled)
+    return None
 
 
 def _choose(problem: cp.Problem) -> tuple[CvxpyBackend, Compiled | None]:

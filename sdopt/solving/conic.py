@@ -95,13 +95,6 @@ class Compiled:
         rows = _rows(self.stuffed, self.chain.solver, dual=True)
         return z if rows is None else rows @ z
 
-    def unpack(self, problem: cp.Problem, solution: Solution) -> None:
-        """Store the solver's solution in the problem's variables and constraints."""
-        steps = zip(self.chain.reductions[-2::-1], self.inverse_data[-2::-1], strict=True)
-        for reduction, inverse in steps:
-            solution = reduction.invert(solution, inverse)
-        problem.unpack(solution)
-
 
 @dataclass(frozen=True, eq=False)
 class Outcome:

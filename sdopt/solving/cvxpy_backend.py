@@ -5,7 +5,7 @@ import copy
 import functools
 import math
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cvxpy as cp
@@ -14,41 +14,15 @@ from cvxpy.reductions.solvers import defines
 from cvxpy.reductions.solvers.solver import Solver
 
 from sdopt.formulations.result import Status
-from sdopt.solving.backend import Answer, Settings, remaining
+from sdopt.solving.backend import Settings, remaining
 from sdopt.solving.conic import Compiled
-from sdopt.solving.dialects import DIALECTS, UNKNOWN
+from sdopt.solving.conic_answer import CLAIMS, ConicAnswer
+from sdopt.solving.dialects import DIALECTS, UNKNOWN, Dialect
 from sdopt.solving.errors import SolveError, SolverUnavailable
 from sdopt.solving.footprint import require_room, semidefinite_sides
-from sdopt.solving.residuals import Residuals, measure
-from sdopt.solving.structured_backend import has_structure
+from sdopt.solving.isolation import run_isolated
 
-_CLAIMS: dict[str, Status] = {
-    cp.OPTIMAL: "optimal",
-    cp.OPTIMAL_INACCURATE: "inaccurate",
-    cp.USER_LIMIT: "limit",
-    cp.INFEASIBLE: "infeasible",
-    cp.INFEASIBLE_INACCURATE: "infeasible",
-    cp.settings.INFEASIBLE_OR_UNBOUNDED: "infeasible",  # the check of the claim tells which
-    cp.UNBOUNDED: "unbounded",
-    cp.UNBOUNDED_INACCURATE: "unbounded",
-}
 _MOST_TIGHTENING = 1e-4
-
-
-@dataclass(frozen=True)
-class ConicAnswer(Answer):
-    """An answer with the compiled programme, and the solver's solution in that programme's terms.
-
-    `residuals` are there if the model is composed and the solver gave both a point and multipliers.
-    """
-
-    compiled: Compiled = field(kw_only=True)
-    solution: Solution = field(kw_only=True)
-    residuals: Residuals | None = field(kw_only=True)
-
-    @property
-    def error(self) -> float:
-        return math.inf if self.residuals is None else self.residuals.worst
 
 
 @dataclass(frozen=True)
@@ -72,18 +46,16 @@ class CvxpyBackend:
 
         def attempt(options: dict[str, Any], limits: Settings) -> ConicAnswer:
             began = time.perf_counter()
-            solution = self._run(problem, compiled, settings.verbose, options)
+            solution = self._run(problem, compiled, dialect, limits, options)
             iterations = solution.attr.get(cp.settings.NUM_ITERS)
-            claim = self._claim(solution, iterations, time.perf_counter() - began, limits)
             return ConicAnswer(
-                status=claim,
+                status=self._claim(solution, iterations, time.perf_counter() - began, limits),
                 method=dialect.method,
                 iterations=None if iterations is None else int(iterations),
                 compile_time=compile_time,
                 compiled=compiled,
                 solution=solution,
-                residuals=residuals_of(problem, compiled, solution, settings.tol),
-            )
+            ).examined(problem, settings)
 
         answer = attempt(dict(options), settings)
         # The solver met its own test and missed ours: once, ask it for as much more as is missing.
@@ -94,8 +66,7 @@ class CvxpyBackend:
                 tighter = dialect.options(self.name, replace(rest, tol=factor * settings.tol))
                 with contextlib.suppress(SolveError):
                     answer = min(answer, attempt(tighter, rest), key=lambda found: found.error)
-        if answer.solution.status in _CLAIMS:
-            compiled.unpack(problem, answer.solution)
+        answer.store(problem)
         return answer
 
     def _claim(
@@ -106,10 +77,9 @@ class CvxpyBackend:
         out_of_steps = settings.max_iter is not None and (
             iterations is None or iterations >= settings.max_iter
         )
-        claim = _CLAIMS.get(solution.status)
-        if claim in (None, "inaccurate") and (out_of_time or out_of_steps):
-            return "limit"
-        if out_of_time and solution.status in cp.settings.INACCURATE:
+        claim = CLAIMS.get(solution.status)
+        unsure = claim is None or solution.status in cp.settings.INACCURATE
+        if unsure and (out_of_time or out_of_steps):
             return "limit"
         if claim is None:
             raise SolveError(
@@ -138,16 +108,34 @@ class CvxpyBackend:
         return Compiled(data, chain, inverse_data)
 
     def _run(
-        self, problem: cp.Problem, compiled: Compiled, verbose: bool, options: Any
+        self,
+        problem: cp.Problem,
+        compiled: Compiled,
+        dialect: Dialect,
+        settings: Settings,
+        options: dict[str, Any],
     ) -> Solution:
-        inverse = compiled.inverse_data[-1]
-        inverse.solver_options = options  # some interfaces read them again here
+        chain, inverse = compiled.chain, compiled.inverse_data[-1]
+        inverse.solver_options = dict(options)  # some interfaces read them again there
+
+        def run() -> Solution:
+            raw = chain.solve_via_data(problem, compiled.data, False, settings.verbose, options)
+            return chain.solver.invert(raw, inverse)
+
+        def run_for_pickling() -> Solution:
+            solution = run()
+            solution.attr.pop(cp.settings.EXTRA_STATS, None)
+            return solution
+
         try:
-            raw = compiled.chain.solve_via_data(problem, compiled.data, False, verbose, options)
-            return compiled.chain.solver.invert(raw, inverse)
-        except (TypeError, SolverUnavailable):
-            raise
-        except Exception as error:  # each solver has its own classes
+            if dialect.needs_own_process(settings):
+                return run_isolated(run_for_pickling, settings.time_limit, settings.verbose)
+            return run()
+        except TimeoutError:
+            return Solution(cp.SOLVER_ERROR, None, {}, {}, {})
+        except BaseException as error:
+            if not _is_failure(error) or (isinstance(error, TypeError) and settings.options):
+                raise
             raise SolveError(
                 f"{self.name} failed: {error}. Check its options, rescale the data, or try another."
             ) from error
@@ -155,23 +143,18 @@ class CvxpyBackend:
             problem._solver_cache.clear()  # it would carry options over, and cannot be pickled
 
 
-def residuals_of(
-    problem: cp.Problem, compiled: Compiled, solution: Solution, tol: float
-) -> Residuals | None:
-    """The residuals of a composed model's solution, where it has what they need."""
-    if has_structure(problem) or not problem.variables():
-        return None
-    x, z = compiled.primal(solution), compiled.dual(solution)
-    if x is None or z is None or compiled.stuffed.is_mixed_integer():
-        return None
-    return measure(compiled.program, x, z, tol)
+def _is_failure(error: BaseException) -> bool:
+    """Each solver has its own classes, and a panic in Rust is not even an `Exception`."""
+    ordinary = isinstance(error, Exception) and not isinstance(error, SolverUnavailable)
+    return ordinary or type(error).__name__ == "PanicException"
 
 
 def _safe_interface(name: str, problem: cp.Problem) -> str | Solver:
     """The solver's name, or a stand-in if CVXPY would pass it derived variable bounds."""
     quadratic, conic = defines.SOLVER_MAP_QP.get(name), defines.SOLVER_MAP_CONIC.get(name)
     interface = quadratic if conic is None or (quadratic and not problem.is_lp()) else conic
-    return _without_bounds(type(interface)) if interface.BOUNDED_VARIABLES else name
+    kind: type = type(interface)
+    return _without_bounds(kind) if interface.BOUNDED_VARIABLES else name
 
 
 @functools.cache  # one object for each solver, because CVXPY keys its compilation on it

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sdopt.solving.backend import Settings
+from sdopt.solving.isolation import CAN_ISOLATE
 
 
 @dataclass(frozen=True)
 class Dialect:
     """One solver's option names. `nest` is the dictionary that holds its limits, if any.
 
-    Its own stopping test is looser than our certificate, so we ask it for tol/`margin`.
+    Its own stopping test is looser than our certificate, so we ask it for tol/`margin`. An
+    `unruly` solver may end the interpreter, or print from C.
     """
 
     method: str
@@ -22,6 +24,7 @@ class Dialect:
     nest: str | None = None
     always: Mapping[str, Any] = field(default_factory=dict)
     margin: float = 100
+    unruly: bool = False
 
     def options(self, solver: str, settings: Settings) -> dict[str, Any]:
         """The settings in this solver's words. The caller's own options win."""
@@ -31,7 +34,7 @@ class Dialect:
             theirs, value = getattr(self, ours), getattr(settings, ours)
             if value is not None and theirs is not None:
                 limits[theirs] = value
-            elif value is not None:
+            elif value is not None and not (ours == "time_limit" and CAN_ISOLATE):
                 warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=5)
         if self.nest is None:
             return {**self.always, **options, **limits, **settings.options}
@@ -41,8 +44,12 @@ class Dialect:
     def is_tunable(self, settings: Settings) -> bool:
         """Whether a second run with tighter tolerances would respect the caller's wishes."""
         own_tolerance = any(name in settings.options for name in self.tolerances)
-        timed = settings.time_limit is None or self.time_limit is not None
-        return bool(self.tolerances) and not own_tolerance and timed and settings.max_iter is None
+        return bool(self.tolerances) and not own_tolerance and settings.max_iter is None
+
+    def needs_own_process(self, settings: Settings) -> bool:
+        """Whether the solver is unruly, or has to be stopped from outside at the time limit."""
+        untimed = settings.time_limit is not None and self.time_limit is None
+        return CAN_ISOLATE and (self.unruly or untimed)
 
 
 _INTERIOR = "interior point"
@@ -74,5 +81,5 @@ DIALECTS = {
     "OSQP": Dialect("operator splitting", _EPS, "max_iter", "time_limit"),
     "PIQP": Dialect(_INTERIOR, _EPS, "max_iter"),
     "SCS": Dialect("operator splitting", _EPS, "max_iters", "time_limit_secs"),
-    "SDPA": Dialect(_INTERIOR, ("epsilonStar", "epsilonDash"), "maxIteration"),
+    "SDPA": Dialect(_INTERIOR, ("epsilonStar", "epsilonDash"), "maxIteration", unruly=True),
 }

@@ -48,13 +48,15 @@ def solve(
     problem
         A `Formulation`, or any convex `cvxpy.Problem`.
     solver
-        ``"structured"``; ``"LMI"``; the name of an installed CVXPY solver, in any letter case; a CVXPY solver
-        object; a `Backend`; or ``"auto"``, which is structured where that applies, else Clarabel
-        where its memory estimate fits, else SCS.
+        ``"structured"``; ``"LMI"``; the name of an installed CVXPY solver, in any letter case; a
+        CVXPY solver object; a `Backend`; or ``"auto"``. That is structured where it applies; else
+        LMI where its steps cost less than Clarabel's; else Clarabel where its memory estimate fits;
+        else SCS. If LMI or Clarabel misses `tol` on a small model, the other gets a turn.
     tol
         The relative gap within which an answer is called optimal.
     time_limit, max_iter
-        Limits on the back end, in seconds and in its own iterations.
+        Limits on the back end, in seconds and in its own iterations. A solver without a clock
+        is stopped from outside (on Linux), and then leaves no point.
     verbose
         Show the back end's progress.
     options

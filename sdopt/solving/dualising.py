@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from sdopt._base.arrays import Array, Indices
 from sdopt.solving.cones import Cones
 from sdopt.solving.conic import ConicProgram
 
 
-def matrix_variables(program: ConicProgram) -> Array:
+def matrix_variables(program: ConicProgram) -> NDArray[np.bool_]:
     """Marks the rows of each block that is a variable: one x_j of its own in every entry."""
     A, marked = program.A, np.zeros(len(program.b), bool)
     taken = program.P.diagonal() > 0
@@ -33,7 +34,7 @@ class Dual:
     """
 
     primal: ConicProgram
-    marked: Array
+    marked: NDArray[np.bool_]
 
     @cached_property
     def _entries(self) -> tuple[Indices, Array, Indices]:

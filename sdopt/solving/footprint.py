@@ -1,4 +1,4 @@
-"""Memory estimates for general solvers, some of which abort the process when it runs out."""
+"""Estimates of solvers' work and memory. Some abort the process when memory runs out."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,10 @@ import cvxpy as cp
 
 from sdopt._base.memory import fits, require_memory
 from sdopt.solving.conic import ConicProgram
+from sdopt.solving.lmi_posing import Posed
 
 _COMPILE_BYTES_PER_ENTRY = 400
 _CLARABEL_BYTES_PER_SIDE4 = 13
-_ALTERNATIVES = (
-    "Use solver='structured' for a formulation, or 'auto' or 'SCS' for a composed model."
-)
 
 
 def semidefinite_sides(problem: cp.Problem) -> list[int]:
@@ -25,12 +23,22 @@ def require_room(solver: str, sides: Sequence[int]) -> None:
     """Raise `TooLargeError` unless `solver` can hold semidefinite blocks of these sides."""
     if sides:
         what = f"{solver} on a semidefinite block of side {max(sides)}"
-        require_memory(_bytes_needed(solver, sides), what, _ALTERNATIVES)
+        lighter = "'auto' or 'SCS'" if solver == "CLARABEL" else "fewer points"
+        remedy = f"Use solver='structured' for a formulation, or {lighter} for a composed model."
+        require_memory(_bytes_needed(solver, sides), what, remedy)
 
 
 def has_room(solver: str, sides: Sequence[int]) -> bool:
     """Whether `solver` can hold semidefinite blocks of these sides."""
     return fits(_bytes_needed(solver, sides))
+
+
+def engine_is_cheapest(posed: Posed) -> bool:
+    """Whether the LMI engine fits in memory, and Clarabel either does not or would take longer."""
+    program = posed.original
+    if not fits(posed.newton_bytes) or not fits(posed.bytes):  # the first is quicker to tell
+        return False
+    return posed.flops < clarabel_flops(program) or not has_room("CLARABEL", program.cones.psd)
 
 
 def clarabel_flops(program: ConicProgram) -> float:

@@ -1,6 +1,6 @@
 """Finds the structure in a compiled block: which coefficients are sparse, of low rank, or dense."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -88,7 +88,7 @@ class Coefficients:
         """scale·(C - Σ y_k A_k) ⪰ 0 for the engine, given svec(C)."""
         n, m, places = self.side, self.columns.shape[1], self.places
         i, j, weights = (entries[places] for entries in triangle(n))
-        units, ends = np.unique([i, j], return_inverse=True)
+        units, ends = np.unique(np.array([i, j], np.intp), return_inverse=True)
         only_sparse = sp.diags_array(1.0 * np.isin(np.arange(m), self.sparse))
         # An entry off the diagonal is √2 times its value in svec, and is 2·sym(e_i e_jᵀ).
         entries = sp.diags_array(weights) @ self.columns[places] @ only_sparse
@@ -109,7 +109,7 @@ class Coefficients:
 
 
 def _low_rank(
-    columns: Matrix, k: int, side: int, places: Sequence[Array]
+    columns: Matrix, k: int, side: int, places: tuple[Indices, Indices, Array]
 ) -> tuple[Array, Array] | None:
     """The eigenpairs of coefficient k if its rank is low, from its action on random vectors."""
     stored = slice(columns.indptr[k], columns.indptr[k + 1])

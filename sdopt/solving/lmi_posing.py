@@ -53,9 +53,13 @@ class Posed:
         return float(newton + sum(block.flops for block in self.coefficients))
 
     @property
-    def bytes(self) -> float:
+    def newton_bytes(self) -> float:
         m, p = float(len(self.program.c)), self.program.cones.zero
-        return 8 * (4 * m**2 + 5 * m * p) + sum(block.bytes for block in self.coefficients)
+        return 8 * (4 * m**2 + 5 * m * p)
+
+    @property
+    def bytes(self) -> float:
+        return self.newton_bytes + sum(block.bytes for block in self.coefficients)
 
     def path(self, boldness: float) -> Iterator[Iterate]:
         """The engine's iterates, from a start `boldness` times as far out as the data suggest."""

@@ -18,8 +18,8 @@ from sdopt.solving.residuals import Residuals, measure, objective_unit
 from sdopt.structured.budget import Budget
 from sdopt.structured.lmi_engine import Iterate
 
-METHOD = "interior point"
-_BOLDNESS_OF_RESTART = 1e4
+_METHOD = "interior point"
+_RESTARTS = (1e4, 1e8, 1e12, 1e16)
 _PATIENCE = 10
 _RAY_ACCURACY = 1e-11
 
@@ -32,20 +32,28 @@ class _Candidate:
 
 
 def search(posed: Posed, budget: Budget) -> Outcome:
-    """Solve to `budget.tol`. A path that stalls far from optimal is diagnosed, then restarted."""
+    """Solve to `budget.tol`. A path that stalls far from optimal is diagnosed, then restarted.
+
+    The usual cause of a stall is an optimum far larger than the start, so each restart is bolder.
+    """
     program, tol = posed.original, budget.tol
     best = _follow(posed, budget, tol, 1.0)
     if best.residuals.worst > math.sqrt(tol) and not budget.spent:
         oracle = engine_oracle(budget)
         if (proof := rays.find_proof(program, tol, oracle, hints=(best.x, best.z))) is not None:
             status = cp.INFEASIBLE if proof.status == "infeasible" else cp.UNBOUNDED
-            attributes = {cp.settings.NUM_ITERS: budget.iterations, rays.DESCENT: proof.descent}
-            return Outcome(status, None, proof.z, attributes)
-    if best.residuals.worst > 10 * tol and not budget.spent:
-        best = min(best, _follow(posed, budget, tol, _BOLDNESS_OF_RESTART), key=_error)
+            return Outcome(status, None, proof.z, {rays.DESCENT: proof.descent})
+    latest = best
+    for boldness in _RESTARTS:
+        if _error(best) <= 10 * tol or budget.spent:
+            break
+        earlier, latest = latest, _follow(posed, budget, tol, boldness)
+        best = min(latest, best, key=_error)
+        if latest.residuals.scale < 2 * earlier.residuals.scale:  # the start was not the trouble
+            break
 
     status = cp.USER_LIMIT if budget.spent else cp.OPTIMAL_INACCURATE
-    attributes = {cp.settings.NUM_ITERS: budget.iterations, cp.settings.EXTRA_STATS: best.residuals}
+    attributes = {cp.settings.EXTRA_STATS: best.residuals}
     return Outcome(cp.OPTIMAL if _error(best) <= tol else status, best.x, best.z, attributes)
 
 
@@ -91,7 +99,7 @@ def _follow(posed: Posed, budget: Budget, tol: float, boldness: float) -> _Candi
         size = max(abs(iterate.value + offset), unit)
         if steps:
             value, gap = sign * (iterate.value + offset), iterate.complementarity / size
-            budget.step(METHOD, objective=value, gap=gap)
+            budget.step(_METHOD, objective=value, gap=gap)
         if iterate.complementarity <= max(tol, 1e-7) * size:
             found = candidate(iterate)
             best = found if best is None else min(best, found, key=_error)

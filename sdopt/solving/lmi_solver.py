@@ -33,8 +33,9 @@ class LMISolver(StandardForm):
 
     Examples
     --------
+    >>> import numpy as np
     >>> x = cp.Variable(2)
-    >>> problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.diag(x) >> [[0, 1], [1, 0]]])
+    >>> problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.diag(x) >> 1 - np.eye(2)])
     >>> round(float(problem.solve(solver=LMISolver())), 5)
     2.0
     >>> problem.solver_stats.extra_stats.gap < 1e-6
@@ -66,6 +67,7 @@ class LMISolver(StandardForm):
             raise SolverUnavailable(str(error)) from None
         outcome = search(posed, budget)
         outcome.attributes[cp.settings.SOLVE_TIME] = budget.elapsed
+        outcome.attributes[cp.settings.NUM_ITERS] = budget.iterations
         return outcome
 
     # CVXPY keeps a compiled problem for as long as it is asked for an equal solver.

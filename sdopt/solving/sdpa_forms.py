@@ -16,7 +16,7 @@ from sdopt.kernels._factors import clipped_factor
 from sdopt.solving.backend import Answer, Settings
 from sdopt.solving.cones import Cones, smat, svec
 from sdopt.solving.conic import ConicProgram, Outcome, compile_problem
-from sdopt.solving.cvxpy_backend import ConicAnswer, residuals_of
+from sdopt.solving.conic_answer import ConicAnswer
 from sdopt.solving.footprint import require_room, semidefinite_sides
 from sdopt.solving.sdpa_file import SdpaFile
 from sdopt.solving.structured_backend import CertifiedAnswer, has_structure
@@ -92,9 +92,9 @@ def _written_form(problem: cp.Problem) -> SdpaForm:
     def read(x: Array, z: Array, tol: float) -> Answer:
         outcome = Outcome(cp.OPTIMAL, x, z)
         solution = compiled.chain.solver.invert(outcome, compiled.inverse_data[-1])
-        compiled.unpack(problem, solution)
-        residuals = residuals_of(problem, compiled, solution, tol)
-        return ConicAnswer(compiled=compiled, solution=solution, residuals=residuals)
+        answer = ConicAnswer(compiled=compiled, solution=solution).examined(problem, Settings(tol))
+        answer.store(problem)
+        return answer
 
     return SdpaForm(SdpaFile(program, comments), read)
 
@@ -115,7 +115,7 @@ def _gmmc_form(record: GmmcRecord) -> SdpaForm:
         beta, V = np.append(x[n:], 1 - x[n:].sum()), clipped_factor(smat(z[len(h) :], n))
         return CertifiedAnswer(certificate=record.certify({"gamma": x[:n], "beta": beta, "V": V}))
 
-    return SdpaForm(_one_block(1.0 * is_gamma, G, h, last, F), read)
+    return SdpaForm(_one_block(is_gamma.astype(float), G, h, last, F), read)
 
 
 def _mmc_form(record: MmcRecord) -> SdpaForm:

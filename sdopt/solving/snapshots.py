@@ -57,8 +57,8 @@ def checked_values(problem: cp.Problem, values: Mapping[str, Any]) -> Values:
     for name, value in values.items():
         if name not in parts:
             raise ValueError(f"There is no part {name!r}. The parts are: {', '.join(parts)}.")
-        checked[name] = value if isinstance(value, Gram) else as_floats(value, name)
-        shape = (len(value.factor),) * 2 if isinstance(value, Gram) else checked[name].shape
+        checked[name] = held = value if isinstance(value, Gram) else as_floats(value, name)
+        shape = (len(held.factor),) * 2 if isinstance(held, Gram) else held.shape
         if shape != parts[name].shape:
             raise ValueError(f"{name} must have shape {parts[name].shape}, but has shape {shape}.")
     return checked

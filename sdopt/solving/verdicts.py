@@ -9,17 +9,14 @@ import numpy as np
 from sdopt._base.arrays import dense
 from sdopt.formulations.formulation import Formulation, Values
 from sdopt.formulations.result import Status
-from sdopt.solving import rays, snapshots
-from sdopt.solving.automatic import engine_is_cheapest
+from sdopt.solving import snapshots
 from sdopt.solving.backend import Answer, Settings
-from sdopt.solving.conic import ConicProgram, compile_problem
-from sdopt.solving.cvxpy_backend import ConicAnswer
-from sdopt.solving.footprint import has_room
-from sdopt.solving.lmi_posing import Posed
-from sdopt.solving.lmi_search import engine_oracle
+from sdopt.solving.claims import confirm
+from sdopt.solving.conic import compile_problem
+from sdopt.solving.conic_answer import ConicAnswer
+from sdopt.solving.rays import Proof
 from sdopt.solving.residuals import Residuals
 from sdopt.solving.structured_backend import CertifiedAnswer
-from sdopt.structured.budget import Budget
 
 
 @dataclass(frozen=True)
@@ -97,28 +94,14 @@ def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol:
 
 
 def _judge_claim(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
-    """Accept "infeasible" or "unbounded" only with a certificate: the solver's, or a second one."""
+    """Accept "infeasible" or "unbounded" only with a certificate."""
     if isinstance(answer, ConicAnswer):
-        program, solution = answer.compiled.program, answer.solution
-        offered = rays.Proof(answer.compiled.dual(solution), solution.attr.get(rays.DESCENT))
+        proof = answer.proof
     else:
-        program, offered = compile_problem(problem).program, rays.Proof()
-    proof = offered if offered.holds(program, settings.tol) else _second_proof(program, settings)
+        proof = confirm(compile_problem(problem).program, Proof(), settings)
     if proof is None or (proof.status == "unbounded" and problem.is_mixed_integer()):
         return _without_point(answer, "")
     return _without_optimum(problem, proof.status)
-
-
-def _second_proof(program: ConicProgram, settings: Settings) -> rays.Proof | None:
-    cones = program.cones
-    takes = cones.psd and not (cones.soc or cones.exp or cones.p3d or cones.pnd)
-    if takes and engine_is_cheapest(Posed.of(program)):
-        oracle = engine_oracle(Budget(time_limit=settings.time_limit))
-    elif has_room("CLARABEL", cones.psd):
-        oracle = rays.clarabel_oracle(settings.time_limit)
-    else:
-        return None
-    return rays.find_proof(program, settings.tol, oracle)
 
 
 def _judge_constant(problem: cp.Problem) -> Verdict:
