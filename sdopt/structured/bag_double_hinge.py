@@ -7,7 +7,6 @@ from sdopt.structured.bag_interior import interior_point
 from sdopt.structured.bag_programme import BagProgramme, Bounds
 from sdopt.structured.bag_screening import METHOD, PIECES, smooth_and_screen, worth_screening
 from sdopt.structured.budget import Budget
-from sdopt.structured.certificate import Point
 
 
 class DoubleHingeProgramme(BagProgramme):
@@ -21,9 +20,9 @@ class DoubleHingeProgramme(BagProgramme):
     def conjugate(slope: Array) -> Array:
         return np.abs(slope) - 1 / 2
 
-    def _minimise(self, bounds: Bounds, budget: Budget, start: Point | None) -> str:
+    def _minimise(self, bounds: Bounds, budget: Budget, start: Array | None) -> str:
         if worth_screening(*self.rows.F.shape):
-            smooth_and_screen(bounds, budget, None if start is None else start["w"])
+            smooth_and_screen(bounds, budget, start)
             if bounds.finished(budget):
                 return METHOD
-        return interior_point(PIECES, bounds, budget)
+        return interior_point(PIECES, bounds, budget, start)

@@ -13,18 +13,16 @@ factors one r × r matrix, λI + FᵀWF.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt.structured.bag_programme import Bounds
-from sdopt.structured.bag_rows import ridge_solver, weighted_gram
+from sdopt.structured.bag_rows import BagRows, ridge_solver, weighted_gram
 from sdopt.structured.budget import Budget
 
 _METHOD = "interior point"
-_STEPS_FROM_GUESS = 50
 _MOST_STEPS = 200
 _STEPS_PAST_ROUNDING = 8
 _TO_BOUNDARY = 0.995
@@ -58,31 +56,43 @@ class Iterate(NamedTuple):
     slack: float
 
 
-def interior_point(pieces: Pieces, bounds: Bounds, budget: Budget) -> str:
-    """Narrow `bounds` until the gap closes, a limit is reached, or rounding stops progress.
-
-    The start matters. Where a target exceeds 1 in size, the risk pays for pushing that score out,
-    and the optimal scores can be of the order of 1/λ. A start below their size crawls, and each
-    power of ten above it costs a step. So a guess comes first, and then a safe overestimate.
-    """
+def interior_point(
+    pieces: Pieces, bounds: Bounds, budget: Budget, start: Array | None = None
+) -> str:
+    """Narrow `bounds` until the gap closes, a limit is reached, or rounding stops progress."""
     rows, lam = bounds.programme.rows, bounds.programme.lam
     b = rows.pull(np.zeros_like(rows.c))
-    excess = np.sqrt(rows.c @ np.maximum(np.abs(rows.t) - 1, 0) ** 2) / 2
-    guess = excess * np.sort(rows.column_norms)[int(0.9 * len(b))] ** 2
-    for size, steps in ((guess, _STEPS_FROM_GUESS), (np.abs(rows.F @ b).max(), _MOST_STEPS)):
-        if bounds.finished(budget):
-            break
-        margin = 1 + np.abs(rows.offset).max() + (size / lam if lam > 0 else 0)
-        path = central_path(pieces, rows.F, rows.c, b, rows.offset, lam, np.zeros_like(b), margin)
-        for point in islice(path, steps):
+    for w, margin, steps in _starts(rows, b, lam, start):
+        path = central_path(pieces, rows.F, rows.c, b, rows.offset, lam, w, margin)
+        for _ in range(steps):
+            if bounds.finished(budget):
+                return _METHOD
+            if (point := next(path, None)) is None:  # another start would end in the same place
+                return _METHOD
             bounds.offer(point.w, point.slope, point.g, point.pull)
             bounds.step(budget, _METHOD)
-            if bounds.finished(budget):
-                break
-        else:
-            if point.slack < 1e-14 * bounds.scale:  # another start would end in the same place
-                break
     return _METHOD
+
+
+def _starts(
+    rows: BagRows, b: Array, lam: float, w: Array | None
+) -> Iterator[tuple[Array, float, int]]:
+    """(w, margin, steps allowed) for each attempt, from the boldest to the safest.
+
+    Where a target exceeds 1 in size, the risk pays for pushing that score out, and the optimal
+    scores can be of the order of 1/λ. A margin below their size crawls, and each power of ten
+    above it costs a step.
+    """
+    least = 1 + np.abs(rows.offset).max()
+    if w is not None and w.any() and lam > 0:
+        size = rows.c @ np.abs(rows.F @ w)
+        stretch = max(1.0, (b @ w - size / 2) / (lam * (w @ w)))  # the best along this ray
+        yield stretch * w, max(least, stretch * size) / 7, 25
+    origin, reach = np.zeros_like(b), 1 / lam if lam > 0 else 0
+    excess = np.sqrt(rows.c @ np.maximum(np.abs(rows.t) - 1, 0) ** 2) / 2
+    large_feature = np.sort(rows.column_norms)[int(0.9 * len(b))]
+    yield origin, least + reach * excess * large_feature**2, 60
+    yield origin, least + reach * np.abs(rows.F @ b).max(), _MOST_STEPS
 
 
 def central_path(

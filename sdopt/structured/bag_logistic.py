@@ -8,7 +8,6 @@ from sdopt.structured.bag_interior import Pieces, interior_point
 from sdopt.structured.bag_programme import BagProgramme, Bounds
 from sdopt.structured.bag_rows import ridge_solver, weighted_gram
 from sdopt.structured.budget import Budget
-from sdopt.structured.certificate import Point
 
 _METHOD = "Newton"
 _PIECES = Pieces(a=np.zeros(2), e=np.array([0.5, -0.5]), tau=1)
@@ -28,10 +27,12 @@ class LogisticProgramme(BagProgramme):
     def conjugate(slope: Array) -> Array:
         return np.asarray(-entr(0.5 + slope) - entr(0.5 - slope))
 
-    def _minimise(self, bounds: Bounds, budget: Budget, start: Point | None) -> str:
+    def _minimise(self, bounds: Bounds, budget: Budget, start: Array | None) -> str:
         """Newton's method; but at huge scores E is a kink, which the interior point handles."""
-        self._newton(bounds, budget, np.zeros_like(bounds.w) if start is None else start["w"])
-        return _METHOD if bounds.finished(budget) else interior_point(_PIECES, bounds, budget)
+        self._newton(bounds, budget, np.zeros_like(bounds.w) if start is None else start)
+        if bounds.finished(budget):
+            return _METHOD
+        return interior_point(_PIECES, bounds, budget, start)
 
     def _newton(self, bounds: Bounds, budget: Budget, w: Array) -> None:
         rows, lam = self.rows, self.lam

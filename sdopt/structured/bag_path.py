@@ -45,10 +45,9 @@ def weight_path(
         rows = rows if V is None else rows.reduced
         W = _ridge_path(rows.gram, 2 * rows.pull(np.zeros_like(rows.c)), lams)
         return W if V is None else V @ W
-    W, point = np.empty((Phi.shape[1], len(lams))), None
+    W, w = np.empty((Phi.shape[1], len(lams))), None
     for k in np.argsort(-lams):
-        point = PROGRAMMES[loss](rows, lams[k]).solve(Budget(tol), point).certificate.point
-        W[:, k] = point["w"]
+        W[:, k] = w = PROGRAMMES[loss](rows, lams[k]).solve(Budget(tol), w).certificate.point["w"]
     return W
 
 

@@ -48,7 +48,7 @@ class BagProgramme(ABC):
         """E*(v), for |v| ≤ `largest_slope`."""
 
     @abstractmethod
-    def _minimise(self, bounds: "Bounds", budget: Budget, start: Point | None) -> str:
+    def _minimise(self, bounds: "Bounds", budget: Budget, start: Array | None) -> str:
         """Narrow `bounds`, given that F has independent columns; return the method's name."""
 
     def primal(self, w: Array, g: Array | None = None) -> float:
@@ -74,16 +74,18 @@ class BagProgramme(ABC):
             return -math.inf if pull.any() else value
         return value - float(pull @ pull) / (2 * self.lam)
 
-    def solve(self, budget: Budget, start: Point | None = None) -> Run:
-        """Run the fast algorithm, from `start` if given, such as the point for a nearby λ."""
+    def solve(self, budget: Budget, start: Array | None = None) -> Run:
+        """Run the fast algorithm, from the weights `start` if given, such as a nearby λ's."""
         n, V = len(self.rows.c), self.rows.directions
         require_memory(8 * _WORK_VECTORS * n, f"Solving for {n:,} bags", "Use fewer pairs.")
         inner = self if V is None else replace(self, rows=self.rows.reduced)
         if V is not None and start is not None:
-            start = {**start, "w": V.T @ start["w"]}
+            start = V.T @ start
         bounds = Bounds(inner)
         with np.errstate(all="ignore"):  # a trial point that overflows is simply not kept
             method = inner._minimise(bounds, budget, start)
+            if bounds.lower == -math.inf:  # a limit came before the first step
+                bounds.offer(bounds.w, bounds.slope)
             if V is not None:
                 w, slope, bounds = V @ bounds.w, bounds.slope, Bounds(self)
                 bounds.offer(w, slope)
@@ -112,7 +114,7 @@ class BagProgramme(ABC):
         promising = bounds.w is w  # it beats w = 0
         bounds.w, bounds.upper = w, upper
         if bounds.gap > (Budget.tol if "slope" in point else _TIGHT_GAP):
-            found = self.solve(Budget(_TIGHT_GAP), {"w": w} if promising else None).certificate
+            found = self.solve(Budget(_TIGHT_GAP), w if promising else None).certificate
             if found.lower > bounds.lower:
                 bounds.lower, bounds.slope = found.lower, found.point["slope"]
         return bounds.certificate()

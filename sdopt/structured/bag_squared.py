@@ -8,7 +8,6 @@ from sdopt._base.arrays import Array
 from sdopt.structured.bag_programme import BagProgramme, Bounds
 from sdopt.structured.bag_rows import ridge_solver
 from sdopt.structured.budget import Budget
-from sdopt.structured.certificate import Point
 
 _METHOD = "closed form"
 _REFINEMENTS = 4
@@ -27,7 +26,7 @@ class SquaredProgramme(BagProgramme):
     def conjugate(slope: Array) -> Array:
         return slope**2 - 1 / 4
 
-    def _minimise(self, bounds: Bounds, budget: Budget, start: Point | None) -> str:
+    def _minimise(self, bounds: Bounds, budget: Budget, start: Array | None) -> str:
         """Eq. 9, (FᵀCF/2 + λI)w = FᵀC(t - o)/2, refined on its residual until the gap closes."""
         rows = self.rows
         solve = ridge_solver(rows.gram / 2, self.lam)
