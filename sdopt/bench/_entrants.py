@@ -39,7 +39,7 @@ def checked_name(solver: str) -> str:
     place, colon, _ = solver.rpartition(":")
     if colon:
         if not _exists(place):
-            raise ValueError(f"{solver}: there is no module or file {place!r}. Check the path.")
+            raise ValueError(f"There is no module or file {place!r} for {solver}: check the path.")
         return solver
     if solver.lower() not in (*OURS, *PROGRAMS) and solver.upper() not in _CVXPY_SOLVERS:
         known = ", ".join(map(str.lower, (*solvers(), *PROGRAMS)))

@@ -11,8 +11,8 @@ from typing import Any
 
 from sdopt.bench._job import Job, Row
 
-REPLY = "sdopt-row "
-"""Marks the supervisor's reply among whatever its imports may print."""
+READY, REPLY = "sdopt-ready", "sdopt-row "
+"""These mark a supervisor's own lines among whatever its imports may print."""
 
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 _THREAD_VARIABLES = (
@@ -75,4 +75,8 @@ class Launcher:
                 start_new_session=True,  # Ctrl-C is for the caller, and must not look like a crash
             )
             self._all.append(supervisor)
-            return supervisor
+        if not any(line.startswith(READY) for line in supervisor.stdout or ()):
+            raise ChildProcessError(
+                f"{sys.executable} could not start a process for the solves: see its error above."
+            )
+        return supervisor

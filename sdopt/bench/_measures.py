@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sdopt._base.arrays import Array
-from sdopt.bench._labels import agreement
+from sdopt.bench._labels import agreement, is_whole
 from sdopt.bench._results import KEY, STAGES
 
 SHIFT = 0.01
@@ -102,7 +102,7 @@ def _names(cases: pd.DataFrame) -> pd.Series:
 
 def _agreements(cases: pd.DataFrame) -> pd.Series:
     """Each case's labels against those of the answer with the least gap on its instance."""
-    labelled = cases[cases["labels"] != ""]
+    labelled = cases[cases["labels"].map(is_whole)]
     least_gap = labelled.sort_values("gap").drop_duplicates("instance")
     reference = least_gap.set_index("instance")["labels"]
     shares = [

@@ -118,8 +118,8 @@ class Csdp(Program):
     }
 
     def _arguments(self, gap: float, folder: Path) -> list[str]:
-        tolerances = (f"{name}={gap:e}\n" for name in ("axtol", "atytol", "objtol"))
-        (folder / "param.csdp").write_text("".join(tolerances))
+        # Its default perturbation of the objective would hold the true gap near 1e-7.
+        (folder / "param.csdp").write_text(f"objtol={gap:e}\nperturbobj=0\n")
         return [_SOLUTION]
 
     def _account(self, transcript: Transcript, folder: Path) -> Account:

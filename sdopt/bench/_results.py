@@ -12,6 +12,7 @@ import pandas as pd
 
 from sdopt._base.atomic import replacing
 from sdopt.bench._job import Row
+from sdopt.bench._labels import is_whole
 
 FORMAT_VERSION = 1
 RESULTS, MACHINES = "results.csv", "machines.json"
@@ -19,14 +20,28 @@ KEY = ("instance", "solver", "form", "tolerance", "repeat")
 STAGES = ("startup", "data", "build", "compile", "file", "solve", "certificate")
 COLUMNS: dict[str, type] = {
     "format_version": int,
-    "instance": str, "solver": str, "form": str, "tolerance": float, "repeat": int,
-    "status": str, "claim": str, "time": float,
+    "instance": str,
+    "solver": str,
+    "form": str,
+    "tolerance": float,
+    "repeat": int,
+    "status": str,
+    "claim": str,
+    "time": float,
     **dict.fromkeys(("gap", "value", "lower", "upper"), float),
-    "certified": bool, "method": str, "iterations": int,
+    "certified": bool,
+    "method": str,
+    "iterations": int,
     **{f"{stage}_time": float for stage in (*STAGES, "wall")},
-    "base_memory": int, "peak_memory": int, "message": str,
-    "kind": str, "series": str, "size": int,
-    "threads": int, "time_limit": float, "memory_limit": int,
+    "base_memory": int,
+    "peak_memory": int,
+    "message": str,
+    "kind": str,
+    "series": str,
+    "size": int,
+    "threads": int,
+    "time_limit": float,
+    "memory_limit": int,
     **dict.fromkeys(("machine", "worker", "solver_name", "solver_version", "finished"), str),
     "labels": str,
 }
@@ -142,13 +157,11 @@ def _read(path: Path) -> dict[tuple[Any, ...], Row]:
 
 
 def _is_cut_off(cells: dict[str, str | None]) -> bool:
-    count, _, bits = (cells.get("labels") or "0x").partition("x")
-    return (
-        None in cells.values()
-        or not count.isdigit()
-        or 4 * len(bits) < int(count)
-        or (len(bits) % 2 == 1)
-    )
+    """Whether a last line without its line end was torn, not just saved so by an editor."""
+    labels = cells.get("labels")
+    if not labels:
+        return None in cells.values() or (cells["status"] == "solved" and labels == "")
+    return not is_whole(labels)
 
 
 def _parsed(cells: dict[str, str], place: str) -> Row:

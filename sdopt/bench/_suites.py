@@ -36,12 +36,12 @@ SUITES = {
     ),
     "standard": Suite(
         {
-            "squared-digits-{}": (100, 400, 1600),
+            "squared-digits-{}": (100, 1000),
             "squared-gauss-{}-raw": (100,),
-            "hinge-digits-{}": (100, 400, 1600),
+            "hinge-digits-{}": (100, 300, 1000),
             "hinge-digits-{}-weak": (100,),
             "hinge-gauss-{}-raw": (100,),
-            "mmc-digits-{}": (20, 60, 200),
+            "mmc-digits-{}": (20, 60, 150),
             "balanced-moons-{}": (20, 60),
             "gmmc-digits-{}": (30, 100, 300),
             "gmmc-cancer-{}-wide": (30,),

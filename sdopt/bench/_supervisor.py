@@ -22,7 +22,7 @@ import psutil
 from sdopt._base.memory import format_bytes
 from sdopt.bench._attempt import LOG, attempt
 from sdopt.bench._job import Job, Row
-from sdopt.bench._launcher import REPLY
+from sdopt.bench._launcher import READY, REPLY
 from sdopt.bench._machine import describe_machine
 
 # The least seconds allowed for the stages that do not count towards a solve's time.
@@ -35,6 +35,7 @@ def serve(start_method: str) -> None:
     context, parent = multiprocessing.get_context(start_method), os.getppid()
     machine = describe_machine()
     gc.freeze()  # or each child's first collection would copy every page
+    print(f"\n{READY}", flush=True)
     for line in sys.stdin:
         with tempfile.TemporaryDirectory(prefix="sdopt-") as scratch:
             row = _supervise(Job(**json.loads(line)), context, Path(scratch), parent)

@@ -10,7 +10,7 @@ def run(
     *instances: str,
     out: Path,
     suite: str | None = None,
-    solvers: str = "structured,clarabel,scs,mosek,csdp,dsdp",
+    solvers: str | None = None,
     tol: str | None = None,
     forms: str | None = None,
     repeats: int | None = None,
@@ -37,6 +37,7 @@ def run(
         quick, standard or scaling. It is quick if no instance is named.
     solvers
         Comma-separated: structured, any CVXPY solver, csdp, dsdp, or a Backend as module:Class.
+        The default is structured,clarabel,scs,mosek,csdp,dsdp.
     tol
         Comma-separated tolerances. The default is the suite's, or 1e-3,1e-6,1e-8.
     forms
@@ -57,6 +58,7 @@ def run(
         A folder of data sets. Suites then add instances on Musk1 and ionosphere.
     """
     from sdopt import bench
+    from sdopt.bench._entrants import DEFAULT_SOLVERS
 
     if suite is not None:
         bench.suite(suite)  # refuses a wrong name as a suite's, not as an instance's
@@ -68,7 +70,7 @@ def run(
         bench.run(
             [*filter(None, [suite]), *instances] or "quick",
             out=out,
-            solvers=_split(solvers),
+            solvers=DEFAULT_SOLVERS if solvers is None else _split(solvers),
             tolerances=tolerances,
             forms=None if forms is None else _split(forms),
             repeats=repeats,

@@ -1,0 +1,217 @@
+"""The speed and memory targets against peers, each beside the figure measured in one run.
+
+    python benchmarks/targets.py --data FOLDER --out targets --jobs 2 [GROUP ...]
+
+The same command resumes. The tables go to standard output, in Markdown. A time is build + compile
++ solve, on both sides; the column "Solve alone" leaves out the first two, also on both sides.
+"""
+
+import argparse
+import math
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from statistics import geometric_mean
+
+import pandas as pd
+
+from sdopt import bench
+from sdopt.bench._measures import outcomes
+from sdopt.bench._tables import BLANK, Table, figure, seconds
+
+PEERS = Path(__file__).with_name("target_peers.py")
+EQ_10, ARPACK, LOBPCG = (f"{PEERS}:{name}" for name in ("Equation10", "Arpack", "Lobpcg"))
+GENERAL = ["clarabel", "scs", "piqp", "osqp", "highs", "cvxopt"]
+OURS = "structured"
+WIDTHS = ("-narrow", "", "-wide")
+
+
+@dataclass
+class Session:
+    """Runs solves into sub-folders of `out`, and collects the lines of the two tables."""
+
+    out: Path
+    data: Path | None
+    jobs: int
+    small: bool
+
+    def __post_init__(self):
+        self.lines, self.cases = [], []
+
+    def size(self, full, small):
+        return small if self.small else full
+
+    def solve(self, folder, instances, solvers, **options):
+        """The outcomes by (instance, solver, form). Only our own solves are repeated by default."""
+        defaults = {"forms": ["best"], "tolerances": [1e-6], "time_limit": 150}
+        options = defaults | {"repeats": 3 if solvers == [OURS] else 1} | options
+        rows = bench.run(
+            instances,
+            solvers=solvers,
+            out=self.out / ("small" if self.small else "") / folder,
+            data=self.data,
+            jobs=self.jobs,
+            memory_limit=8,
+            verbose=True,
+            **options,
+        )
+        cases = outcomes(rows[rows["instance"].isin(instances) & rows["solver"].isin(solvers)])
+        self.cases.append(cases)
+        return {(case.instance, case.solver, case.form): case for case in cases.itertuples()}
+
+    def ours(self, instances, **options):
+        cases = self.solve("ours", instances, [OURS], **options)
+        return {name: cases[name, OURS, "best"] for name in instances}
+
+    def faster(self, work, target, matches, combine=geometric_mean):
+        """At least `target` times as fast, over pairs (our case, the peer's)."""
+        whole, alone = (
+            [spent(peer, column) / needed(ours, column) for ours, peer in matches]
+            for column in ("time", "solve_time")
+        )
+        unfinished = "≥ " * any(not peer.solved for _, peer in matches)
+        ratio, alone = (combine(r) if all(x > 0 for x in r) else math.nan for r in (whole, alone))
+        self.record(work, f"≥ {target} ×", times(ratio, unfinished), ratio >= target, times(alone))
+
+    def within(self, work, target, ours, other, measure):
+        """At most `target` times the other case's time, which `measure` reads."""
+        ratio, alone = (needed(ours, c) / measure(other, c) for c in ("time", "solve_time"))
+        self.record(work, f"≤ {target} ×", times(ratio), ratio <= target, times(alone))
+
+    def under(self, work, gigabytes, ours):
+        peak = needed(ours, "peak_memory") / 1e9
+        self.record(work, f"< {gigabytes} GB", f"{figure(peak, '.2f')} GB", peak < gigabytes)
+
+    def record(self, work, target, measured, met, alone=BLANK):
+        verdict = "met" if met else "no figure" if BLANK in measured else "missed"
+        self.lines.append([work, verdict, target, measured, alone])
+
+
+def needed(case, column):
+    """A figure of ours, which counts only with a certificate."""
+    return getattr(case, column) if case.solved else math.nan
+
+
+def spent(case, column):
+    """A peer's seconds. If it did not finish, it would have needed at least these."""
+    return case.time_limit if case.status in ("timeout", "abandoned") else getattr(case, column)
+
+
+def times(ratio, prefix=""):
+    return BLANK if math.isnan(ratio) else f"{prefix}{ratio:,.{0 if ratio >= 100 else 1}f} ×"
+
+
+def hinge(session):
+    """The double hinge on Musk1, as it is and with the paper's ten noisy copies of each bag."""
+    if session.data is None and not session.small:
+        session.record("Double hinge on Musk1: give --data", BLANK, BLANK, False)
+        return
+    names = session.size(["hinge-musk1x10-600", "hinge-musk1-600"], ["hinge-digits-40"])
+    ours = session.ours(names)
+    paper = session.solve("eq10", names, [EQ_10], forms=["literal"])
+    general = session.solve(
+        "general", names, GENERAL, forms=["best", "compact"], time_limit=6, repeats=3
+    )
+    for name in names:
+        match = ours[name], paper[name, EQ_10, "literal"]
+        session.faster(f"{name}: faster than Eq. 10 in CVXOPT", 150, [match])
+        own = [case for case in general.values() if case.instance == name]
+        best = min(own, key=lambda case: (case.status == "skipped", case.charged))
+        work = f"{name}: faster than the best general solver ({best.entrant})"
+        session.faster(work, 10, [(ours[name], best)])
+
+
+def clarabel(session):
+    """GMMC and MMC against Clarabel, and MMC on Clarabel's best form too."""
+    gmmc, mmc = f"gmmc-digits-{session.size(100, 20)}", f"mmc-digits-{session.size(60, 15)}"
+    ours = session.ours([gmmc, mmc])
+    peer = session.solve("clarabel", [gmmc, mmc], ["clarabel"], forms=["compact"])
+    peer |= session.solve("clarabel-best", [mmc], ["clarabel"])
+    for name, form, target in ((gmmc, "compact", 300), (mmc, "compact", 50), (mmc, "best", 50)):
+        work = f"{name}: faster than Clarabel on the {form} form"
+        session.faster(work, target, [(ours[name], peer[name, "clarabel", form])])
+
+
+def dsdp(session):
+    """Dense GMMC against DSDP: two operators, two sizes, three widths."""
+    sizes = session.size((1000, 1797), (30, 60))
+    names = {
+        model: [f"{model}-digits-{n}{width}" for n, width in product(sizes, WIDTHS)]
+        for model in ("laplacian", "gmmc")
+    }
+    every = [*names["laplacian"], *names["gmmc"]]
+    ours, peer = session.ours(every), session.solve("dsdp", every, ["dsdp"])
+    for model, operator, target in (("laplacian", "Laplacian", 10), ("gmmc", "inverse", 5)):
+        matches = [(ours[name], peer[name, "dsdp", "best"]) for name in names[model]]
+        work = f"GMMC with the {operator}, n = {sizes[0]:,} and {sizes[1]:,}: faster than DSDP"
+        session.faster(f"{work}, geometric mean", target, matches)
+        session.faster(f"{work}, worst case", 1, matches, min)
+
+
+def family(session):
+    """MMC and kernel learning against our GMMC with the same operator; GMMC's memory."""
+    models = ("gmmc", "laplacian", "mmc", "learning")
+    ours = session.ours([f"{model}-digits-{session.size(1000, 30)}" for model in models])
+    gmmc, laplacian, mmc, learning = ours.values()
+    for case, other, target in ((mmc, gmmc, 3), (learning, laplacian, 8)):
+        session.within(f"{case.instance}: against {other.instance}", target, case, other, needed)
+    session.under(f"{gmmc.instance}: peak memory", 1, gmmc)
+
+
+def graphs(session):
+    """GMMC on a given graph against `SpectralClustering`, and its growth over a tenfold size."""
+    n, loose = session.size(100_000, 200), {"tolerances": [1e-3]}
+    sources = {"blobs2": (ARPACK, 10), "blobs20": (LOBPCG, 5)}
+    names = {source: [f"graph-{source}-{size}" for size in (n // 10, n)] for source in sources}
+    ours = session.ours([name for pair in names.values() for name in pair], **loose)
+    for source, (solver, target) in sources.items():
+        tenth, full = (ours[name] for name in names[source])
+        (peer,) = session.solve("spectral", [full.instance], [solver], **loose).values()
+        work = f"{full.instance}: against SpectralClustering with {peer.name}"
+        # It needs no formulation, so only its fit counts.
+        session.within(work, target, full, peer, lambda case, _: case.solve_time)
+        session.under(f"{full.instance}: peak memory", 2, full)
+        session.within(f"{full.instance}: time against a tenth the size", 20, full, tenth, needed)
+        growth = needed(full, "growth") / max(needed(tenth, "growth"), 1.0)
+        work = f"{full.instance}: memory above start-up against a tenth the size"
+        session.record(work, "≤ 12 ×", times(growth), growth <= 12)
+
+
+GROUPS = {group.__name__: group for group in (hinge, clarabel, dsdp, family, graphs)}
+
+
+def solves_table(cases):
+    header = ["Instance", "Solver", "Status", "Method", "Gap", "Build", "Compile", "Solve", "MB"]
+    lines = [
+        [
+            *(case.instance, case.entrant, case.status, case.method, figure(case.gap, ".0e")),
+            *map(seconds, (case.build_time, case.compile_time, case.solve_time)),
+            figure(case.peak_memory / 1e6, ".0f"),
+        ]
+        for case in cases.drop_duplicates(["instance", "solver", "form"]).itertuples()
+    ]
+    return Table("The solves behind them, in seconds", header, sorted(lines), text_columns=4)
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
+    parser.add_argument("--data", type=Path, help="the folder that holds Musk1")
+    parser.add_argument("--jobs", type=int, default=1, help="solves at a time")
+    parser.add_argument("--small", action="store_true", help="tiny sizes, to try the script")
+    given = parser.parse_args(arguments)
+    if unknown := set(given.groups) - set(GROUPS):
+        parser.error(f"there is no group {', '.join(unknown)}: choose from {', '.join(GROUPS)}")
+    session = Session(given.out, given.data, given.jobs, given.small)
+    for name in given.groups or GROUPS:
+        GROUPS[name](session)
+    header = ["Work", "Verdict", "Target", "Measured", "Solve alone"]
+    title = "Tiny sizes, for which the targets are not meant" if given.small else "Targets"
+    print(Table(title, header, session.lines, text_columns=2).markdown())
+    if session.cases:
+        print(solves_table(pd.concat(session.cases)).markdown())
+
+
+if __name__ == "__main__":
+    main()

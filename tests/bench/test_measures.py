@@ -1,0 +1,73 @@
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sdopt import bench
+from sdopt.bench._labels import agreement, pack
+from sdopt.bench._measures import exponent, judged, outcomes, performance_profiles, standings
+from sdopt.bench._results import Journal
+
+LABELS, FLIPPED, NEARLY = (
+    pack(np.array(y)) for y in ([1, 1, 1, -1], [-1, -1, -1, 1], [1, 1, -1, -1])
+)
+
+
+@pytest.fixture
+def cases(tmp_path):
+    journal = Journal(tmp_path)
+    for instance, solver, repeat, status, time, gap, labels in [
+        ("p", "a", 1, "solved", 0.09, 1e-9, LABELS),
+        ("p", "a", 2, "solved", 5.00, 1e-9, LABELS),
+        ("p", "a", 3, "solved", 0.01, 1e-9, LABELS),
+        ("q", "a", 1, "solved", 0.39, 1e-9, LABELS),
+        ("p", "b", 1, "solved", 0.99, 1e-7, FLIPPED),
+        ("q", "b", 1, "solved", 0.01, 1e-7, LABELS),
+        ("q", "b", 2, "inaccurate", 0.01, 0.3, NEARLY),
+        ("p", "c", 1, "skipped", None, None, ""),
+        ("q", "c", 1, "solved", 0.78, 1e-7, LABELS),
+    ]:
+        row = {"instance": instance, "solver": solver, "repeat": repeat, "status": status}
+        row |= {"time": time, "gap": gap, "labels": labels, "claim": "optimal" * bool(time)}
+        journal.add(row | {"form": "best", "tolerance": 1e-6, "time_limit": 8.99}, {})
+    return judged(outcomes(bench.read_results(tmp_path)))
+
+
+def test_standings_equal_those_worked_by_hand(cases):
+    table = standings(cases).set_index("entrant")
+    assert table.index.tolist() == ["a", "c", "b"]
+    assert table[["solved", "tried", "false_claims"]].to_numpy().tolist() == [
+        [2, 2, 0],
+        [1, 1, 0],
+        [1, 2, 1],
+    ]
+    # √(0.1 · 0.4) - 0.01, and with the limit charged, √(1 · 9) - 0.01. c is compared on q alone.
+    assert table["mean"].tolist() == pytest.approx([0.19, 0.78, 2.99])
+    assert table["relative"].tolist() == pytest.approx([1, 2, 2.99 / 0.19])
+    assert table["agreement"].tolist() == [1, 1, 0.75]
+    assert table.loc["b", "worst_false_gap"] == 0.3
+
+
+def test_a_fast_wrong_answer_sets_no_pace_in_the_profile(cases):
+    profiles = performance_profiles(cases)
+    assert profiles["a"].tolist() == [1, 1]
+    assert profiles["b"].tolist() == pytest.approx([11, math.inf])
+
+
+def test_the_exponent_is_that_of_the_largest_sizes():
+    sizes = pd.Series([80, 10, 20, 40])
+    assert exponent(sizes, (sizes**3).clip(lower=5000)) == pytest.approx(3)
+    assert math.isnan(exponent(sizes[:1], sizes[:1]))
+
+
+def test_the_sign_matters_for_bags_only():
+    assert agreement(FLIPPED, LABELS, up_to_sign=False) == 0
+    assert agreement(FLIPPED, LABELS, up_to_sign=True) == 1
+
+
+def test_many_labels_are_sampled_evenly():
+    y = np.ones(100_000, dtype=int)
+    assert len(pack(y)) < 600
+    changed = np.where(np.arange(len(y)) < 90_000, y, -y)
+    assert agreement(pack(changed), pack(y), up_to_sign=False) == pytest.approx(0.9, abs=1e-3)
