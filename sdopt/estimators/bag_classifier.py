@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, read_only
 from sdopt._base.validation import as_count, require_choice
 from sdopt.bags._pairs import resolve_prior
 from sdopt.bags._statistics import unit_range
@@ -164,7 +164,8 @@ class SDBagClassifier(StatisticClassifier):
             if votes_against(labels, g, -g):
                 theta = 1 - theta
 
-        f = _FACTORIES[self.loss](design.Phi, data.pairs, data.z, lam=lam, prior=theta)
+        Phi = read_only(design.Phi)  # so the formulation shares it, and makes no copy
+        f = _FACTORIES[self.loss](Phi, data.pairs, data.z, lam=lam, prior=theta)
         result = solve(f if self.extend is None else _extended(f, self.extend), self.solver)
         if result.status in ("infeasible", "unbounded"):
             raise SolveError(
@@ -180,7 +181,7 @@ class SDBagClassifier(StatisticClassifier):
             "lams_": lams,
             "cv_losses_": losses,
             "agreement_": agreed,
-        }, design.Phi @ w
+        }, Phi @ w
 
     def _design(self, data: Training, rng: np.random.Generator) -> _Design:
         S = data.table.statistics
