@@ -81,11 +81,7 @@ def _measure(job: Job, tell: Tell, launched: float) -> Row:
     name = entrant if isinstance(entrant, str) else str(entrant.name)
     tell({"solver_name": name, "solver_version": _entrants.version(job.solver, entrant)})
     form = "literal" if job.form == "literal" else "compact"
-    arguments: dict[str, Any] = {
-        "tol": job.tolerance,
-        "time_limit": job.time_limit,
-        "options": _entrants.thread_options(job.solver, job.threads),
-    }
+    arguments = _entrants.solve_arguments(job)
     tell({"stage": "warm-up"})
     _warm_up(subject, form, entrant, arguments)
     base = psutil.Process().memory_info().rss
@@ -184,4 +180,5 @@ def _peak_memory() -> Row:
     import resource
 
     unit = 1 if sys.platform == "darwin" else 1024
-    return {"peak_memory": unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss}
+    marks = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return {"peak_memory": unit * max(mark.ru_maxrss for mark in marks)}

@@ -13,8 +13,10 @@ from cvxpy.reductions.solvers.solver import Solver
 
 from sdopt.bench._catalogue import load_file
 from sdopt.bench._forms import OnBestForm
+from sdopt.bench._job import Job
 from sdopt.bench._programs import PROGRAMS
 from sdopt.solving.backend import Backend
+from sdopt.solving.dialects import DIALECTS, UNKNOWN
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.registry import _CVXPY_SOLVERS, choose, solvers
 
@@ -23,6 +25,7 @@ OURS = ("structured", "auto")
 _DISTRIBUTIONS = {
     "structured": "sdopt",
     "auto": "sdopt",
+    "lmi": "sdopt",
     "highs": "highspy",
     "gurobi": "gurobipy",
     "sdpa": "sdpa-python",
@@ -41,7 +44,7 @@ def checked_name(solver: str) -> str:
         if not _exists(place):
             raise ValueError(f"There is no module or file {place!r} for {solver}: check the path.")
         return solver
-    if solver.lower() not in (*OURS, *PROGRAMS) and solver.upper() not in _CVXPY_SOLVERS:
+    if solver.lower() not in (*OURS, "lmi", *PROGRAMS) and solver.upper() not in _CVXPY_SOLVERS:
         known = ", ".join(map(str.lower, (*solvers(), *PROGRAMS)))
         raise ValueError(f"There is no solver {solver!r}. Choose from {known}, or module:Class.")
     return solver.lower()
@@ -61,7 +64,7 @@ def entrant(solver: str, form: str) -> Backend | str:
     if solver == "auto":
         return solver
     backend = _named(solver)
-    return OnBestForm(backend) if form == "best" and solver not in OURS else backend
+    return OnBestForm(backend) if form == "best" and solver.upper() in _CVXPY_SOLVERS else backend
 
 
 def version(solver: str, backend: object) -> str:
@@ -72,16 +75,25 @@ def version(solver: str, backend: object) -> str:
         return str(getattr(backend, "version", ""))
 
 
-def thread_options(solver: str, threads: int) -> dict[str, Any]:
-    """The options of those solvers whose threads the environment does not govern."""
-    options: dict[str, dict[str, Any]] = {
-        "clarabel": {"max_threads": threads},
-        "gurobi": {"Threads": threads},
-        "highs": {"threads": threads},
-        "mosek": {"mosek_params": {"MSK_IPAR_NUM_THREADS": threads}},
-        "sdpa": {"numThreads": threads},
+def solve_arguments(job: Job) -> dict[str, Any]:
+    """The keywords for `solve`, such that the solver runs once, in the job's own process."""
+    arguments: dict[str, Any] = {"tol": job.tolerance, "time_limit": job.time_limit}
+    if job.solver.upper() not in _CVXPY_SOLVERS:
+        return arguments
+    dialect = DIALECTS.get(job.solver.upper(), UNKNOWN)
+    if dialect.time_limit is None:  # `solve` would fork to stop it, at the solver's expense
+        del arguments["time_limit"]
+    # With its tolerances named, `solve` gives it no second, tighter run.
+    options: dict[str, Any] = dict.fromkeys(dialect.tolerances, job.tolerance / dialect.margin)
+    # The environment does not govern these solvers' threads.
+    threads: dict[str, dict[str, Any]] = {
+        "clarabel": {"max_threads": job.threads},
+        "gurobi": {"Threads": job.threads},
+        "highs": {"threads": job.threads},
+        "mosek": {"mosek_params": {"MSK_IPAR_NUM_THREADS": job.threads}},
+        "sdpa": {"numThreads": job.threads},
     }
-    return options.get(solver, {})
+    return arguments | {"options": options | threads.get(job.solver, {})}
 
 
 def _named(solver: str | Solver) -> Backend:

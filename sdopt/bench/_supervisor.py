@@ -109,12 +109,14 @@ def _family(process: psutil.Process) -> list[psutil.Process]:
 
 
 def _resident(process: psutil.Process) -> int:
-    sizes = []
+    """Its resident memory, and what its children do not share with it."""
+    total = 0
     for member in _family(process):
         with contextlib.suppress(psutil.Error):
-            sizes.append(member.memory_info().rss)
-    # Between its fork and its exec, a program is a second view of its parent's pages.
-    return sum(set(sizes))
+            total += (
+                member.memory_info().rss if member is process else member.memory_full_info().uss
+            )
+    return total
 
 
 def _end(child: Any) -> None:

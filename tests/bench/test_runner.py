@@ -171,7 +171,7 @@ def test_ctrl_c_keeps_the_finished_rows_and_the_same_command_resumes(tmp_path, m
 
 
 def test_a_process_that_cannot_start_is_no_solvers_crash(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONHOME", str(tmp_path))
+    monkeypatch.setattr(_launcher, "START_METHOD", "unknown")
     with pytest.raises(ChildProcessError, match="could not start"):
         bench.run(SMALL, out=tmp_path)
     assert bench.read_results(tmp_path).empty
