@@ -25,7 +25,7 @@ _ESTIMATORS = {
     "max-margin": "MaxMarginClustering",
 }
 _TERMS = {"n_clusters=": "--clusters ", "n_clusters": "--clusters", "X has": "the table has"} | {
-    estimator: f"--method {method}" for method, estimator in _ESTIMATORS.items()
+    f"{estimator}()": f"--method {method}" for method, estimator in _ESTIMATORS.items()
 }
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 

@@ -8,17 +8,19 @@ bound on how many are wrong.
 from collections import deque
 from collections.abc import Iterator, Sequence
 
-from sdopt.cli.messages import say
+from sdopt.cli.messages import say, working
 from sdopt.io.pair_files import Answers
 
 _ROUNDS = 5
+_MANY_PAIRS = 20_000
 _SHOWN = 5
 
 
 def report_contradictions(answers: Answers, ids: list[str]) -> list[list[int]]:
     """Show the shortest contradictory chains, and return the lines of every one."""
     pairs, similar = answers.pairs.tolist(), answers.similar.tolist()
-    chains = contradictions(pairs, similar)
+    with working("Checking the answers"):
+        chains = contradictions(pairs, similar)
     if chains:
         say(
             f"warning: Some answers contradict each other. At least {len(chains):,} must be wrong, "
@@ -48,7 +50,7 @@ def contradictions(pairs: Sequence[Sequence[int]], similar: Sequence[bool]) -> l
     """
     chains = list(_opposite_answers(pairs, similar))
     used = {answer for chain in chains for answer in chain}
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if len(pairs) <= _MANY_PAIRS else 1):  # later rounds only find more
         before = len(chains)
         remaining = [answer for answer in range(len(pairs)) if answer not in used]
         for chain in sorted(_odd_cycles(pairs, similar, remaining), key=len):

@@ -89,7 +89,7 @@ def run(
     from sdopt.io.model_file import save
 
     _check(method, kernel, solver)
-    require_output(out, bags, pairs)
+    require_output(out, bags, pairs, is_table=False)
     data = load_data(bags, reading, items="bags")
     answers = load_answers(pairs, data, pair_reading)
     examples = parse_known(known, data) if known else None

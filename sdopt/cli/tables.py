@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import math
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,13 +22,13 @@ _XLSX_ROWS = 1_048_575
 _FOREIGN_SUFFIXES = (".xls", ".ods", ".parquet", ".npz", ".mat")
 
 
-def require_output(out: Path | None, *inputs: Path | None) -> None:
+def require_output(out: Path | None, *inputs: Path | None, is_table: bool = True) -> None:
     """Refuse, before any work is done, an output that cannot be written or is also an input."""
     if out is None:
         return
     require_writable(out)
-    if out.suffix.lower() in _FOREIGN_SUFFIXES:
-        raise ValueError(f"{out}: sdopt writes no {out.suffix} files. Use another extension.")
+    if is_table and out.suffix.lower() in _FOREIGN_SUFFIXES:
+        raise ValueError(f"{out}: tables are not written as {out.suffix}. Use .csv or .xlsx.")
     if out.is_file() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise ValueError(f"{out} is one of the input files: write to another.")
 
@@ -64,8 +65,12 @@ def write_table(
 
 
 def json_text(facts: Mapping[str, Any]) -> str:
-    """JSON as the commands print it."""
-    return json.dumps(facts, indent=2) + "\n"
+    """Strict JSON, in which a fact that is no finite number is null."""
+    finite = {
+        key: None if isinstance(value, float) and not math.isfinite(value) else value
+        for key, value in facts.items()
+    }
+    return json.dumps(finite, indent=2) + "\n"
 
 
 def show(text: str) -> None:

@@ -1,6 +1,6 @@
 """Tells a file's format from its content, and reads it as a sheet."""
 
-import gzip
+import errno
 import lzma
 import re
 import zlib
@@ -37,7 +37,7 @@ _UNREADABLE_TEXT = {
     r"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with git lfs pull.",
 }
 _CONTENT_LINE = re.compile(r"(?:^|[\r\n])[ \t]*([^\s%#][^\r\n]*)")
-_DAMAGE = (EOFError, BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, ParseError)
+_DAMAGE = (EOFError, BadZipFile, OSError, zlib.error, lzma.LZMAError, ParseError)
 
 
 def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = False) -> Sheet:
@@ -51,6 +51,8 @@ def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = Fals
     try:
         return _read_binary(source, options, holds_pairs) or _decode(source, options, holds_pairs)
     except _DAMAGE as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # the system's own refusal
+            raise
         raise ValueError(
             f"{source.name} is damaged or cut short ({error}): copy or export it again."
         ) from None

@@ -78,7 +78,11 @@ def _of_bags(sheet: Sheet, words: Words, owners: Words, signs: Indices) -> Indic
     differing = differing[signs[words.codes[differing]] != 0]
     if len(differing):
         row = differing[0]
-        problem = f"{sheet.place(row)}: the rows of bag {owners[row]!r} have different labels"
+        other = words.values[order[best[owners.codes[row]]]]
+        problem = (
+            f"{sheet.place(row)}: the rows of bag {owners[row]!r} have different labels, "
+            f"{words[row]!r} and {other!r}"
+        )
         if signs.max() < 1:
             raise ValueError(f"{problem}. Correct them, or name the positive one with --positive.")
         warnings.warn(

@@ -1,7 +1,9 @@
 """Chooses the feature columns: afresh, or to match those of an earlier file."""
 
+import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sdopt.io.dataset import Schema
@@ -71,8 +73,10 @@ def select_like(sheet: Sheet, options: ReadOptions, like: Schema) -> Selection:
     """The features of `like`: by name where both files have names, and else in order."""
     if sheet.names is None or not like.named:
         return _select_in_order(sheet, options, like)
-    exact, folded = _positions(list(sheet.names)), _positions(list(map(fold, sheet.names)))
-    found = [exact.get(each.name) or folded.get(fold(each.name), []) for each in like.features]
+    exact, loose = _positions(sheet.names), _positions(map(_loosely, sheet.names))
+    taken = {_loosely(each.name) for each in like.features if each.name in exact}
+    loose = {key: columns for key, columns in loose.items() if key not in taken}
+    found = [exact.get(each.name) or loose.get(_loosely(each.name), []) for each in like.features]
     wanted = list(zip(like.features, found, strict=True))
     if absent := [feature.name for feature, columns in wanted if not columns]:
         raise ValueError(
@@ -112,7 +116,12 @@ def _select_in_order(sheet: Sheet, options: ReadOptions, like: Schema) -> Select
     return replace(own, features=list(zip(columns, like.features, strict=True)))
 
 
-def _positions(names: list[str]) -> dict[str, list[int]]:
+def _loosely(name: str) -> str:
+    """h_bond, H bond and H-Bond are one name; ion+ and ion- are two."""
+    return re.sub(r"[ _]|\b-\b", "", fold(name))
+
+
+def _positions(names: Iterable[str]) -> dict[str, list[int]]:
     positions: dict[str, list[int]] = {}
     for column, name in enumerate(names):
         positions.setdefault(name, []).append(column)

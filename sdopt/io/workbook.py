@@ -25,7 +25,12 @@ def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) ->
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         unpacked = sum(member.file_size for member in ZipFile(stream).infolist())
         require_memory(2 * unpacked, f"Reading {source.name}", "Save the sheet as CSV.")
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        try:
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{source.name} is a workbook that cannot be read ({error}): save it as CSV."
+            ) from None
         for each in book.worksheets:
             each.reset_dimensions()  # some programs record them wrongly
         page = _choose(book.worksheets, options.sheet, source.name, holds_pairs)

@@ -122,6 +122,7 @@ def test_too_few_similar_pairs_point_to_the_options(out, tmp_path):
 
 def test_features_are_matched_by_name(linear_model, tmp_path):
     table = pd.read_csv(NEW_MOLECULES).iloc[:, ::-1].rename(columns=str.upper).assign(batch=7)
+    table = table.rename(columns={"H_BOND": "H bond"})
     table.to_excel(tmp_path / "new.xlsx", index=False)
     assert predict(linear_model, tmp_path / "new.xlsx").rows == predict(linear_model).rows
     table.drop(columns="TWIST").to_csv(tmp_path / "new.csv", index=False)

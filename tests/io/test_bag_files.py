@@ -165,6 +165,7 @@ def test_totals_and_closing_remarks_are_skipped_with_a_word(write, footer):
         ("", "is empty"),
         (",,\n,,\n", "is empty"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged or cut short"),
+        (bz2.compress(CLEAN.encode())[:10] + bytes(60), "damaged or cut short"),
         (workbook(Data=TYPED)[:-40], "damaged or cut short"),
         (workbook(A=TYPED, B=TYPED), r"several sheets: give --sheet one of 'A', 'B'"),
         (workbook(A=[[], *TYPED, ["x", 1, None, 2, "no"]]), r"row 8, column 'mass' has no value"),
