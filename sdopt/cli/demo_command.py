@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,15 +21,13 @@ if TYPE_CHECKING:
     Task = tuple[Callable[[], Formulation], Callable[[Formulation, Result], float]]
 
 _PAIRS, _TRAINING_BAGS, _TEST_BAGS, _BAG_SIZE, _PRIOR = 600, 1200, 1000, 3, 0.7
-_COMPARED_POINTS = 50
+_COMPARED_POINTS = 40
 
 
 def run() -> None:
     """Solve the five formulations on real data, and one of them with several solvers.
 
-    Example:
-
-        sdopt demo
+    Example: `sdopt demo`
     """
     from sklearn.datasets import load_digits
 
@@ -37,8 +36,8 @@ def run() -> None:
     console = Console(highlight=False)
 
     console.print(
-        f"Bags of {_BAG_SIZE} digit images, positive if they hold a 0. Learnt from {_PAIRS} "
-        "similar-or-dissimilar\nanswers and no labels; accuracy is on bags of unseen images."
+        f"Bags of {_BAG_SIZE} digit images, positive if they hold a 0. The weights and λ are learnt "
+        f"from {_PAIRS} similar-or-dissimilar answers; accuracy is on bags of unseen images."
     )
     console.print(_table("formulation", [_row(task) for task in _bag_tasks(X, digits)]))
 
@@ -47,7 +46,7 @@ def run() -> None:
     console.print(f"Clustering the {len(points)} images of 3 and 8, with no labels.")
     console.print(_table("formulation", [_row(task) for task in _cluster_tasks(points, truth)]))
 
-    console.print(f"GMMC on {_COMPARED_POINTS} of them, by each solver. The gap is our own check.")
+    console.print(f"GMMC on {_COMPARED_POINTS} of them, by each solver. We certify every gap.")
     _, task, _ = _cluster_tasks(points[:_COMPARED_POINTS], truth[:_COMPARED_POINTS])
     obstacles = sdopt.solvers()
     usable = [name for name in ("structured", "CLARABEL", "SCS", "MOSEK") if not obstacles[name]]
@@ -60,14 +59,16 @@ def _bag_tasks(X: Array, digits: Array) -> Iterator["Task"]:
     bags, labels = _bags(X[halves[0]], digits[halves[0]] == 0, _TRAINING_BAGS, random)
     new_bags, new_labels = _bags(X[halves[1]], digits[halves[1]] == 0, _TEST_BAGS, random)
     pairs, similar = sdopt.bags.sample_pairs(labels, _PAIRS, random_state=0)
-    basis = sdopt.MinimaxBasis().fit(bags, pairs=pairs)
+    basis = sdopt.MinimaxBasis(scale=True).fit(bags, pairs=pairs)
     Phi, new_Phi = basis.transform(bags), basis.transform(new_bags)
 
     def accuracy(f: "Formulation", result: "Result") -> float:
         return float(np.mean(np.sign(new_Phi @ result["w"]) == new_labels))
 
-    yield lambda: sdopt.sd_squared(Phi, pairs, similar, lam=100.0), accuracy
-    yield lambda: sdopt.sd_double_hinge(Phi, pairs, similar, lam=100.0), accuracy
+    X_pairs = [(bags[i], bags[j]) for i, j in pairs]
+    for loss, factory in (("squared", sdopt.sd_squared), ("double_hinge", sdopt.sd_double_hinge)):
+        lam = sdopt.SDBagClassifier(loss).fit(X_pairs, similar).lam_
+        yield partial(factory, Phi, pairs, similar, lam=lam), accuracy
 
 
 def _bags(
@@ -99,7 +100,7 @@ def _row(task: "Task", solver: str | None = None) -> list[str]:
     f = build()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the status column says as much
-        result = solve(f, solver or "auto", time_limit=5)
+        result = solve(f, solver or "auto", time_limit=10)
     seconds = time.perf_counter() - started
     figures = f"{result.value:.7g}", f"{result.gap:.0e}", f"{seconds:.3f}"
     return [solver or f.name, result.status, *figures, f"{accuracy(f, result):.1%}"]
@@ -107,7 +108,7 @@ def _row(task: "Task", solver: str | None = None) -> list[str]:
 
 def _table(subject: str, rows: list[list[str]]) -> Table:
     table = Table(subject, "status", box=box.SIMPLE_HEAD)
-    for heading in ("value", "certified gap", "seconds", "accuracy"):
+    for heading in ("value", "gap", "seconds", "accuracy"):
         table.add_column(heading, justify="right")
     for row in rows:
         table.add_row(*row)

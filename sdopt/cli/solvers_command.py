@@ -4,9 +4,7 @@
 def run() -> None:
     """List the back ends, and why any cannot be used.
 
-    Example:
-
-        sdopt solvers
+    Example: `sdopt solvers`
     """
     import sdopt
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-import scipy.linalg as la
 
 from sdopt._base.arrays import Array, squared_row_norms
 from sdopt.formulations.formulation import Formulation, Values
@@ -42,7 +41,7 @@ class GmmcFamily(Formulation):
             cause = f"C_delta = {record.C_delta:g} lets every margin go: raise it."
             if record.n <= 4000:
                 A = record.matrix(record.uniform, record.C_e)
-                least = la.eigvalsh(A, subset_by_index=(0, 0))[0]
+                least = np.linalg.eigvalsh(A)[0]
                 cause = f"{cause[:-1]} above {least:.6g}, the least eigenvalue of A."
         return ValueError(f"M is zero, so there are no labels. {cause}")
 

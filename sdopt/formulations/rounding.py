@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-import scipy.linalg as la
 
 from sdopt._base.arrays import Array
 
@@ -13,7 +12,7 @@ def leading_scores(V: Array) -> Array:
 
     The largest entry would be a fragile choice of sign: at an exact labelling all are equal.
     """
-    strengths, directions = la.eigh(V.T @ V)
+    strengths, directions = np.linalg.eigh(V.T @ V)
     scores = V @ directions[:, -1] * np.sqrt(len(V) / strengths[-1])
     scores *= np.sign(scores[np.argmax(np.abs(scores) > 0.1)])
     if len(strengths) > 1 and strengths[-2] > 0.999 * strengths[-1]:

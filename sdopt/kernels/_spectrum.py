@@ -17,7 +17,7 @@ def spectral_scale(L: Matrix) -> float:
     n = L.shape[0]
     floor = 1e-3 * float(L.diagonal().mean())
     if not sp.issparse(L) or n <= DENSE_UP_TO:
-        return max(floor, float(la.eigvalsh(dense(L), subset_by_index=(1, 1))[0]))
+        return max(floor, float(np.linalg.eigvalsh(dense(L))[1]))
 
     # Any vector orthogonal to e bounds λ₂ from above, and on a long thin graph this one suffices.
     hops = hop_counts(L)

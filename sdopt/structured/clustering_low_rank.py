@@ -19,7 +19,6 @@ METHOD = "low rank"
 
 # A dense product is bound by memory, so spare columns are nearly free; a sparse one pays for each.
 _DENSE_COLUMNS, _SPARSE_COLUMNS = 10, 4
-_MOST_COLUMNS = 100
 # It has stalled when this many steps do not halve the gap.
 _DENSE_PATIENCE, _SPARSE_PATIENCE = 300, 3000
 
@@ -66,6 +65,7 @@ def _iterate(
     patience = _SPARSE_PATIENCE if sparse else _DENSE_PATIENCE
     state, demand = method.progress(), budget.tol / 2
     record_gap, record_step = np.inf, 0
+    failures: list[float] = []
     while not budget.spent and method.steps - record_step < patience:
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -90,14 +90,12 @@ def _iterate(
         gamma = state.gamma / state.excess * max(1 - spare / 2, 0.0)
         if not gamma.any() or pencil.admits(gamma, state.beta, state.V):
             return Run(bounds(state, gamma), METHOD)
-        if state.V.shape[1] >= _MOST_COLUMNS:
-            break
         spectrum = pencil.spectrum(state.gamma, state.beta, state.V)
         certificate = bounds(state, state.gamma * spectrum.feasible_scale)
-        if certificate.gap <= budget.tol:
+        # When two widenings running have not halved the gap, rounding is in the way, not the rank.
+        failures.append(certificate.gap)
+        if certificate.gap <= budget.tol or (len(failures) > 2 and failures[-1] > failures[-3] / 2):
             return Run(certificate, METHOD)
-        if spectrum.values[0] < state.excess * (1 + budget.tol / 10):
-            break  # more columns cannot help: rounding is in the way
         method.widen(spectrum.leading(state.excess))
         record_gap, record_step = np.inf, method.steps
 

@@ -26,6 +26,10 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 class Metric(Protocol):
     """The operators A_k, and an approximation to the inverse of their mixture."""
 
+    @property
+    def compliance(self) -> Array:
+        """About the diagonal of A⁻¹: how far each row of V gives way to a force on it."""
+
     def precondition(self, G: Array) -> Array:
         """A stack whose first layer is about G·A⁻¹. `images` understands the others."""
 
@@ -71,9 +75,11 @@ class AugmentedLagrangian:
 
         energies = _traces(self._AW, self._W)
         level = max(energies.mean() / np.vdot(self._W, self._W), 1e-100)
-        self._gamma = np.full(n, min(level, margin.C))
+        self._gamma = np.minimum(level * self._row_weights(), margin.C)
         self._beta = np.full(len(energies), 1 / len(energies))
-        self._sigma, self._tau = level, 10 / (level * n)  # the proximal steps of γ and β
+        self._penalty, self._tau = level, 0.5 / (level * n)
+        self._sigma = level * self._row_weights()  # σ and τ are the proximal steps of γ and β
+        self._last_step = np.empty(0)
         self._scale = 1.0  # of the preconditioner, learnt from the line searches
         self.steps = 0
 
@@ -84,17 +90,18 @@ class AugmentedLagrangian:
             gain = self._descend(gradient)
             previous, (gamma, beta, gradient) = gradient, self._gradient()
             self._memory.remember(self._last_step, gradient - previous)
-            pending = np.sum((gamma - self._gamma) ** 2) / self._sigma
+            pending = np.sum((gamma - self._gamma) ** 2 / self._sigma)
             pending += np.sum((beta - self._beta) ** 2) / self._tau
             if budget.spent or (count >= _FEWEST_STEPS and gain <= 0.1 * pending):
                 break
-        residual = np.abs(gamma - self._gamma) @ gamma / self._sigma
+        residual = np.abs(gamma - self._gamma) @ (gamma / self._sigma)
         self._gamma, self._beta = gamma, beta
         # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
         stiffening = 2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0
-        self._sigma *= stiffening
+        self._penalty *= stiffening
         self._tau *= max(stiffening, 1.0)
         self._metric.adapt(beta)
+        self._sigma = self._penalty * self._row_weights()
         return self.progress(residual)
 
     def widen(self, directions: Array) -> None:
@@ -103,6 +110,12 @@ class AugmentedLagrangian:
         stack *= 0.03 * la.norm(self._W) / la.norm(stack[0])
         images = self._metric.images(stack)
         self._restart(np.vstack([self._W, stack[0]]), np.concatenate([self._AW, images], axis=1))
+
+    def _row_weights(self) -> Array:
+        """A loosely held point, such as an outlier, needs a penalty as soft as it is."""
+        compliance = self._metric.compliance
+        typical = np.median(compliance[compliance > 0])
+        return np.asarray(typical / np.maximum(compliance, typical))
 
     def _restart(self, W: Array, AW: Array) -> None:
         self._W, self._AW, self._memory = W, AW, Memory(_MEMORY)

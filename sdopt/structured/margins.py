@@ -18,7 +18,7 @@ class GmmcMargin:
     def reward(self, gamma: Array) -> float:
         return float(np.minimum(gamma, self.C).sum())
 
-    def update(self, gamma: Array, lengths: Array, sigma: float) -> tuple[Array, Array]:
+    def update(self, gamma: Array, lengths: Array, sigma: Array) -> tuple[Array, Array]:
         """argmax_g h(g) - g·lengths - (g - γ)²/2σ, and its rate of fall as `lengths` grow."""
         free = gamma + sigma * (1 - lengths)
         g = np.minimum(np.maximum(free, 0.0), self.C)
@@ -41,12 +41,12 @@ class MmcMargin:
         curvature = np.where(y > self.C, 2 * ratio**2 / y, 0.0)
         return -self.reward(y), -(ratio**2), sp.diags_array(curvature)
 
-    def update(self, gamma: Array, lengths: Array, sigma: float) -> tuple[Array, Array]:
+    def update(self, gamma: Array, lengths: Array, sigma: Array) -> tuple[Array, Array]:
         """argmax_g h(g) - g·lengths - (g - γ)²/2σ, and its rate of fall as `lengths` grow."""
         g, rate = GmmcMargin(self.C).update(gamma, lengths, sigma)
         soft = np.flatnonzero(g == self.C)
         if soft.size:
-            old, s = gamma[soft], lengths[soft]
+            old, s, sigma = gamma[soft], lengths[soft], sigma[soft]
             # Newton's method rises monotonically to the root from this lower bound.
             root = np.maximum(self.C, np.minimum(old, self.C / np.sqrt(s + 1e-200)))
             for _ in range(100):

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.linalg as la
 
 from sdopt._base.arrays import Array, read_only, squared_row_norms
 from sdopt.structured.certificate import Certificate, Point
@@ -73,7 +72,7 @@ class MmcRecord:
             "mu": point.get("mu", alpha * primal["u"]),  # as complementary slackness would have it
             "rho": point.get("rho", np.zeros(self.n)) * (self.balance is not None),
         }
-        dual["mu"] = dual["mu"] - la.eigvalsh(self.dual_slack(dual), subset_by_index=(0, 0))[0]
+        dual["mu"] = dual["mu"] - np.linalg.eigvalsh(self.dual_slack(dual))[0]
         return self._bounds({**primal, **dual})
 
     def _bounds(self, point: Point) -> Certificate:

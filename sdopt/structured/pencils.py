@@ -38,6 +38,7 @@ class KernelPencil:
 
     def __init__(self, B: Array) -> None:
         self._B = B
+        self.compliance = B.diagonal()
 
     def precondition(self, G: Array) -> Array:
         return np.stack([G @ self._B, G])
@@ -97,6 +98,7 @@ class DensePencil:
         triangle = la.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
         self._inverse = np.ascontiguousarray(triangle + triangle.T)
         self._inverse[np.diag_indices_from(A)] /= 2
+        self.compliance = self._inverse.diagonal()
 
 
 def has_moved(beta: Array, old: Array) -> bool:

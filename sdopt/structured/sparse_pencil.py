@@ -22,6 +22,7 @@ from sdopt.structured.pencils import SHIFT, has_moved
 from sdopt.structured.whitening import LEADING, NOISE, Spectrum
 
 _SMALL_SEPARATOR = 1200
+_MOST_RESTARTS = 200
 _MARGINS = (1e-7, 1e-5, 1e-3, 1e-1)
 
 
@@ -88,7 +89,8 @@ class SparsePencil:
         S = self._mixture(beta)
         diagonal = S.diagonal()
         shift = SHIFT * diagonal.mean()
-        self._solve: Callable[[Array], Array] = lambda G: G / (diagonal + shift)
+        self.compliance = compliance = 1 / (diagonal + shift)
+        self._solve: Callable[[Array], Array] = lambda G: G * compliance
         if self.can_prove:
             factor = _factor(S + shift * sp.eye_array(self._n))
             self._solve = lambda G: factor.solve(G.T).T
@@ -104,24 +106,28 @@ class SparsePencil:
         if V is not None and V.any():
             strengths, rotation = la.eigh(V.T @ V)
             X = np.hstack([V @ rotation[:, strengths > 1e-6 * strengths[-1]][:, -LEADING:], X])
-        values = np.zeros(1)
-        for _ in range(100):
-            previous = values
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # it warns of each early stop
-                values, X = lobpcg(
-                    lambda X: gamma[:, None] * X,
-                    X / la.norm(X, axis=0),
-                    B=lambda X: self._times(S, np.ascontiguousarray(X.T)).T,
-                    M=lambda X: self.precondition(X.T)[0].T,
-                    tol=1e-12 * np.sqrt(S.diagonal().mean()),
-                    maxiter=10,
-                )
-            if values[0] > ceiling or (
-                len(previous) > 1 and _has_settled(values, previous, ceiling)
-            ):
+        previous = None
+        for _ in range(_MOST_RESTARTS):
+            try:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")  # it warns of each early stop
+                    values, X = lobpcg(
+                        lambda X: gamma[:, None] * X,
+                        la.qr(X, mode="economic")[0],
+                        B=lambda X: self._times(S, np.ascontiguousarray(X.T)).T,
+                        M=lambda X: self.precondition(X.T)[0].T,
+                        tol=1e-12 * np.sqrt(S.diagonal().mean()),
+                        maxiter=10,
+                    )
+            except ValueError:  # A is singular to working precision
                 break
-        return values, X
+            if values[0] > ceiling or (
+                previous is not None and _has_settled(values, previous, ceiling)
+            ):
+                return values, X
+            previous = values
+        # An estimate that never settled will do only where a factorisation is to confirm it.
+        return (previous if self.can_prove and previous is not None else np.full(1, np.inf)), X
 
 
 def _has_settled(values: Array, previous: Array, ceiling: float) -> bool:

@@ -51,11 +51,10 @@ class Whitener:
     def spectrum(self, gamma: Array) -> Spectrum:
         """The spectrum of (diag γ, A), which is that of Rᵀdiag(γ)R."""
         scaled = np.sqrt(gamma)[:, None] * self.R
-        side = scaled.shape[1]
-        top = max(side - LEADING, 0), side - 1
-        values, vectors = la.eigh(scaled.T @ scaled, subset_by_index=top)
+        # All of them, because LAPACK's routine for a subset fails on tight clusters.
+        values, vectors = la.eigh(scaled.T @ scaled, driver="evd")
         scale = self.certain / values[-1] if values[-1] > 0 else 0.0
-        return Spectrum(values[::-1], self.R @ vectors[:, ::-1], scale)
+        return Spectrum(values[::-1][:LEADING], self.R @ vectors[:, ::-1][:, :LEADING], scale)
 
 
 def whiten(A: Array) -> Whitener:
