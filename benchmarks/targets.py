@@ -114,7 +114,8 @@ def hinge(session):
     )
     for name in names:
         match = ours[name], paper[name, EQ_10, "literal"]
-        session.faster(f"{name}: faster than Eq. 10 in CVXOPT", 150, [match])
+        for target in (50, 150):
+            session.faster(f"{name}: faster than Eq. 10 in CVXOPT", target, [match])
         own = [case for case in general.values() if case.instance == name]
         best = min(own, key=lambda case: (case.status == "skipped", case.charged))
         work = f"{name}: faster than the best general solver ({best.entrant})"

@@ -110,13 +110,13 @@ def _family(process: psutil.Process) -> list[psutil.Process]:
 
 def _resident(process: psutil.Process) -> int:
     """Its resident memory, and what its children do not share with it."""
-    total = 0
-    for member in _family(process):
-        with contextlib.suppress(psutil.Error):
-            total += (
-                member.memory_info().rss if member is process else member.memory_full_info().uss
-            )
-    return total
+    own = others = 0
+    with contextlib.suppress(psutil.Error):
+        own = process.memory_info().rss
+        children = (child.memory_full_info() for child in _family(process)[1:])
+        # Until its exec, a program that is being started is a second view of its parent.
+        others = sum(memory.uss for memory in children if memory.rss != own)
+    return own + others
 
 
 def _end(child: Any) -> None:
