@@ -82,11 +82,10 @@ def _choose(problem: cp.Problem) -> tuple[CvxpyBackend, Compiled | None]:
     """The back end, and the problem as compiled for it if the choice has done that."""
     if problem in _chosen:
         return _chosen[problem], None
-    if not problem.variables() or cp.PSD not in ProblemForm(problem).cones():
-        return _CLARABEL, None
-    with contextlib.suppress(SolverUnavailable, TooLargeError):
-        if engine_is_cheapest(posed_from((compiled := _LMI.compile(problem)).data)):
-            return _chosen.setdefault(problem, _LMI), compiled
+    if problem.variables() and cp.PSD in ProblemForm(problem).cones():
+        with contextlib.suppress(SolverUnavailable, TooLargeError):
+            if engine_is_cheapest(posed_from((compiled := _LMI.compile(problem)).data)):
+                return _chosen.setdefault(problem, _LMI), compiled
     try:
         compiled = _CLARABEL.compile(problem)
     except TooLargeError:

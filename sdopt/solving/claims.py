@@ -1,5 +1,6 @@
 """Checks a solver's claim that a model is infeasible or unbounded."""
 
+from sdopt._base.memory import TooLargeError
 from sdopt.solving import rays
 from sdopt.solving.backend import Settings
 from sdopt.solving.conic import ConicProgram
@@ -13,12 +14,18 @@ def confirm(program: ConicProgram, offered: rays.Proof, settings: Settings) -> r
     """The solver's own certificate if it holds, or else one that a second solver finds."""
     if offered.holds(program, settings.tol):
         return offered
-    cones = program.cones
-    only_lmis = cones.psd and not (cones.soc or cones.exp or cones.p3d or cones.pnd)
-    if only_lmis and engine_is_cheapest(Posed.of(program)):
+    if _suits_engine(program):
         oracle = engine_oracle(Budget(time_limit=settings.time_limit))
-    elif has_room("CLARABEL", cones.psd):
+    elif has_room("CLARABEL", program.cones.psd):
         oracle = rays.clarabel_oracle(settings.time_limit)
     else:
         return None
     return rays.find_proof(program, settings.tol, oracle)
+
+
+def _suits_engine(program: ConicProgram) -> bool:
+    cones = program.cones
+    try:
+        return bool(cones.psd) and cones.symmetric and engine_is_cheapest(Posed.of(program))
+    except TooLargeError:
+        return False

@@ -6,8 +6,9 @@ from itertools import groupby
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices
+from sdopt._base.arrays import Array, Indices, Matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,11 @@ class Cones:
     def linear(self) -> int:
         """The number of equalities and inequalities, which come first."""
         return self.zero + self.nonneg
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether there are no exponential or power cones."""
+        return not (self.exp or self.p3d or self.pnd)
 
     @property
     def sizes(self) -> Indices:
@@ -60,8 +66,8 @@ class Cones:
             points = take(len(list(run)), size)
             points[:, 0] = np.maximum(points[:, 0], np.linalg.norm(points[:, 1:], axis=1))
         for n in self.psd:
-            triangle = take(1, n * (n + 1) // 2)[0]
-            triangle -= _negative_part(triangle, n)
+            block = take(1, n * (n + 1) // 2)[0]
+            block -= _negative_part(block, n)
         if self.exp:
             _push_inside(take(self.exp, 3), _in_dual_exp if dual else _in_exp, [-1.0, 1.0, 1.0])
         if len(self.p3d):
@@ -105,6 +111,14 @@ def smat(vector: Array, n: int) -> Array:
     matrix = np.empty((n, n))
     matrix[i, j] = matrix[j, i] = vector / weights
     return matrix
+
+
+def arrow(n: int) -> Matrix:
+    """The map from (t, u), of length n, to svec([t uᵀ; u tI])."""
+    each = np.arange(n)
+    starts = each * (each + 1) // 2
+    places = np.append(starts + each, starts[1:]), np.append(0 * each, each[1:])
+    return sp.csr_array((np.append(np.ones(n), np.full(n - 1, np.sqrt(2))), places))
 
 
 def _negative_part(vector: Array, n: int) -> Array | float:

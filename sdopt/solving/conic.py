@@ -17,7 +17,8 @@ from cvxpy.reductions.solvers.utilities import extract_dual_value, get_dual_valu
 from cvxpy.utilities.psd_utils import TriangleKind
 
 from sdopt._base.arrays import Array, Matrix
-from sdopt.solving.cones import Cones, triangle
+from sdopt._base.memory import require_memory
+from sdopt.solving.cones import Cones, arrow, triangle
 
 PROGRAM = "program"
 """Where the data of a `StandardForm` interface holds its `ConicProgram`."""
@@ -47,6 +48,22 @@ class ConicProgram:
 
     def objective(self, x: Array) -> float:
         return float(self.c @ x + x @ (self.P @ x) / 2 + self.offset)
+
+    def with_arrows(self) -> tuple["ConicProgram", Matrix]:
+        """The same programme with each ‖u‖ ≤ t as [t uᵀ; u tI] ⪰ 0, and the map T of the rows.
+
+        Multipliers come back as Tᵀz.
+        """
+        cones = self.cones
+        if not cones.soc:
+            return self, sp.eye_array(len(self.b), format="csr")
+        what = f"A second-order cone of size {max(cones.soc):,} as a block"
+        require_memory(100 * sum(float(n) ** 2 for n in cones.soc), what, "Use Clarabel or SCS.")
+        rest = len(self.b) - cones.linear - sum(cones.soc)
+        pieces = [sp.eye_array(cones.linear), *map(arrow, cones.soc), sp.eye_array(rest)]
+        T = sp.block_diag(pieces, format="csr")
+        cones = replace(cones, soc=(), psd=[*cones.soc, *cones.psd])
+        return replace(self, A=T @ self.A, b=T @ self.b, cones=cones), T
 
     def without_objective(self) -> "ConicProgram":
         """The question whether the constraints can be met."""
@@ -120,6 +137,9 @@ class StandardForm(ConicSolver):
         return ""
 
     def apply(self, problem: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        if not {type(c) for c in problem.constraints} <= set(self.SUPPORTED_CONSTRAINTS):
+            # CVXPY's own check misses the cones that complex variables bring.
+            raise cp.SolverError(f"The solver {self.name()} cannot solve this problem.")
         stuffed, data, inverse_data = self._prepare_data_and_inv_data(problem)
         data[PROGRAM] = inverse_data[PROGRAM] = program = _standard_form(stuffed, self)
         # Under these names CVXPY checks them for NaN.

@@ -36,6 +36,14 @@ class Dual:
     primal: ConicProgram
     marked: NDArray[np.bool_]
 
+    @property
+    def pays(self) -> bool:
+        """Whether the dual has fewer unknowns, counting variables and equalities."""
+        primal, eliminated = self.primal, int(self.marked.sum())
+        multipliers, curved = len(primal.b) - eliminated, np.count_nonzero(primal.P.diagonal())
+        fewer = bool(multipliers + curved < eliminated + primal.cones.zero)
+        return fewer and multipliers > 0 and eliminated > 0
+
     @cached_property
     def _entries(self) -> tuple[Indices, Array, Indices]:
         """The variable and its coefficient in each marked row, and the other variables."""

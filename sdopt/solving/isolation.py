@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import faulthandler
 import math
 import os
 import signal
@@ -45,6 +46,7 @@ def run_isolated(work: Callable[[], T], time_limit: float | None, verbose: bool)
 
 def _serve(work: Callable[[], object], sender: Connection, verbose: bool) -> NoReturn:
     try:
+        faulthandler.disable()  # the parent reports a crash
         for descriptor in () if verbose else (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         try:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Matrix
 from sdopt.solving.cones import svec
 from sdopt.solving.conic import ConicProgram
 from sdopt.solving.dualising import Dual, matrix_variables
@@ -19,24 +19,28 @@ from sdopt.structured.lmi_program import Program, Quadratic
 
 @dataclass(frozen=True, eq=False)
 class Posed:
-    """A programme with linear and semidefinite cones, or its dual if that has fewer unknowns."""
+    """A programme with symmetric cones, turned into one with LMIs and as few unknowns as may be.
+
+    Attributes
+    ----------
+    program
+        What the engine solves: `original` with its second-order cones as blocks, or its `dual`.
+    rows
+        The map from the rows of `original` to those with blocks.
+    """
 
     original: ConicProgram
+    program: ConicProgram
+    rows: Matrix
     dual: Dual | None
 
     @classmethod
-    def of(cls, program: ConicProgram) -> "Posed":
-        marked = matrix_variables(program)
-        variables, multipliers = len(program.c), (~marked).sum()
-        unknowns_of_dual = multipliers + variables - marked.sum() + (program.P.diagonal() > 0).sum()
-        pays = (
-            marked.any() and multipliers > 0 and unknowns_of_dual < variables + program.cones.zero
-        )
-        return cls(program, Dual(program, marked) if pays else None)
-
-    @property
-    def program(self) -> ConicProgram:
-        return self.original if self.dual is None else self.dual.program
+    def of(cls, original: ConicProgram) -> "Posed":
+        program, rows = original.with_arrows()
+        dual = Dual(program, matrix_variables(program))
+        if dual.pays:
+            return cls(original, dual.program, rows, dual)
+        return cls(original, program, rows, None)
 
     @cached_property
     def coefficients(self) -> list[Coefficients]:
@@ -83,7 +87,8 @@ class Posed:
         """The original programme's x and z at an iterate."""
         blocks = [svec((V := block.factor) @ V.T) for block in iterate.blocks]
         z = self._scales * np.concatenate([iterate.v, iterate.linear.z[:-1], *blocks])
-        return (iterate.y, z) if self.dual is None else self.dual.recover(iterate.y, z)
+        x, z = (iterate.y, z) if self.dual is None else self.dual.recover(iterate.y, z)
+        return x, self.rows.T @ z
 
     @cached_property
     def _equilibrium(self) -> tuple[Array, Array]:

@@ -58,7 +58,7 @@ def search(posed: Posed, budget: Budget) -> Outcome:
 
 
 def engine_oracle(budget: Budget) -> rays.Oracle:
-    """The oracle for linear and semidefinite cones."""
+    """The oracle for linear, second-order and semidefinite cones."""
 
     def feasibility(program: ConicProgram) -> tuple[Array, Array]:
         found = _follow(Posed.of(_elastic(program)), budget, _RAY_ACCURACY, 1.0)
@@ -73,6 +73,10 @@ def _elastic(program: ConicProgram) -> ConicProgram:
     widths = np.sqrt(program.A.multiply(program.A).sum(axis=1))
     give = np.where(widths > 0, widths, 1.0)
     give[: cones.zero] = -b[: cones.zero] / (np.abs(b / give)[: cones.zero].max(initial=0.0) or 1.0)
+    start = cones.linear
+    for size in cones.soc:
+        rows = slice(start, start := start + size)
+        give[rows] = (np.arange(size) == 0) * (widths[rows].max() or 1.0)
     for side, rows in cones.blocks():
         give[rows] = svec(np.eye(side)) * (widths[rows].max() or 1.0)
     give[matrix_variables(program)] = 0.0  # they never conflict, and so can still be dualised

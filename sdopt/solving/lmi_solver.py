@@ -3,7 +3,7 @@
 from typing import Any
 
 import cvxpy as cp
-from cvxpy.constraints import NonNeg, SvecPSD, Zero
+from cvxpy.constraints import SOC, NonNeg, SvecPSD, Zero
 
 from sdopt._base.memory import TooLargeError, require_memory
 from sdopt._base.validation import as_count, as_positive
@@ -42,7 +42,7 @@ class LMISolver(StandardForm):
     True
     """
 
-    SUPPORTED_CONSTRAINTS = (Zero, NonNeg, SvecPSD)
+    SUPPORTED_CONSTRAINTS = (Zero, NonNeg, SOC, SvecPSD)
 
     def name(self) -> str:
         return "LMI"
@@ -59,8 +59,8 @@ class LMISolver(StandardForm):
         solver_cache: Any = None,
     ) -> Outcome:
         budget = _budget(solver_opts, verbose)
-        posed = posed_from(data)
         try:
+            posed = posed_from(data)
             what = f"LMISolver on {len(posed.program.c):,} variables"
             require_memory(posed.bytes, what, "It suits models with few variables: use SCS.")
         except TooLargeError as error:

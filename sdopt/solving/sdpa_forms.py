@@ -8,7 +8,7 @@ from typing import TypeAlias
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.constraints import SvecPSD
+from cvxpy.constraints import SOC, SvecPSD
 
 from sdopt._base.arrays import Array, Indices, Matrix, dense
 from sdopt.formulations.formulation import Formulation
@@ -65,13 +65,14 @@ def _written_form(problem: cp.Problem) -> SdpaForm:
     if problem.is_mixed_integer():
         raise ValueError("SDPA files hold no integer variables. Use .mps, if the rest is linear.")
     try:
-        compiled = compile_problem(problem, cones=[SvecPSD], quadratic=False)
+        compiled = compile_problem(problem, cones=[SOC, SvecPSD], quadratic=False)
     except cp.SolverError:
         raise ValueError(
             "SDPA files hold only linear, second-order and semidefinite cones, and this model has "
             "exponential or power ones, as the logistic loss does. Use another loss or penalty."
         ) from None
-    program = compiled.program
+    program, rows = compiled.program.with_arrows()
+    require_room("An SDPA file", program.cones.psd)
     used = SdpaFile(program).used
     if not len(used) or np.delete(program.c, used).any():
         raise ValueError(
@@ -90,7 +91,7 @@ def _written_form(problem: cp.Problem) -> SdpaForm:
             comments.append(f"{name}: variables {first + 1} to {end}")
 
     def read(x: Array, z: Array, tol: float) -> Answer:
-        outcome = Outcome(cp.OPTIMAL, x, z)
+        outcome = Outcome(cp.OPTIMAL, x, rows.T @ z)
         solution = compiled.chain.solver.invert(outcome, compiled.inverse_data[-1])
         answer = ConicAnswer(compiled=compiled, solution=solution).examined(problem, Settings(tol))
         answer.store(problem)
