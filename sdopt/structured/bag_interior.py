@@ -85,8 +85,10 @@ def _starts(
     """
     least = 1 + np.abs(rows.offset).max()
     if w is not None and w.any() and lam > 0:
-        size = rows.c @ np.abs(rows.F @ w)
-        stretch = max(1.0, (b @ w - size / 2) / (lam * (w @ w)))  # the best along this ray
+        size = float(rows.c @ np.abs(rows.F @ w))
+        stretch = max(
+            1.0, float(b @ w - size / 2) / (lam * float(w @ w))
+        )  # the best along this ray
         yield stretch * w, max(least, stretch * size) / 7, 25
     origin, reach = np.zeros_like(b), 1 / lam if lam > 0 else 0
     excess = np.sqrt(rows.c @ np.maximum(np.abs(rows.t) - 1, 0) ** 2) / 2

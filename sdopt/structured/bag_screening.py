@@ -28,7 +28,7 @@ _DAMPING = 1e-6  # keeps a feature that is zero in all the rows near a kink from
 
 def worth_screening(n: int, r: int) -> bool:
     """Whether this beats the interior-point method on all n rows."""
-    return n >= 2 * _few(r)
+    return n >= _few(r) / 2
 
 
 def smooth_and_screen(bounds: Bounds, budget: Budget, start: Array | None) -> None:
@@ -44,7 +44,7 @@ def _smoothing_newton(
     programme = bounds.programme
     rows, lam = programme.rows, programme.lam
     n, r = rows.F.shape
-    least = n // 4 if w is None else max(n // 64, _few(r) // 2)
+    least = n // 4 if w is None else min(n // 4, max(n // 64, _few(r) // 2))
     if w is None:  # the squared loss's solution
         w = ridge_solver(rows.gram / 2, lam)(rows.pull(rows.offset / 2))
     g, mu, crowd, just_shrunk = rows.scores(w), 1e-14, 2 * n, False
@@ -138,7 +138,7 @@ def _smooth_slope(g: Array, mu: float) -> Array:
 
 
 def _to_kink(g: Array) -> Array:
-    return np.abs(np.abs(g) - 1)
+    return np.asarray(np.abs(np.abs(g) - 1))
 
 
 def _few(r: int) -> int:
