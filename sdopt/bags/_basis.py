@@ -12,7 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from sdopt._base.arrays import EPS, Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_pairs
-from sdopt.bags._factor import gram_factor, row_blocks, singular_directions, triangular_factor
+from sdopt.bags._factor import (
+    chosen_blocks,
+    gram_factor,
+    row_blocks,
+    singular_directions,
+    triangular_factor,
+)
 from sdopt.bags._kernel import WIDTH_SAMPLE, kernel_matrix, kernel_width
 from sdopt.bags._statistics import Statistic, bag_statistics, minimax, unit_range
 from sdopt.bags._validation import Bags
@@ -157,8 +163,8 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         )
 
         def blocks(rows: Indices) -> Iterator[Array]:
-            for block in row_blocks(len(rows), columns):
-                Psi, repeats = self._features(S.take(rows[block], axis=0)), counts[rows[block]]
+            for chosen, part in chosen_blocks(S, rows, columns):
+                Psi, repeats = self._features(part), counts[chosen]
                 yield Psi if repeats.max() == 1 else np.sqrt(repeats)[:, None] * Psi
 
         # A sample tells cheaply whether the faster way is worth trying.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import scipy.linalg as la
 
-from sdopt._base.arrays import EPS, Array
+from sdopt._base.arrays import EPS, Array, Indices
 
 _BLOCK_ENTRIES = 2**16
 
@@ -14,6 +14,14 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     """Slices of rows, small enough for the cache and tall enough for BLAS to run at full speed."""
     step = max(4 * columns, _BLOCK_ENTRIES // columns)
     return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def chosen_blocks(A: Array, rows: Indices, columns: int) -> Iterator[tuple[Indices, Array]]:
+    """(indices, A[indices]) for blocks of the ascending `rows`; a view where they are adjacent."""
+    for block in row_blocks(len(rows), columns):
+        chosen = rows[block]
+        adjacent = chosen[-1] - chosen[0] == len(chosen) - 1
+        yield chosen, A[chosen[0] : chosen[-1] + 1] if adjacent else A.take(chosen, axis=0)
 
 
 def triangular_factor(blocks: Iterable[Array]) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import EPS, Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_floats, require_finite
-from sdopt.bags._factor import row_blocks
+from sdopt.bags._factor import chosen_blocks
 from sdopt.bags._validation import Bags, as_bags, shaped_bags
 
 Statistic: TypeAlias = Callable[[Array], ArrayLike]
@@ -79,8 +79,7 @@ def unit_range(S: Array, rows: Indices, *, paired: bool) -> tuple[Array, Array]:
     `paired` columns are minima and then maxima, and the two of one feature share its range.
     """
     low, high = np.full(S.shape[1], np.inf), np.full(S.shape[1], -np.inf)
-    for block in row_blocks(len(rows), S.shape[1]):
-        part = S[rows[block]]
+    for _, part in chosen_blocks(S, rows, S.shape[1]):
         low, high = np.minimum(low, part.min(axis=0)), np.maximum(high, part.max(axis=0))
     if paired:
         low, high = np.tile(np.split(low, 2)[0], 2), np.tile(np.split(high, 2)[1], 2)
