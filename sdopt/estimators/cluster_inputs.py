@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from sdopt._base.arrays import EPS, Array, Indices, Matrix
 from sdopt._base.validation import as_answers, as_pairs, as_positive
 
-_SAME_UNIT = 4
-"""Features whose ranges are within this factor of the widest are taken to share its unit."""
+_SAME_UNIT = 10
+"""Features whose ranges are within this factor of the widest are taken to share its unit.
+
+Clusters that lie in a row widen one feature several times over, and must not be squeezed together.
+"""
 
 
 @dataclass(frozen=True, eq=False)

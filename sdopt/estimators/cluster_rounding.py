@@ -21,6 +21,8 @@ ROUNDINGS = ("auto", "cut", "margin", "sign")
 _RANK = 8
 _RANDOM_DIRECTIONS = 32
 _SHORTLIST = 4
+_CLEARLY = 0.8
+"""Where clusters overlap, the least of many cuts wins partly by chance, so it must win clearly."""
 
 
 def projections(V: Array, rng: np.random.Generator) -> Array:
@@ -41,8 +43,10 @@ def round_by_sign(scores: Array, least: int) -> Array:
 
 
 def round_by_cut(directions: Array, leading: Array, cuts: Cuts, n_jobs: int | None) -> Array:
-    """The labelling of least conductance that the search finds: never above that of the signs."""
-    return min(_shortlist(directions, leading, cuts, n_jobs), key=cuts.rating)
+    """A labelling of low conductance: never above that of the leading eigenvector's signs."""
+    own = cuts.improve(round_by_sign(leading, cuts.least))
+    best = min(_shortlist(directions, leading, cuts, n_jobs), key=cuts.rating)
+    return best if cuts.rating(best) < _CLEARLY * cuts.rating(own) else own
 
 
 def round_by_margin(

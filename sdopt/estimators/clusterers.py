@@ -52,7 +52,7 @@ class GeneralizedMMC(MarginClusterer):
         A known pair's weight, over that of a typical point's ties to all its neighbours. Below 1
         the neighbours can outvote a wrong answer; at 10 the answers all but bind.
     scale : bool
-        Stretch each feature whose range is under a quarter of the widest to that range.
+        Stretch each feature whose range is under a tenth of the widest to that range.
     rounding : {"auto", "cut", "margin", "sign"}
         Search the relaxed labelling for the least conductance, which suits clusters of any sizes,
         or for the least objective, which favours equal ones; or take the leading eigenvector's

@@ -1,0 +1,93 @@
+"""Run the experiments of Valizadegan and Jin (NIPS 2006), and compare the clustering estimators.
+
+    python benchmarks/valizadegan/run.py --data FOLDER
+
+FOLDER holds clustering/vote.csv and so on; docs/results-clustering.md says where they can be had.
+Each finished trial is kept under OUT/trials, so a run that is stopped resumes where it was.
+"""
+
+import argparse
+import sys
+import warnings
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+from joblib import Memory
+from methods import METHODS
+from protocol import ELEVEN, FILES, HELD_OUT, SLIDES, SUBSETS, draw, error, is_generated, path_of
+from report import draw_sensitivity, table
+
+LEARNING = ("learning, as printed", "learning, scaled", "self-tuning", "KernelLearningClustering")
+DEFAULTS = (
+    *("KernelLearningClustering", "the same, by sign", "GeneralizedMMC", "MaxMarginClustering"),
+    *("k-means", "k-means, standardised", "spectral", "spectral, standardised"),
+)
+EXPERIMENTS = {
+    "best-width": (SLIDES, ("NC", "MMC", "GMMC", "GMMC, Laplacian")),
+    "learning": (SLIDES, LEARNING),
+    "eleven": (ELEVEN, DEFAULTS),
+    "held-out": (HELD_OUT, DEFAULTS),
+}
+
+
+def trial(folder, name, method, repeat, subset):
+    """A method's error at each of its settings, on one draw of a set."""
+    X, labels = draw(folder, name, repeat, subset=subset)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the grids include widths that mean nothing
+        found = METHODS[method](X, len(np.unique(labels[labels >= 0])))
+        return [error(labels, each) for each in found]
+
+
+def run(experiment, arguments):
+    """errors[set, method], an array with a row for each repeat."""
+    names, methods = EXPERIMENTS[experiment]
+    subset = names is SLIDES
+    remembered = Memory(arguments.out / "trials", verbose=0).cache(trial, ignore=["folder"])
+    cells = list(product([name for name in names if name in arguments.sets], methods))
+    errors = {}
+    for number, (name, method) in enumerate(cells, 1):
+        varies = is_generated(name) or (subset and name in SUBSETS)
+        repeats = arguments.repeats if varies else min(arguments.repeats, arguments.few_repeats)
+        print(f"[{experiment} {number}/{len(cells)}] {name}: {method}", file=sys.stderr)
+        errors[name, method] = np.array(
+            [remembered(arguments.data, name, method, r, subset) for r in range(repeats)]
+        )
+    return errors
+
+
+def parse():
+    names = list(dict.fromkeys([*SLIDES, *ELEVEN, *HELD_OUT]))
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--data", type=Path, required=True, help="the folder of data sets")
+    add("--out", type=Path, default=Path("build/valizadegan"), help="for all output")
+    add("--experiments", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
+    add("--sets", nargs="+", choices=names, default=names, metavar="SET")
+    add("--repeats", type=int, default=10, help="for generated sets and random subsets")
+    add("--few-repeats", type=int, default=3, help="for whole sets, which are only shuffled")
+    arguments = parser.parse_args()
+    if min(arguments.repeats, arguments.few_repeats) < 1:
+        parser.error("at least one repeat is needed")
+    for name in FILES:
+        if name in arguments.sets and not (path := path_of(arguments.data, name)).exists():
+            parser.error(f"{path} is missing: see docs/results-clustering.md, or pass --sets")
+    return arguments
+
+
+def main():
+    arguments = parse()
+    for experiment in arguments.experiments:
+        if errors := run(experiment, arguments):
+            text = table(errors, beside_slides=EXPERIMENTS[experiment][0] is SLIDES)
+            (arguments.out / f"{experiment}.md").write_text(text + "\n")
+            print(f"\n{experiment}: errors in percent, with any of the slides' in brackets\n{text}")
+            if experiment == "best-width":
+                draw_sensitivity(errors, arguments.out / "width-sensitivity.png")
+
+
+if __name__ == "__main__":
+    main()
