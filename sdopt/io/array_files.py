@@ -14,7 +14,7 @@ from sdopt.io.sheet import Cells, Sheet, Words, require_room
 from sdopt.io.source import Source
 from sdopt.io.vocabulary import BAG_NAME, LABEL_NAME, Role, listing, name_key
 
-_FEATURES = re.compile(r"features|x|data|instances")
+FEATURES_NAME = re.compile(r"features|x|data|instances")
 _LABELS = re.compile(rf"y|{LABEL_NAME.pattern}")
 _FEATURE_NAMES = re.compile(r"featurenames|columns")
 FOLDER_FILES = {"features": "data.csv", "bag_ids": "bagids.csv", "labels": "labels.csv"}
@@ -65,7 +65,9 @@ def sheet_of_arrays(source: str, format: str, arrays: Mapping[str, Any]) -> Shee
     def named(pattern: re.Pattern[str]) -> Any:
         return next((arrays[key] for key in arrays if pattern.fullmatch(name_key(key))), None)
 
-    X, bags, labels = named(_FEATURES), named(BAG_NAME), named(_LABELS)
+    X, bags, labels = named(FEATURES_NAME), named(BAG_NAME), named(_LABELS)
+    if np.ndim(X) == 1:
+        X = X[:, None]
     if X is None and np.ndim(bags) == 3:
         X, bags = bags, None
     matrices = {

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sdopt.io.array_files import sheet_of_arrays, sheet_of_bags, sheet_of_instances
+from sdopt.io.array_files import FEATURES_NAME, sheet_of_arrays, sheet_of_bags, sheet_of_instances
 from sdopt.io.sheet import Sheet, require_room
 from sdopt.io.source import Source
+from sdopt.io.vocabulary import name_key
 
 
 def read_matlab(source: Source) -> Sheet:
@@ -46,10 +47,11 @@ def read_matlab(source: Source) -> Sheet:
             return _prtools(source.name, value[0, 0])
         if _is_cell_of_bags(value):
             return _cells(source.name, value)
-    # MATLAB has no vectors and no scalars, only thin matrices.
-    arrays = {name: np.squeeze(value) for name, value in variables.items()}
-    lists = {name: _unwrapped(value) for name, value in arrays.items()}
-    return sheet_of_arrays(source.name, "MATLAB arrays", lists)
+    arrays = {
+        name: value if FEATURES_NAME.fullmatch(name_key(name)) else _unwrapped(value)
+        for name, value in variables.items()
+    }
+    return sheet_of_arrays(source.name, "MATLAB arrays", arrays)
 
 
 def _prtools(source: str, dataset: Any) -> Sheet:
@@ -91,7 +93,7 @@ def _cells(source: str, cells: Any) -> Sheet:
 
 
 def _unwrapped(value: Any) -> Any:
-    """A cell array of single values, such as names, as a plain array."""
+    """MATLAB's thin matrices, and its cell arrays of single values, as vectors."""
     if value.dtype == object and all(np.size(cell) == 1 for cell in value.flat):
         return np.array([np.asarray(cell).item() for cell in value.flat])
-    return value
+    return np.squeeze(value)

@@ -133,6 +133,13 @@ def test_matlab(tmp_path, variables):
     assert_expected(sdopt.read_bags(tmp_path / "bags.mat"))
 
 
+@pytest.mark.parametrize("features", [X[:, :1], X[:1]], ids=["one feature", "one instance"])
+def test_a_thin_matlab_matrix_keeps_its_shape(tmp_path, features):
+    variables = {"features": features, "bag_ids": OWNERS[: len(features)]}
+    scipy.io.savemat(tmp_path / "bags.mat", variables)
+    np.testing.assert_array_equal(sdopt.read_bags(tmp_path / "bags.mat").X, features)
+
+
 def test_a_matlab_file_cut_short(tmp_path, write):
     scipy.io.savemat(tmp_path / "whole.mat", {"features": X, "bag_ids": OWNERS})
     whole = (tmp_path / "whole.mat").read_bytes()
