@@ -17,8 +17,11 @@ from sdopt.solving.errors import SolveError, SolverUnavailable
 from sdopt.solving.footprint import clarabel_flops, engine_is_cheapest
 from sdopt.solving.lmi_solver import LMISolver, posed_from
 
-_LMI, _CLARABEL, _SCS = map(CvxpyBackend, (LMISolver(), "CLARABEL", "SCS"))
+_LMI_SOLVER = LMISolver()
+_LMI, _CLARABEL, _SCS = map(CvxpyBackend, (_LMI_SOLVER, "CLARABEL", "SCS"))
 _CHEAP_STEP = 2e10
+_CHEAP_ENTRIES = 10**6
+_SCS_STEPS = 10_000
 
 # CVXPY keeps one compilation, so weighing the solvers again would recompile a parametrised model.
 _chosen: weakref.WeakKeyDictionary[cp.Problem, CvxpyBackend] = weakref.WeakKeyDictionary()
@@ -27,7 +30,7 @@ _chosen: weakref.WeakKeyDictionary[cp.Problem, CvxpyBackend] = weakref.WeakKeyDi
 class AutomaticBackend:
     """LMI where its steps cost less than Clarabel's; else Clarabel where it fits; else SCS.
 
-    If the answer misses the tolerance and the model is small, LMI and Clarabel both get a turn.
+    If the answer misses the tolerance and the model is small, a second solver gets a turn.
     `name` becomes that of the solver whose answer is returned.
     """
 
@@ -63,17 +66,23 @@ class AutomaticBackend:
 def _second_opinion(
     tried: CvxpyBackend, problem: cp.Problem, settings: Settings, started: float
 ) -> tuple[str, ConicAnswer] | None:
-    """The other interior-point solver's name and answer, if it applies and its steps are cheap."""
+    """The name and answer of the next solver that applies, if its steps are cheap."""
     rest = remaining(settings, time.perf_counter() - started)
     if rest is None or tried is _SCS:
         return None
+    fresh = cp.Problem(problem.objective, problem.constraints)  # the first compilation is kept
     with contextlib.suppress(SolveError, SolverUnavailable, TooLargeError):
-        backend = _CLARABEL if tried is _LMI else _LMI
-        compiled = backend.compile(cp.Problem(problem.objective, problem.constraints))
-        flops = (
-            clarabel_flops(compiled.program) if tried is _LMI else posed_from(compiled.data).flops
-        )
-        if flops <= _CHEAP_STEP:
+        if tried is _LMI:
+            backend, compiled = _CLARABEL, _CLARABEL.compile(fresh)
+            cheap = clarabel_flops(compiled.program) <= _CHEAP_STEP
+        elif _LMI_SOLVER.can_solve(ProblemForm(problem)):
+            backend, compiled = _LMI, _LMI.compile(fresh)
+            cheap = posed_from(compiled.data).flops <= _CHEAP_STEP
+        else:  # Clarabel stalls on exponential cones when logistic scores are large
+            backend, compiled = _SCS, _SCS.compile(fresh)
+            cheap = compiled.program.A.nnz <= _CHEAP_ENTRIES
+            rest = dataclasses.replace(rest, options={"max_iters": rest.max_iter or _SCS_STEPS})
+        if cheap:
             return backend.name, backend.solve(problem, rest, compiled)
     return None
 

@@ -137,9 +137,7 @@ class StandardForm(ConicSolver):
         return ""
 
     def apply(self, problem: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        if not {type(c) for c in problem.constraints} <= set(self.SUPPORTED_CONSTRAINTS):
-            # CVXPY's own check misses the cones that complex variables bring.
-            raise cp.SolverError(f"The solver {self.name()} cannot solve this problem.")
+        require_cones(problem, self)
         stuffed, data, inverse_data = self._prepare_data_and_inv_data(problem)
         data[PROGRAM] = inverse_data[PROGRAM] = program = _standard_form(stuffed, self)
         # Under these names CVXPY checks them for NaN.
@@ -184,6 +182,12 @@ def compile_problem(
     """
     fresh = cp.Problem(problem.objective, problem.constraints)
     return Compiled(*fresh.get_problem_data(_Compiler(cones, quadratic), ignore_dpp=True))
+
+
+def require_cones(stuffed: Any, interface: Solver) -> None:
+    """Refuse cones that the solver lacks. CVXPY's check misses those of complex variables."""
+    if not {type(c) for c in stuffed.constraints} <= set(interface.SUPPORTED_CONSTRAINTS):
+        raise cp.SolverError(f"The solver {interface.name()} cannot solve this problem.")
 
 
 def _standard_form(stuffed: Any, interface: Solver) -> ConicProgram:

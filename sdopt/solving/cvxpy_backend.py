@@ -15,7 +15,7 @@ from cvxpy.reductions.solvers.solver import Solver
 
 from sdopt.formulations.result import Status
 from sdopt.solving.backend import Settings, remaining
-from sdopt.solving.conic import Compiled
+from sdopt.solving.conic import Compiled, require_cones
 from sdopt.solving.conic_answer import CLAIMS, ConicAnswer
 from sdopt.solving.dialects import DIALECTS, UNKNOWN, Dialect
 from sdopt.solving.errors import SolveError, SolverUnavailable
@@ -98,14 +98,15 @@ class CvxpyBackend:
             solver = copy.copy(solver)
             solver.BOUNDED_VARIABLES = False
         try:
-            data, chain, inverse_data = problem.get_problem_data(solver, solver_opts=options)
+            compiled = Compiled(*problem.get_problem_data(solver, solver_opts=options))
+            if problem.variables():
+                require_cones(compiled.stuffed, compiled.chain.solver)
+                require_room(self.name, compiled.stuffed.cone_dims.psd)  # atoms may add blocks
         except cp.SolverError:
             raise SolverUnavailable(
                 f"{self.name} does not support this model's cones or variables. Use solver='auto'."
             ) from None
-        if isinstance(data, dict) and Solver.DIMS in data:  # atoms may have added blocks
-            require_room(self.name, getattr(data[Solver.DIMS], "psd", ()))
-        return Compiled(data, chain, inverse_data)
+        return compiled
 
     def _run(
         self,

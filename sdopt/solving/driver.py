@@ -51,7 +51,7 @@ def solve(
         ``"structured"``; ``"LMI"``; the name of an installed CVXPY solver, in any letter case; a
         CVXPY solver object; a `Backend`; or ``"auto"``. That is structured where it applies; else
         LMI where its steps cost less than Clarabel's; else Clarabel where its memory estimate fits;
-        else SCS. If LMI or Clarabel misses `tol` on a small model, the other gets a turn.
+        else SCS. If LMI or Clarabel misses `tol` on a small model, a second solver gets a turn.
     tol
         The relative gap within which an answer is called optimal.
     time_limit, max_iter

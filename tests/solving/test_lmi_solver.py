@@ -16,7 +16,7 @@ def posed(problem):
     return Posed.of(compile_problem(problem).program)
 
 
-@pytest.mark.filterwarnings("ignore:.*ended with status")
+@pytest.mark.filterwarnings("ignore:.*ended with status", "ignore:Solution may be inaccurate")
 @settings(max_examples=40)
 @given(st.integers(0, 10**6))
 def test_it_agrees_with_clarabel_on_random_models(seed):

@@ -111,6 +111,24 @@ def test_double_hinge_with_l1_on_raw_musk_is_right_or_not_called_optimal(solver)
     assert result.status == "optimal" or solver != "auto"
 
 
+def test_auto_reaches_the_optimum_where_large_logistic_scores_stall_clarabel():
+    bags, labels = labelled_bags("elephant")
+    pairs, similar = sdopt.bags.sample_pairs(labels, 500, prior=0.7, random_state=0)
+    f = sdopt.sd_logistic(sdopt.bags.minimax(bags)[:, :100], pairs, similar, lam=1e-3)
+    result = sdopt.solve(sdopt.compose(f))
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(sdopt.solve(f).value, rel=2e-6)
+
+
+@pytest.mark.parametrize(("name", "second"), [("linear", "LMI"), ("exponential", "SCS")])
+def test_auto_asks_a_second_solver_when_the_first_fails(name, second, monkeypatch):
+    expected = problem(*ORDINARY[name]).solve("CLARABEL")
+    monkeypatch.delattr("clarabel.DefaultSolver")
+    result = sdopt.solve(problem(*ORDINARY[name]))
+    assert (result.solver, result.status) == (second, "optimal")
+    assert result.value == pytest.approx(expected, rel=2e-6)
+
+
 class Forger(SCS):
     """Solves honestly, then tampers with the solution."""
 
