@@ -14,7 +14,7 @@ from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_pairs
 from sdopt.bags._factor import (
     chosen_blocks,
-    gram_factor,
+    quick_directions,
     row_blocks,
     singular_directions,
     triangular_factor,
@@ -167,14 +167,17 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
                 Psi, repeats = self._features(part), counts[chosen]
                 yield Psi if repeats.max() == 1 else np.sqrt(repeats)[:, None] * Psi
 
-        # A sample tells cheaply whether the faster way is worth trying.
-        stride = len(used) // (20 * columns)
-        promising = stride > 4 and gram_factor(blocks(used[::stride])) is not None
-        R = gram_factor(blocks(used)) if promising else None
-        R = triangular_factor(blocks(used)) if R is None else R
-        if not np.abs(R).max() < 1e150:
-            raise ValueError("The kernel overflows at features this large: scale them.")
-        sigma, V = singular_directions(R)
+        # Of many rows, a sample tells cheaply whether the quick way is worth trying on all.
+        sample = used[:: max(1, len(used) // (50 * columns))]
+        found = quick_directions(blocks(sample), len(sample))
+        if found and len(sample) < len(used):
+            found = quick_directions(blocks(used), len(used))
+        if not found:
+            R = triangular_factor(blocks(used))
+            if not np.abs(R).max() < 1e150:
+                raise ValueError("The kernel overflows at features this large: scale them.")
+            found = singular_directions(R)
+        sigma, V = found
         directions = V if self.projection_ is None else self.projection_ @ V
         self.projection_, self.eigenvalues_ = _fix_signs(directions) * sigma, sigma**2
 

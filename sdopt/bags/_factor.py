@@ -8,6 +8,7 @@ import scipy.linalg as la
 from sdopt._base.arrays import EPS, Array, Indices
 
 _BLOCK_ENTRIES = 2**16
+_QUICK_CONDITION = 1e7  # the least eigenvalue then keeps nine digits
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -38,27 +39,38 @@ def triangular_factor(blocks: Iterable[Array]) -> Array:
     return np.asarray(R)
 
 
-def gram_factor(blocks: Iterable[Array]) -> Array | None:
-    """`triangular_factor` by way of AᵀA: three times as fast, but None if that costs digits."""
+def quick_directions(blocks: Iterable[Array], rows: int) -> tuple[Array, Array] | None:
+    """`singular_directions` of the stacked blocks A, from the smaller of AᵀA and AAᵀ.
+
+    That is several times as fast, but squares the condition. None where it would cost digits.
+    """
+    blocks = iter(blocks)
+    A = next(blocks)
+    wide = len(A) == rows < A.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        G = np.asarray(sum(block.T @ block for block in blocks))
+        G = A @ A.T if wide else sum((block.T @ block for block in blocks), A.T @ A)
     live = np.flatnonzero(np.diag(G))  # scaling turns a constant feature into zeros
-    if not (np.isfinite(G).all() and well_conditioned(G[np.ix_(live, live)], 1e6)):
+    core = G if len(live) == len(G) else G[np.ix_(live, live)]
+    if not (np.isfinite(core).all() and well_conditioned(core)):
         return None
-    R = np.zeros((len(live), len(G)))
-    R[:, live] = la.cholesky(G[np.ix_(live, live)])
-    return R
+    values, vectors = la.eigh(core.T, overwrite_a=True, check_finite=False, driver="evd")
+    if values[0] * _QUICK_CONDITION < values[-1]:
+        return None
+    sigma, V = np.sqrt(values[::-1]), np.zeros((len(G), len(live)))
+    V[live] = vectors[:, ::-1]
+    return sigma, A.T @ V / sigma if wide else V
 
 
-def well_conditioned(G: Array, limit: float = 1e9) -> bool:
+def well_conditioned(G: Array) -> bool:
     """Whether Cholesky's method, to which the scale of a column is nothing, can rely on G."""
     norms = np.sqrt(np.diag(G))
     if not norms.all():
         return False
-    unit = G / np.outer(norms, norms)
-    factor, failed = la.lapack.dpotrf(unit, lower=True)
-    one_norm = np.abs(unit).sum(axis=0).max()
-    return not failed and bool(la.lapack.dpocon(factor, one_norm, uplo="L")[0] * limit > 1)
+    unit = G / norms
+    unit /= norms[:, None]
+    one_norm = la.lapack.dlange("1", unit.T)
+    factor, failed = la.lapack.dpotrf(unit.T, lower=True, overwrite_a=True, clean=False)
+    return not failed and bool(la.lapack.dpocon(factor, one_norm, uplo="L")[0] > 1e-9)
 
 
 def singular_directions(R: Array) -> tuple[Array, Array]:

@@ -95,27 +95,27 @@ def bag_model(
     places = pairs.size if form == "literal" else 0
     locked = Phi.flags.owndata and not Phi.flags.writeable
     require_memory(
-        8 * ((0 if locked else len(Phi)) + 2 * places) * Phi.shape[1],
+        8 * ((0 if locked else len(Phi)) + places) * Phi.shape[1],
         f"The {form} form's copy of Phi",
         "Use form='compact' and a reduced basis, or fewer bags.",
     )
     used = np.flatnonzero(np.bincount(pairs.ravel()))
-    every_bag = cp.Constant(Phi.data if locked else Phi)  # CVXPY copies an array, but no buffer
-    Phi = read_only(every_bag.value)
+    Phi = Phi if locked else read_only(Phi.copy())
     constant = 0.0 if isinstance(offset, cp.Expression) else offset
     rows = BagRows.from_pairs(Phi, pairs, z, theta, constant)
 
-    def scores(F: Array | cp.Expression, bags: Indices) -> cp.Expression:
+    def scores(F: Array, bags: Indices) -> cp.Expression:
+        linear = cp.Constant(F.data) @ w  # CVXPY would copy an array, but shares a buffer
         if not isinstance(offset, cp.Expression) and not offset.any():
-            return F @ w
-        return F @ w + (offset[bags] if offset.ndim else offset)
+            return linear
+        return linear + (offset[bags] if offset.ndim else offset)
 
     def side(answer: int) -> Side:
         bags = pairs[z == answer].ravel()
         weight = pair_weights(z, theta)[z == answer][0]
         return Side(answer, weight, np.searchsorted(used, bags), scores(Phi[bags], bags))
 
-    g = scores(every_bag if len(used) == len(Phi) else rows.F, used)
+    g = scores(rows.F, used)
     return BagModel(Phi, rows, theta, lam, w, offset, g, (side(1), side(-1)) if places else ())
 
 

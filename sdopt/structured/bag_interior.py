@@ -19,13 +19,14 @@ import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt.structured.bag_programme import Bounds
-from sdopt.structured.bag_rows import BagRows, ridge_solver, weighted_gram
+from sdopt.structured.bag_rows import BagRows, Solver, reweighted_solver
 from sdopt.structured.budget import Budget
 
 _METHOD = "interior point"
 _MOST_STEPS = 200
 _STEPS_PAST_ROUNDING = 8
 _TO_BOUNDARY = 0.995
+_CORRECTORS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,13 +111,25 @@ def central_path(
     pull = b - (c * (pieces.e @ x[0])) @ F
     products, count = x[0] * x[1], len(pieces.e) * c.sum()
     slack, spare = (products @ c).sum(), _STEPS_PAST_ROUNDING
+    solver = reweighted_solver(F, lam)
     for _ in range(_MOST_STEPS):
-        newton = _newton_system(pieces, F, c, lam, x, g, pull - lam * w)
+        newton = _newton_system(pieces, F, c, solver, x, g, pull - lam * w)
         _, dx = newton(-products)
         pi, s = x + _length(x, dx, 1.0) * dx
         mu = (((pi * s) @ c).sum() / slack) ** 3 * slack / count
-        dw, dx = newton(mu - products - dx[0] * dx[1])
+        change = mu - products - dx[0] * dx[1]
+        dw, dx = newton(change)
         length = _length(x, dx, _TO_BOUNDARY)
+        for _ in range(_CORRECTORS):
+            if length > 0.9:
+                break
+            # Gondzio's corrector: recentre the products that stand in the way of a longer step.
+            pi, s = x + min(1.0, length + 0.2) * dx
+            change += np.maximum(np.clip(pi * s, mu / 10, 10 * mu) - pi * s, -10 * mu)
+            other = newton(change)
+            if (longer := _length(x, other[1], _TO_BOUNDARY)) < 1.01 * length:
+                break
+            (dw, dx), length = other, longer
         w, x = w + length * dw, x + length * dx
 
         g, slope, products = F @ w + offset, pieces.e @ x[0], x[0] * x[1]
@@ -128,7 +141,13 @@ def central_path(
 
 
 def _newton_system(
-    pieces: Pieces, F: Array, c: Array, lam: float, x: Array, g: Array, descent: Array
+    pieces: Pieces,
+    F: Array,
+    c: Array,
+    solver: Callable[[Array], Solver],
+    x: Array,
+    g: Array,
+    descent: Array,
 ) -> Callable[[Array], tuple[Array, Array]]:
     """The map from a wanted change in the products π·s to Newton's step in w and in (π, s)."""
     pi, s, e = x[0], x[1], pieces.e
@@ -136,7 +155,7 @@ def _newton_system(
     d = pi / soft
     total = d.sum(axis=0)
     share = d / total
-    solve = ridge_solver(weighted_gram(F, c * (share * (pieces.spread @ d)).sum(axis=0)), lam)
+    solve = solver(c * (share * (pieces.spread @ d)).sum(axis=0))
     response = d * (e[:, None] - e @ share)  # of π to a change in g
 
     # Each line implies a value of ξ. They differ by rounding, and by the curvature of τ·log π.

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import scipy.linalg as la
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from sdopt._base.arrays import Array, Indices, read_only
 from sdopt._base.memory import require_memory
 from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor, well_conditioned
 from sdopt.bags._pairs import bag_weights
+
+Solver: TypeAlias = Callable[[Array], Array]
 
 _LIFTS = (0.0, *(1e-14 * 100.0**k for k in range(8)))
 _REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower max_centers."
@@ -113,7 +115,7 @@ def weighted_gram(F: Array, weights: Array, rows: Indices | None = None) -> Arra
     return G
 
 
-def ridge_solver(H: Array, lam: float) -> Callable[[Array], Array]:
+def ridge_solver(H: Array, lam: float) -> Solver:
     """The map b ↦ (H + λI)⁻¹b, for H positive semidefinite up to rounding.
 
     Where rounding defeats Cholesky's method, the diagonal is raised a little. The result is then
@@ -127,4 +129,31 @@ def ridge_solver(H: Array, lam: float) -> Callable[[Array], Array]:
         if not failed:
             break
         diagonal[diagonal == 0] = 1
-    return lambda b: np.asarray(lapack.dpotrs(factor, b, lower=True)[0])
+    return _substitution(factor)
+
+
+def reweighted_solver(F: Array, lam: float) -> Callable[[Array], Solver]:
+    """The map from weights to the `ridge_solver` of their `weighted_gram`.
+
+    Each call reuses the memory of the one before, and so ends the use of that one's solver. At a
+    few hundred features, fresh pages would cost as much as the arithmetic.
+    """
+    blocks, r = list(row_blocks(*F.shape)), F.shape[1]
+    space, H = np.empty(F[blocks[0]].shape), np.zeros((r, r), order="F")
+    diagonal = np.einsum("ii->i", H)
+
+    def solver(weights: Array) -> Solver:
+        root = np.sqrt(weights)[:, None]
+        for k, block in enumerate(blocks):
+            scaled = np.multiply(root[block], F[block], out=space[: len(root[block])])
+            blas.dsyrk(1.0, scaled.T, beta=min(k, 1), c=H, lower=True, overwrite_c=True)
+        diagonal[:] += lam
+        _, failed = lapack.dpotrf(H, lower=True, overwrite_a=True, clean=False)
+        return ridge_solver(weighted_gram(F, weights), lam) if failed else _substitution(H)
+
+    return solver
+
+
+def _substitution(L: Array) -> Solver:
+    """The map b ↦ (LLᵀ)⁻¹b; for one vector, twice as fast as LAPACK's `potrs`."""
+    return lambda b: blas.dtrsv(L, blas.dtrsv(L, b, lower=True), lower=True, trans=1)

@@ -84,6 +84,14 @@ def test_many_blocks_reduce_like_one_svd(shift):
     assert_close(products(basis, bags[:9]), S[:9] @ S[pairs.ravel()].T @ S[pairs.ravel()] @ S[:9].T)
 
 
+@pytest.mark.parametrize("repeats", [1, 2], ids=["by the Gram matrix", "by QR"])
+def test_more_features_than_bags_reduce_exactly(repeats):
+    bags, new = labelled(8, features=50)[0] * repeats, labelled(5, features=50, seed=1)[0]
+    reduced, literal = (MinimaxBasis(reduce=reduce).fit(bags) for reduce in (True, False))
+    assert len(reduced.eigenvalues_) == 8
+    assert_close(products(reduced, new), products(literal, new))
+
+
 def test_nystrom_centres_approximate_the_same_model():
     bags = labelled(400)[0]
     pairs = np.random.default_rng(0).integers(400, size=(500, 2))
