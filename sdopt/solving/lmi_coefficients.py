@@ -124,5 +124,5 @@ def _low_rank(
     basis = basis[:, singular > 1e-14 * singular[0]]
     if basis.shape[1] > _LARGEST_RANK:
         return None
-    values, vectors = la.eigh(basis.T @ times(basis))
+    values, vectors = np.linalg.eigh(basis.T @ times(basis))
     return values, basis @ vectors

@@ -94,7 +94,7 @@ class SemidefiniteCone:
         S = block.constant - block.combine(y)
         identity = np.eye(len(S))
         if shift > 0:
-            shift -= min(la.eigvalsh(S, subset_by_index=(0, 0))[0], 0.0)
+            shift -= min(np.linalg.eigvalsh(S)[0], 0.0)
         L = la.cholesky(S + shift * identity, lower=True)
         frame = la.solve_triangular(L, identity, lower=True)
         residual = -shift * frame @ frame.T if shift > 0 else None
@@ -177,4 +177,4 @@ def _least_eigenvalue(matrix: Array, root: Array | None = None) -> float:
         except ArpackError:
             pass
     scaled = matrix if root is None else inverse_congruence(root, matrix)
-    return float(la.eigvalsh(scaled, subset_by_index=(0, 0))[0])
+    return float(np.linalg.eigvalsh(scaled)[0])
