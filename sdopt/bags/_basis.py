@@ -164,8 +164,10 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
         def blocks(rows: Indices) -> Iterator[Array]:
             for chosen, part in chosen_blocks(S, rows, columns):
-                Psi, repeats = self._features(part), counts[chosen]
-                yield Psi if repeats.max() == 1 else np.sqrt(repeats)[:, None] * Psi
+                Psi, repeats = self._features(part, np.empty((len(part), columns))), counts[chosen]
+                if repeats.max() > 1:
+                    Psi *= np.sqrt(repeats)[:, None]
+                yield Psi
 
         # Of many rows, a sample tells cheaply whether the quick way is worth trying on all.
         sample = used[:: max(1, len(used) // (50 * columns))]
@@ -179,7 +181,7 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
             found = singular_directions(R)
         sigma, V = found
         directions = V if self.projection_ is None else self.projection_ @ V
-        self.projection_, self.eigenvalues_ = _fix_signs(directions) * sigma, sigma**2
+        self.projection_, self.eigenvalues_ = directions * (_signs(directions) * sigma), sigma**2
 
     def _reduce_kernel(self, centers: Array, counts: Indices) -> None:
         """A bag that fills m places stands once, with its row and column scaled by √m."""
@@ -190,7 +192,8 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         values, U = la.eigh(K, overwrite_a=True, driver="evd")
         kept = np.flatnonzero(values > 4 * root.size**0.5 * EPS * values[-1])[::-1]
         self.centers_, self.eigenvalues_ = centers, values[kept]
-        self.projection_ = _fix_signs(root[:, None] * U[:, kept])
+        self.projection_ = root[:, None] * U[:, kept]
+        self.projection_ *= _signs(self.projection_)
 
     def _transform_statistics(self, S: Array) -> Array:
         if S.shape[1] != self.n_statistics_:
@@ -207,16 +210,21 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         )
         Phi = np.empty((len(S), columns))
         for block in row_blocks(len(S), min(columns, 256)):
-            Phi[block] = self._features(S[block])
+            self._features(S[block], Phi[block])
         return Phi
 
-    def _features(self, S: Array) -> Array:
-        if self.centers_ is None:
-            Psi = np.ones((len(S), S.shape[1] + 1))
-            Psi[:, :-1] = self._scaled(S)
+    def _features(self, S: Array, out: Array) -> Array:
+        """Fill `out` with the features under the present centres and projection."""
+        S, P = self._scaled(S), self.projection_
+        if self.centers_ is not None:
+            K = kernel_matrix(S, self.centers_, self.degree, self.width_)
+            out[:] = K if P is None else K @ P
+        elif P is None:
+            out[:, :-1], out[:, -1] = S, 1
         else:
-            Psi = kernel_matrix(self._scaled(S), self.centers_, self.degree, self.width_)
-        return Psi if self.projection_ is None else Psi @ self.projection_
+            np.matmul(S, P[:-1], out=out)
+            out += P[-1]
+        return out
 
     def _scaled(self, S: Array) -> Array:
         return (S - self.shift_) * self.scale_ if self.scale else S
@@ -244,11 +252,11 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         return tags
 
 
-def _fix_signs(columns: Array) -> Array:
-    """Make each column's first large entry positive, so that LAPACK's choice of sign is undone.
+def _signs(columns: Array) -> Array:
+    """The sign of each column's first large entry, by which LAPACK's arbitrary choice is undone.
 
     Not the largest entry: a minimum and its maximum often tie, and rounding would then decide.
     """
     size = np.abs(columns)
     first = np.argmax(size >= 0.6 * size.max(axis=0), axis=0)
-    return np.asarray(columns * np.sign(columns[first, np.arange(columns.shape[1])]))
+    return np.asarray(np.sign(columns[first, np.arange(columns.shape[1])]))

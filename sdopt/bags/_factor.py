@@ -48,7 +48,9 @@ def quick_directions(blocks: Iterable[Array], rows: int) -> tuple[Array, Array] 
     A = next(blocks)
     wide = len(A) == rows < A.shape[1]
     with np.errstate(over="ignore", invalid="ignore"):
-        G = A @ A.T if wide else sum((block.T @ block for block in blocks), A.T @ A)
+        G = A @ A.T if wide else A.T @ A
+        for block in blocks:
+            G += block.T @ block
     live = np.flatnonzero(np.diag(G))  # scaling turns a constant feature into zeros
     core = G if len(live) == len(G) else G[np.ix_(live, live)]
     if not (np.isfinite(core).all() and well_conditioned(core)):
