@@ -46,7 +46,7 @@ def run() -> None:
     console.print(f"Clustering the {len(points)} images of 3 and 8, with no labels.")
     console.print(_table("formulation", [_row(task) for task in _cluster_tasks(points, truth)]))
 
-    console.print(f"GMMC on {_COMPARED_POINTS} of them, by each solver. We certify every gap.")
+    console.print(f"GMMC on {_COMPARED_POINTS} of them, by each solver, certified alike.")
     _, task, _ = _cluster_tasks(points[:_COMPARED_POINTS], truth[:_COMPARED_POINTS])
     obstacles = sdopt.solvers()
     usable = [name for name in ("structured", "CLARABEL", "SCS", "MOSEK") if not obstacles[name]]

@@ -52,7 +52,7 @@ class Formulation(cp.Problem):
         self.name = name
         self.composed = composed
         self._parts = {**expressions, **constraints}
-        vars(self).update(self._parts)
+        self.__dict__.update(self._parts)
         for label, constraint in constraints.items():
             constraint.label = label  # so that a larger model's result knows it by name too
 

@@ -27,11 +27,12 @@ def rbf(X: ArrayLike, Y: ArrayLike | None = None, *, width: float | None = None)
     centre = A.mean(axis=0)  # far from the origin, the expansion below would cancel
     A = (A - centre) / sigma
     B = A if Y is None else (B - centre) / sigma
-    exponent = A @ B.T
+    exponent: Array = A @ B.T
     exponent -= np.add.outer(squared_row_norms(A) / 2, squared_row_norms(B) / 2)
     if Y is None:
         np.fill_diagonal(exponent, 0.0)
-    return np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
+    np.exp(np.minimum(exponent, 0.0, out=exponent), out=exponent)
+    return exponent
 
 
 def linear(X: ArrayLike, Y: ArrayLike | None = None) -> Array:

@@ -21,7 +21,7 @@ from sdopt.structured.mmc_record import MmcRecord
 
 Record = TypeVar("Record", GmmcRecord, MmcRecord)
 
-_LOW_RANK_FROM = 150
+_LOW_RANK_FROM = 80
 _LARGEST_DENSIFIED = 2000
 """A sparse problem of up to this many points is made dense if the low-rank method stalls on it."""
 

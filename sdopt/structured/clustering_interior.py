@@ -32,7 +32,7 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
     if m == 1:
         block = Block.of_squares(np.eye(R.shape[1]), R.T)
         bounds = box(np.zeros(n), np.full(n, record.C_delta))
-        path = central_path(Program(Quadratic(-np.ones(n)), [block], *bounds), gamma, mu)
+        path = central_path(Program(Quadratic(np.full(n, -1.0)), [block], *bounds), gamma, mu)
     else:
         whitened = [symmetric_part(R.T @ (operator.matrix @ R)) for operator in record.operators]
         dense = {n + i: -A for i, A in enumerate(whitened)}
@@ -105,7 +105,7 @@ def _feasible_start(R: Array, cap: float) -> tuple[Array, float]:
     """A γ with Rᵀdiag(γ)R ⪯ I/2 and γ ≤ cap/2, and a μ at which the rows of M are long enough."""
     reach = np.maximum(squared_row_norms(R), 1 / cap)
     unit = R / np.sqrt(reach)[:, None]
-    return 0.5 / (reach * max(la.norm(unit.T @ unit), 1.0)), float(np.median(1 / reach))
+    return 0.5 / (reach * max(la.norm(unit.T @ unit), 1.0)), float(1 / reach.min())
 
 
 def _follow(

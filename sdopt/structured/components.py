@@ -29,7 +29,7 @@ def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -
     graphs = [operator for operator in record.operators if isinstance(operator, GraphOperator)]
     if not graphs:
         return None
-    strong = sum(graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs)
+    strong: Matrix = sum(graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs)
     if (strong != 0).sum(axis=1).min() >= record.n / 2:  # any two points share a neighbour
         return None
     component, null = _free_labellings(sp.csr_array(strong), record.links)

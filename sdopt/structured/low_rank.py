@@ -94,7 +94,7 @@ class AugmentedLagrangian:
             pending += np.sum((beta - self._beta) ** 2) / self._tau
             if budget.spent or (count >= _FEWEST_STEPS and gain <= 0.1 * pending):
                 break
-        residual = np.abs(gamma - self._gamma) @ (gamma / self._sigma)
+        residual = float(np.abs(gamma - self._gamma) @ (gamma / self._sigma))
         self._gamma, self._beta = gamma, beta
         # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
         stiffening = 2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0

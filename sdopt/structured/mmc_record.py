@@ -85,7 +85,7 @@ class MmcRecord:
 
     def _primal_from_weights(self, U: Array) -> Point:
         V = self.L @ U
-        return {"V": _unit_rows(V), "u": np.sqrt(squared_row_norms(V)), "s": np.sum(U**2)}
+        return {"V": _unit_rows(V), "u": np.sqrt(squared_row_norms(V)), "s": np.array(np.sum(U**2))}
 
     def _primal(self, point: Point) -> Point:
         V = _unit_rows(point.get("V", np.eye(self.n)))
@@ -107,19 +107,24 @@ def _unit_rows(V: Array) -> Array:
 
 def _balanced(V: Array, balance: float) -> Array:
     """A nearby factor with unit rows and |Me| ≤ balance."""
-    n = len(V)
-    allowed = max(balance, 1e-14 * n)
-    for _ in range(100):  # mixing alone would erase M when the balance is next to nothing
-        if np.abs(V @ V.sum(axis=0)).max() <= 2 * allowed:
-            break
-        V = _unit_rows(V - V.mean(axis=0))
     worst = np.abs(V @ V.sum(axis=0)).max()
-    if worst <= balance + 2e-14 * n:
+    if worst <= balance:
         return V
-    # (nI - eeᵀ)/(n - 1) has a unit diagonal and is perfectly balanced.
     share = balance / worst
-    even = (np.eye(n) - 1 / n) * np.sqrt(n / (n - 1))
-    return np.hstack([np.sqrt(share) * V, np.sqrt(1 - share) * even])
+    return np.hstack([np.sqrt(share) * V, np.sqrt(1 - share) * _perfectly_balanced(V)])
+
+
+def _perfectly_balanced(V: Array) -> Array:
+    """A factor with unit rows and Me = 0: V centred and shrunk, plus H·diag(a)·H to fill the rows."""
+    n = len(V)
+    centred = V - V.mean(axis=0)
+    lengths = squared_row_norms(centred)
+    if n == 2 or lengths.max() < 0.1:
+        return np.asarray((np.eye(n) - 1 / n) * np.sqrt(n / (n - 1)))
+    shrink = 1 / (lengths.max() + np.ptp(lengths))  # leaves every row enough room for a ≥ 0
+    room = 1 - shrink * lengths
+    a = np.maximum(room - room.mean() / (n - 1), 0.0) * n / (n - 2)
+    return np.hstack([np.sqrt(shrink) * centred, (np.eye(n) - 1 / n) * np.sqrt(a)])
 
 
 def _svm_dual(G: Array, C: float) -> Array:
