@@ -70,7 +70,6 @@ METHODS = {
     "NC": partial(at_each_width, normalised_cut),
     "MMC": partial(at_each_width, lambda K: signs(sdopt.mmc(K))),
     "GMMC": partial(at_each_width, lambda K: signs(sdopt.gmmc(K))),
-    "GMMC, Laplacian": partial(at_each_width, lambda K: signs(sdopt.gmmc(K, operator="laplacian"))),
     "self-tuning": self_tuning,
     "learning, as printed": partial(ten_widths, scale="none"),
     "learning, scaled": partial(ten_widths, scale="spectral"),

@@ -6,7 +6,8 @@ from matplotlib.figure import Figure
 from methods import WIDTHS
 from published import PUBLISHED
 
-SENSITIVE = ("two circles", "jointed circles", "digits 3-8", "vote")
+SENSITIVE = ("two circles", "jointed circles", "two Gaussians", "digits 3-8")
+COLOURS = {"NC": "C0", "MMC": "C1", "GMMC": "C2"}
 
 
 def table(errors, *, beside_slides):
@@ -20,9 +21,11 @@ def table(errors, *, beside_slides):
             columns.setdefault(title, {})[name] = values.mean()
     ours = pd.DataFrame(columns)
     theirs = PUBLISHED.reindex(index=ours.index if beside_slides else [], columns=ours.columns)
-    ours.loc["mean"], theirs.loc["mean"] = ours.mean(), theirs.mean(skipna=False)
+    ours.loc["mean"], theirs.loc["mean"] = ours.mean(skipna=False), theirs.mean(skipna=False)
 
     def cell(name, title):
+        if np.isnan(ours[title][name]):
+            return "–"
         published = theirs[title].get(name, np.nan)
         return f"{ours[title][name]:.1f}" + ("" if np.isnan(published) else f" ({published:.3g})")
 
@@ -41,7 +44,9 @@ def draw_sensitivity(errors, path):
     for panel, name in zip(panels, names, strict=True):
         for (each, method), found in errors.items():
             if each == name:
-                panel.semilogx(WIDTHS, found.mean(axis=0), marker=".", label=method)
+                panel.semilogx(
+                    WIDTHS, found.mean(axis=0), ".-", color=COLOURS[method], label=method
+                )
         panel.set(title=name, xlabel="width / median distance", ylim=(-2, 52))
         panel.set_xticks([0.1, 0.3, 1, 3], ["0.1", "0.3", "1", "3"])
     panels[0].set_ylabel("error (%)")

@@ -24,7 +24,7 @@ DEFAULTS = (
     *("k-means", "k-means, standardised", "spectral", "spectral, standardised"),
 )
 EXPERIMENTS = {
-    "best-width": (SLIDES, ("NC", "MMC", "GMMC", "GMMC, Laplacian")),
+    "best-width": (SLIDES, ("NC", "MMC", "GMMC")),
     "learning": (SLIDES, LEARNING),
     "eleven": (ELEVEN, DEFAULTS),
     "held-out": (HELD_OUT, DEFAULTS),
@@ -45,7 +45,9 @@ def run(experiment, arguments):
     names, methods = EXPERIMENTS[experiment]
     subset = names is SLIDES
     remembered = Memory(arguments.out / "trials", verbose=0).cache(trial, ignore=["folder"])
-    cells = list(product([name for name in names if name in arguments.sets], methods))
+    cells = product([name for name in names if name in arguments.sets], methods)
+    # The slides run MMC on their synthetic sets only.
+    cells = [(name, method) for name, method in cells if method != "MMC" or is_generated(name)]
     errors = {}
     for number, (name, method) in enumerate(cells, 1):
         varies = is_generated(name) or (subset and name in SUBSETS)
@@ -83,7 +85,7 @@ def main():
     for experiment in arguments.experiments:
         if errors := run(experiment, arguments):
             text = table(errors, beside_slides=EXPERIMENTS[experiment][0] is SLIDES)
-            (arguments.out / f"{experiment}.md").write_text(text + "\n")
+            (arguments.out / f"{experiment}.md").write_text(text + "\n", encoding="utf-8")
             print(f"\n{experiment}: errors in percent, with any of the slides' in brackets\n{text}")
             if experiment == "best-width":
                 draw_sensitivity(errors, arguments.out / "width-sensitivity.png")

@@ -52,7 +52,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     rounding: str
     min_cluster_size: int | None
     solver: Any
-    tol: float
+    tol: float | None
     verbose: bool
     extend: Extension | None
     random_state: Any
@@ -104,7 +104,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         fresh._forget()
         fresh._fit(X, pairs, similar)
         self._forget()
-        vars(self).update(vars(fresh))
+        self.__dict__.update(vars(fresh))
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -183,14 +183,16 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         require_choice(self.rounding, "rounding", ROUNDINGS)
         if self.extend is not None and not callable(self.extend):
             raise TypeError("extend must be a function from a formulation to a cvxpy.Problem.")
-        least = self.min_cluster_size
+        least, tol = self.min_cluster_size, self.tol
+        if tol is None:
+            tol = 1e-3 if len(identities) <= 5000 else 1e-2
         return Splitter(
             kernels=kernels,
             identities=identities,
             is_graph=self._uses_laplacian(),
             programme=self._programme,
             extend=self.extend,
-            solve=partial(solve, solver=self.solver, tol=self.tol, verbose=self.verbose),
+            solve=partial(solve, solver=self.solver, tol=tol, verbose=self.verbose),
             rounding=self.rounding,
             min_cluster_size=None if least is None else as_count(least, "min_cluster_size"),
             rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),

@@ -73,7 +73,9 @@ def feature_factors(X: Array) -> Array:
     """What to multiply each feature by, so that none is drowned out by another's unit."""
     ranges = np.array([_range_without_outliers(column) for column in X.T])
     stretched = (ranges > 0) & (_SAME_UNIT * ranges < ranges.max())
-    return np.divide(ranges.max(), ranges, out=np.ones(len(ranges)), where=stretched)
+    factors = np.ones(len(ranges))
+    factors[stretched] = ranges.max() / ranges[stretched]
+    return factors
 
 
 def _range_without_outliers(column: Array) -> float:

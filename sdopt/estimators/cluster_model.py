@@ -1,9 +1,10 @@
 """A fitted clustering as plain arrays: all that is needed to place new points."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from sdopt._base.arrays import Array, Matrix
@@ -24,6 +25,24 @@ class Rule:
     mixture: Array
     coefficients: Array
     intercept: float
+
+    @classmethod
+    def vote(cls, mixture: Array, kernels: list[Matrix], y: Array) -> Self:
+        """The vote of the labels y, with the threshold that gives most of them back.
+
+        Under a wide kernel, the larger cluster has the majority everywhere.
+        """
+        plain = cls(mixture, y, np.nan)
+        if all(map(sp.issparse, kernels)):
+            return plain
+        votes = plain.scores(kernels)
+        order = np.argsort(votes)
+        errors = np.sum(y < 0) + np.cumsum(y[order])[:-1]
+        best = int(np.argmin(errors))
+        threshold = votes[order[best : best + 2]].mean()
+        if errors[best] >= np.sum(y * votes <= 0) or abs(threshold) >= 1:
+            return plain
+        return cls(mixture, (y - threshold) / (1 + abs(threshold)), np.nan)
 
     def scores(self, kernels: list[Matrix]) -> Array:
         columns = np.column_stack([self.coefficients, self.coefficients != 0])

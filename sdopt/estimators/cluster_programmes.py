@@ -28,15 +28,15 @@ from sdopt.structured.operators import InverseOperator
 
 @dataclass(frozen=True, eq=False)
 class Margins:
-    """A labelling's cost at the margins z, and the rule for new points that goes with them.
+    """A labelling's cost at the margins z, and for a true kernel, the SVM that has them.
 
-    `cluster_model.Rule` says what the coefficients and the intercept mean.
+    The SVM's output is Σ_j K(x, x_j)·coefficients_j + intercept.
     """
 
     cost: float
     z: Array
-    coefficients: Array
-    intercept: float
+    coefficients: Array | None = None
+    intercept: float = 0.0
 
 
 class Programme(Protocol):
@@ -127,9 +127,13 @@ class GmmcProgramme:
     def mixture(self, result: Result) -> Array:
         if len(self.kernels) == 1:
             return np.ones(1)
-        scaled = [operator.matrix.trace() for operator in self.formulation.structure.operators]
-        plain = [K.sum() - K.trace() for K in self.kernels]
-        return np.asarray(self._beta(result) * scaled / np.maximum(plain, 1e-100))
+        record = self.formulation.structure
+        scaled = np.array([operator.matrix.trace() for operator in record.operators])
+        plain = np.array([K.sum() - K.trace() for K in self.kernels])
+        # β falls on the graphs in which the relaxed split is worst, often the widest alone, where
+        # a small cluster is blurred. So all get a share, larger where tr L/λ₂ shows a clear gap.
+        shares = (self._beta(result) + record.uniform) * np.sqrt(scaled / scaled.max())
+        return np.asarray(shares * scaled / np.maximum(plain, 1e-100))
 
     def margins(self, y: Array, result: Result) -> Margins:
         record = self.formulation.structure
@@ -144,7 +148,7 @@ class GmmcProgramme:
         # Margins that sum to 0 and are constant on each side: the best where nothing is cut.
         level = y * np.maximum(1.0, (len(y) - y * y.sum()) / (len(y) + y * y.sum()))
         z = min(y, level, self._smoothed(level, self._beta(result)), key=self._cost)
-        return Margins(self._cost(z), z, y, np.nan)
+        return Margins(self._cost(z), z)
 
     @cached_property
     def _inverse_root(self) -> Array:

@@ -2,36 +2,76 @@
 
 M is seldom of rank one: its rows spread round an arc, and the clusters meet somewhere along it
 that the leading eigenvector's zero need not find. So every threshold is tried along many
-directions, and the best few are improved by local search.
+directions, and the best few are improved by local search. The balance can also give a small cluster
+the same row as part of a large one, so the graph's own lowest eigenvectors are directions too.
 """
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
 from joblib import Parallel, delayed
+from scipy.sparse.linalg import lobpcg
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Matrix, dense
 from sdopt.estimators.cluster_cuts import Cuts
 from sdopt.estimators.cluster_programmes import Margins
+from sdopt.kernels._laplacians import combinatorial, scale_symmetrically
+from sdopt.structured.sparse_pencil import SparsePencil
 
 ROUNDINGS = ("auto", "cut", "margin", "sign")
 
 _RANK = 8
-_RANDOM_DIRECTIONS = 32
+_EIGENVECTORS = 3
+_DENSE_UP_TO = 500
+_STEPS = 30
 _SHORTLIST = 4
 _CLEARLY = 0.8
 """Where clusters overlap, the least of many cuts wins partly by chance, so it must win clearly."""
 
 
-def projections(V: Array, rng: np.random.Generator) -> Array:
-    """The rows of V along its principal directions and along random ones, a direction to a row."""
+def search_directions(V: Array, weights: Matrix, rng: np.random.Generator) -> Array:
+    """Scores to try thresholds on, one direction to a row."""
+    spectral = _lowest_eigenvectors(weights, rng)
+    return np.vstack([_projections(V, 32, rng), spectral.T, _projections(spectral, 8, rng)])
+
+
+def _lowest_eigenvectors(weights: Matrix, rng: np.random.Generator) -> Array:
+    """Roughly, those of the Laplacian after the constant one: the relaxation with all γ_i equal."""
+    L, n = combinatorial(weights), weights.shape[0]
+    if not sp.issparse(L) or n <= _DENSE_UP_TO:
+        r = (L.diagonal() + 1e-3 * L.diagonal().mean()) ** -0.5  # or outliers would take them all
+        vectors = la.eigh(dense(scale_symmetrically(L, r)), driver="evd")[1]
+        return np.asarray(r[:, None] * vectors[:, 1 : 1 + _EIGENVECTORS])
+    L = L / L.diagonal().mean()
+    pencil = SparsePencil([L], sp.csr_array((n, n)), 1 / n)
+    vectors = rng.standard_normal((n, _EIGENVECTORS))
+
+    def precondition(X: Array) -> Array:
+        return np.asarray(pencil.precondition(X.T)[0].T)
+
+    if pencil.can_prove:  # the preconditioner is the inverse itself, whose range upsets LOBPCG
+        for _ in range(_STEPS // 3):
+            vectors = la.qr(precondition(vectors - vectors.mean(axis=0)), mode="economic")[0]
+        return vectors
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it warns of stopping early
+        found = lobpcg(
+            L, vectors, M=precondition, Y=np.ones((n, 1)), tol=1e-5, maxiter=_STEPS, largest=False
+        )
+    return np.asarray(found[1])
+
+
+def _projections(V: Array, count: int, rng: np.random.Generator) -> Array:
+    """The rows of V along its two principal directions, and along `count` random ones."""
     centred = V - V.mean(axis=0)
     principal = centred @ la.eigh(centred.T @ centred)[1][:, ::-1][:, :_RANK]
     principal *= np.where(principal[0] < 0, -1, 1)  # LAPACK's signs differ between machines
-    mixes = rng.standard_normal((_RANDOM_DIRECTIONS, _RANK))[:, : principal.shape[1]]
-    return np.vstack([principal.T[:4], mixes @ principal.T])
+    mixes = rng.standard_normal((count, _RANK))[:, : principal.shape[1]]
+    return np.vstack([principal.T[:2], mixes @ principal.T])
 
 
 def round_by_sign(scores: Array, least: int) -> Array:

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -141,7 +142,12 @@ class Splitter:
         bound = max(result.lower, 0.0) if problem is f else math.nan
         gap = (margins.cost - bound) / max(margins.cost, f.structure.floor)
         split = Split(rows, y, margins.cost, bound, float(np.clip(gap, 0.0, 1.0)), result)
-        return split, Rule(programme.mixture(result), margins.coefficients, margins.intercept)
+        mixture = programme.mixture(result)
+        # Labels from a cut are extended by the same graph. Far from the points, an SVM on a narrow
+        # kernel would answer with its bias, and not with the nearer cluster.
+        if margins.coefficients is None or (how == "cut" and kernels[0].min() >= 0):
+            return split, Rule.vote(mixture, kernels, y)
+        return split, Rule(mixture, margins.coefficients, margins.intercept)
 
     def _round(
         self,
@@ -162,11 +168,11 @@ class Splitter:
             return rounding.round_by_sign(leading, max(needed, self.min_cluster_size or 1))
         weights = self._weights(kernels, programme.mixture(result))
         cuts = Cuts.of(weights, known, max(needed, least))
-        directions = rounding.projections(programme.factor(result), self.rng)
+        directions = rounding.search_directions(programme.factor(result), weights, self.rng)
         if how == "cut":
             return rounding.round_by_cut(directions, leading, cuts, self.n_jobs)
         return rounding.round_by_margin(
-            directions, leading, cuts, lambda y: programme.margins(y, result), self.n_jobs
+            directions, leading, cuts, partial(programme.margins, result=result), self.n_jobs
         )
 
     @staticmethod

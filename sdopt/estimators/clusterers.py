@@ -61,7 +61,7 @@ class GeneralizedMMC(MarginClusterer):
         The fewest points that a split may part from the rest. The default is half the root of
         the number being split.
     solver, tol, verbose
-        As for `solve`.
+        As for `solve`. Rounding needs few digits: `tol` is 10⁻³, and 10⁻² above 5,000 points.
     extend : function, optional
         Takes each split's formulation, and returns the problem to solve in its place.
     random_state : int, RandomState or None
@@ -108,7 +108,7 @@ class GeneralizedMMC(MarginClusterer):
         rounding: str = "auto",
         min_cluster_size: int | None = None,
         solver: Any = "auto",
-        tol: float = 1e-3,
+        tol: float | None = None,
         verbose: bool = False,
         extend: Extension | None = None,
         random_state: Any = 0,
@@ -227,7 +227,7 @@ class KernelLearningClustering(MarginClusterer):
         rounding: str = "auto",
         min_cluster_size: int | None = None,
         solver: Any = "auto",
-        tol: float = 1e-3,
+        tol: float | None = None,
         verbose: bool = False,
         extend: Extension | None = None,
         random_state: Any = 0,
@@ -320,7 +320,7 @@ class MaxMarginClustering(MarginClusterer):
         rounding: str = "auto",
         min_cluster_size: int | None = None,
         solver: Any = "auto",
-        tol: float = 1e-3,
+        tol: float | None = None,
         verbose: bool = False,
         extend: Extension | None = None,
         random_state: Any = 0,

@@ -53,6 +53,7 @@ INVERSE = np.linalg.pinv(H @ (K + 0.1 * np.eye(N)) @ H, hermitian=True, rtol=1e-
     ],
     ids=["mmc", "laplacian", "inverse", "learning"],
 )
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
 def test_the_bound_holds_and_the_margin_rounding_is_best(model, kernels, objective, slack):
     y = cp.Parameter(N)
     problem = objective(y)
