@@ -99,12 +99,13 @@ def local_width(points: Array, k: int) -> float:
     squares = cdist(points[:: 1 + len(points) // _WIDTH_SAMPLE], points, "sqeuclidean")
     low, high = np.log([squares[squares > 0].min(), squares.max()]) / 2
     wanted = min(k / 2, np.median((squares > 0).sum(axis=1)) / 4)
+    least = 1e-4 * math.sqrt(np.quantile(squares, 0.9))  # any narrower is lost in rounding
     squares[squares == 0] = np.inf
 
     def excess(log_width: float) -> float:
         return float(np.median(np.exp(-squares / 2 / np.exp(2 * log_width)).sum(axis=1)) - wanted)
 
-    return math.exp(brentq(excess, low - 3, high, xtol=1e-3))
+    return max(math.exp(brentq(excess, low - 3, high, xtol=1e-3)), least)
 
 
 def _require_dense_room(n: int, matrices: int) -> None:

@@ -56,7 +56,7 @@ def _lowest_eigenvectors(weights: Matrix, rng: np.random.Generator) -> Array:
     if pencil.can_prove:  # the preconditioner is the inverse itself, whose range upsets LOBPCG
         for _ in range(_STEPS // 3):
             vectors = la.qr(precondition(vectors - vectors.mean(axis=0)), mode="economic")[0]
-        return vectors
+        return np.asarray(vectors)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it warns of stopping early
         found = lobpcg(

@@ -164,7 +164,7 @@ class Splitter:
             if how != "sign":  # the doubts are about the leading eigenvector alone
                 warnings.simplefilter("ignore", UserWarning)
             leading = programme.formulation.scores(result)
-        if how == "sign":
+        if how == "sign" or not any(map(_joins, kernels)):
             return rounding.round_by_sign(leading, max(needed, self.min_cluster_size or 1))
         weights = self._weights(kernels, programme.mixture(result))
         cuts = Cuts.of(weights, known, max(needed, least))
@@ -216,7 +216,7 @@ def _among(kernels: list[Matrix], members: Indices) -> list[Matrix]:
 
 
 def _joins(K: Matrix) -> bool:
-    return bool((K > 1e-100).sum() > (K.diagonal() > 1e-100).sum())
+    return bool((abs(K) > 1e-100).sum() > (abs(K.diagonal()) > 1e-100).sum())
 
 
 def _scattered(values: Array, rows: Indices, n: int) -> Array:

@@ -123,6 +123,18 @@ def test_repeated_rows_count_once(Clusterer):
 
 
 @each_clusterer
+def test_rows_that_are_all_but_equal(Clusterer):
+    truth = np.repeat([0, 1], 20)
+    X = np.random.default_rng(0).normal(8.0 * truth[:, None], 1e-13, size=(40, 2))
+    np.testing.assert_array_equal(Clusterer().fit_predict(X), truth)
+
+
+def test_a_kernel_that_says_nothing_warns():
+    with pytest.warns(UserWarning, match="may mean nothing"):
+        MaxMarginClustering(kernel="precomputed").fit(np.eye(8))
+
+
+@each_clusterer
 def test_more_clusters_by_splitting_again(Clusterer):
     (X, truth), (new, new_truth) = blobs(40, 15, 30, 20), blobs(5, 5, 5, 5, seed=1)
     model = Clusterer(4).fit(X)
