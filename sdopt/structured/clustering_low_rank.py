@@ -21,6 +21,8 @@ METHOD = "low rank"
 _DENSE_COLUMNS, _SPARSE_COLUMNS = 10, 4
 # It has stalled when this many steps do not halve the gap.
 _DENSE_PATIENCE, _SPARSE_PATIENCE = 300, 3000
+# After this many such steps, it is widened if it has no column to spare.
+_CRAMPED_STEPS, _MOST_COLUMNS = 150, 64
 
 
 def gmmc_low_rank(record: GmmcRecord, budget: Budget) -> Run:
@@ -79,6 +81,10 @@ def _iterate(
         if gap < record_gap / 2:
             record_gap, record_step = gap, method.steps
         if gap > demand:
+            if method.steps - record_step > _CRAMPED_STEPS and _uses_every_column(state.V):
+                spectrum = pencil.spectrum(state.gamma, state.beta, state.V)
+                method.widen(spectrum.leading(state.excess))
+                record_gap, record_step = np.inf, method.steps
             continue
 
         # Back γ off by part of the tolerance, so that a factorisation can confirm it.
@@ -101,3 +107,8 @@ def _iterate(
 
     spectrum = pencil.spectrum(state.gamma, state.beta, state.V)
     return Run(bounds(state, state.gamma * spectrum.feasible_scale), METHOD)
+
+
+def _uses_every_column(V: Array) -> bool:
+    strengths = np.linalg.eigvalsh(V.T @ V)
+    return V.shape[1] < _MOST_COLUMNS and bool(strengths[0] > 1e-2 * strengths.mean())

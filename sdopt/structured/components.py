@@ -43,11 +43,15 @@ def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -
 
     gamma, beta, method = np.zeros(record.n), record.uniform, METHOD
     V, proven = np.zeros((record.n, 1)), True
-    if not free.all():
-        run = solve_rest(_restricted(record, graphs, np.flatnonzero(~free)))
-        point, proven, method = run.certificate.point, run.certificate.proven, run.method
-        V = np.zeros((record.n, point["V"].shape[1]))
-        gamma[~free], beta, V[~free] = point["gamma"], point["beta"], point["V"]
+    # Only β ties the other components together. Apart, a singular one cannot spoil the rest.
+    group = component if len(graphs) == 1 else np.zeros_like(component)
+    for rows in (np.flatnonzero(~free & (group == g)) for g in np.unique(group[~free])):
+        run = solve_rest(_restricted(record, graphs, rows))
+        point, method = run.certificate.point, run.method
+        proven &= run.certificate.proven
+        columns = point["V"].shape[1]
+        V = np.pad(V, ((0, 0), (0, max(columns - V.shape[1], 0))))
+        gamma[rows], beta, V[rows, :columns] = point["gamma"], point["beta"], point["V"]
     _, component = np.unique(component[free], return_inverse=True)
     V[free] = _cancelling_rows(component, null[free], V.sum(axis=0))
     return Run(record.bounds(gamma, beta, V, proven=proven), method)
