@@ -9,6 +9,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, read_only
 from sdopt._base.validation import as_count, require_choice
+from sdopt.bags._factor import chosen_blocks
 from sdopt.bags._pairs import resolve_prior
 from sdopt.bags._statistics import unit_range
 from sdopt.estimators.bag_base import Training, in_threads, is_fixed, lam_candidates, votes_against
@@ -217,8 +218,8 @@ class SDBagClassifier(StatisticClassifier):
             W = in_threads(fit_fold, folds.training_masks(), self.n_jobs)
         scores = np.empty((len(lams), len(Phi)))
         for k, weights in enumerate(W):
-            rows = np.flatnonzero(folds.fold == k)
-            scores[:, rows] = weights.T @ Phi[rows].T
+            for rows, part in chosen_blocks(Phi, np.flatnonzero(folds.fold == k), Phi.shape[1]):
+                scores[:, rows] = weights.T @ part.T
         return scores
 
     def _answer_error(self, scores: Array, folds: Folds) -> float:
