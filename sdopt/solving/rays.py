@@ -2,6 +2,8 @@
 
 A certificate is accepted if it is exact for coefficients that each differ from the model's by a
 share `tol` of themselves. So a penalty that is merely small never passes for an absent one.
+Its error must also be far too small to explain its effect: a model with no interior, as with
+M ⪰ 0 and Me = 0, is that close to an infeasible one and still has an optimum.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
-from sdopt._base.arrays import EPS, Array
+from sdopt._base.arrays import EPS, Array, Matrix
 from sdopt.formulations.result import Status
 from sdopt.solving.conic import ConicProgram
 from sdopt.solving.residuals import violation
@@ -24,6 +26,7 @@ DESCENT = "descent"
 """Where in a `Solution`'s attributes a solver may leave a feasible point and a ray from it."""
 
 _LEAST_TOLERANCE = 1e-7
+_EXPLAINED = 1e-2
 _NOISE_LEVELS = (0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3)
 
 
@@ -83,8 +86,12 @@ def _proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
     for candidate in _without_noise(z):
         ray = program.cones.admit(candidate, dual=True)
         ray[(candidate == 0) & (np.abs(ray) <= 100 * EPS * np.abs(ray).max())] = 0.0
-        terms = program.absolute.T @ np.abs(ray)
-        if _is_negative(program.b, ray, tol) and (np.abs(program.A.T @ ray) <= tol * terms).all():
+        terms, error = program.absolute.T @ np.abs(ray), np.abs(program.A.T @ ray)
+        if (
+            _is_negative(program.b, ray, tol)
+            and (error <= tol * terms).all()
+            and _outweighs(program.b, ray, program.absolute, error + EPS * terms)
+        ):
             return True
     return False
 
@@ -96,7 +103,10 @@ def _is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
         if flat and _is_negative(program.c, ray, tol):
             slack, terms = -(program.A @ ray), program.cones.shared(program.absolute @ np.abs(ray))
             shortfall = np.abs(program.cones.admit(slack) - slack)
-            if (shortfall <= tol * terms + 100 * EPS * _block_terms(program, terms)).all():
+            rounding = EPS * _block_terms(program, terms)
+            if (shortfall <= tol * terms + 100 * rounding).all() and _outweighs(
+                program.c, ray, program.absolute.T, shortfall + rounding
+            ):
                 return True
     return False
 
@@ -123,6 +133,14 @@ def _without_noise(vector: Array) -> Iterator[Array]:
 
 def _is_negative(coefficients: Array, ray: Array, tol: float) -> bool:
     return bool(coefficients @ ray < -tol * (np.abs(coefficients) @ np.abs(ray)))
+
+
+def _outweighs(gains: Array, ray: Array, absolute: Matrix, error: Array) -> bool:
+    """Whether gainsᵀray dwarfs the error's effect, at a point of the size that `gains` suggests."""
+    weights = np.abs(ray) * (gains != 0)
+    widths = absolute @ np.ones(absolute.shape[1])
+    size = np.abs(gains) @ weights / (widths @ weights or np.inf)
+    return bool(size * error.sum() <= _EXPLAINED * abs(gains @ ray))
 
 
 def _block_terms(program: ConicProgram, terms: Array) -> Array:
