@@ -25,6 +25,7 @@ from sdopt.bench._programs import Program
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.result import Result
 from sdopt.solving.backend import Answer, Backend, Settings
+from sdopt.solving.conic_answer import ConicAnswer
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.registry import choose
@@ -69,6 +70,8 @@ class _Watched:
         if isinstance(program := self.backend, Program):
             told |= {"file_time": program.file_time, "solver_version": program.version}
             self.ended -= program.certificate_time
+        elif isinstance(answer, ConicAnswer):
+            self.ended -= answer.checking_time
         self.seconds = self.ended - started - told["file_time"]
         compiling = min(answer.compile_time, self.seconds)
         self.tell(told | {"compile_time": compiling, "solve_time": self.seconds - compiling})

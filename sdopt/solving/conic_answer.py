@@ -1,6 +1,7 @@
 """A CVXPY solver's answer, with the evidence that sdopt recomputes for it."""
 
 import math
+import time
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
@@ -36,17 +37,25 @@ class ConicAnswer(Answer):
         For a composed model, if the solver gave both a point and multipliers.
     proof
         For a composed model, if the solver said that it has no optimum and that holds up.
+    checking_time
+        The seconds that the evidence took, which a benchmark must not charge to the solver.
     """
 
     compiled: Compiled
     solution: Solution
     residuals: Residuals | None = None
     proof: Proof | None = None
+    checking_time: float = 0.0
 
     def examined(self, problem: cp.Problem, settings: Settings) -> "ConicAnswer":
         """The answer with its evidence. A formulation needs none: it has its certificate."""
         if has_structure(problem) or not problem.variables():
             return self
+        started = time.perf_counter()
+        answer = self._with_evidence(problem, settings)
+        return replace(answer, checking_time=time.perf_counter() - started)
+
+    def _with_evidence(self, problem: cp.Problem, settings: Settings) -> "ConicAnswer":
         compiled, solution = self.compiled, self.solution
         x, z = compiled.primal(solution), compiled.dual(solution)
         if self.status in ("infeasible", "unbounded"):

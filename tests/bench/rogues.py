@@ -10,6 +10,7 @@ import numpy as np
 import threadpoolctl
 
 import sdopt
+from sdopt.solving.isolation import CAN_ISOLATE, run_isolated
 
 
 class Rogue:
@@ -83,6 +84,11 @@ class Hoards(Rogue):
 class Holds(Rogue):
     def deed(self):
         np.ones(10**7)
+
+
+class Forks(Holds):
+    def deed(self):
+        run_isolated(super().deed, None, False) if CAN_ISOLATE else super().deed()
 
 
 class Lies:

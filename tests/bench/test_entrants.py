@@ -1,11 +1,14 @@
 import shutil
+import time
 
 import pytest
 
 import sdopt
 from sdopt import bench
+from sdopt.bench._attempt import _Watched
 from sdopt.bench._entrants import checked_name, entrant
 from sdopt.bench._programs import PROGRAMS
+from sdopt.solving import conic_answer
 from tests.bench.support import rogue
 
 SDPS = ["gmmc-digits-12", "learning-digits-12", "mmc-digits-10", "balanced-moons-10"]
@@ -71,3 +74,18 @@ def test_a_name_that_can_mean_nothing_is_refused(name):
 def test_what_is_no_back_end_is_unavailable(name, message):
     with pytest.raises(sdopt.SolverUnavailable, match=message):
         entrant(rogue(name), "best")
+
+
+def test_the_check_of_a_rewritten_form_is_not_charged_to_the_solver(monkeypatch):
+    clock, measure = [0.0], conic_answer.measure
+
+    def slow(*arguments):
+        clock[0] += 100
+        return measure(*arguments)
+
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(conic_answer, "measure", slow)
+    told = {}
+    watched = _Watched(entrant("clarabel", "best"), told.update)
+    watched.solve(bench.build("mmc-digits-8"), sdopt.Settings(max_iter=50))
+    assert (clock[0], told["solve_time"]) == (100, 0)

@@ -16,7 +16,7 @@ from sdopt.bench._results import STAGES
 from tests.bench.rogues import Honest
 from tests.bench.support import ONCE, ROGUES, hung_processes_are_gone, rogue, wait_for
 
-NAMES = "Raises Aborts Exits Quits Hangs Hoards Holds Lies Forgets Honest".split()  # noqa: SIM905
+NAMES = "Raises Aborts Exits Quits Hangs Hoards Holds Forks Lies Forgets Honest".split()  # noqa: SIM905
 SMALL, LARGE = "gmmc-digits-10", "gmmc-digits-14"
 
 
@@ -95,6 +95,7 @@ def test_the_stages_are_timed_apart_within_the_wall_time(rows):
 def test_a_short_peak_of_memory_is_seen_and_not_inherited(rows):
     growth = (rows["peak_memory"] - rows["base_memory"])[SMALL]
     assert 75e6 < growth["Holds"] < 120e6
+    assert growth["Forks"] > 40e6  # a fork counts only those pages of libraries that it touches
     assert growth["Honest"] < 30e6
 
 
