@@ -13,8 +13,7 @@ f = sdopt.mmc(sdopt.kernels.rbf(X, width=2.0), C=10)
 
 
 def build():
-    # With M_ij = ±1 exactly no M is strictly feasible, which costs any solver its accuracy.
-    return sdopt.compose(f, constraints=[np.diag(answers) @ f.M[first, second] >= 0.95])
+    return sdopt.compose(f, constraints=[f.M[first, second] == answers])
 
 
 if __name__ == "__main__":

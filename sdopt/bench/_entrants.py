@@ -18,7 +18,7 @@ from sdopt.bench._programs import PROGRAMS
 from sdopt.solving.backend import Backend
 from sdopt.solving.dialects import DIALECTS, UNKNOWN
 from sdopt.solving.errors import SolverUnavailable
-from sdopt.solving.registry import _CVXPY_SOLVERS, choose, solvers
+from sdopt.solving.registry import CVXPY_SOLVERS, choose, solvers
 
 DEFAULT_SOLVERS = ("structured", "clarabel", "scs", "mosek", "csdp", "dsdp")
 OURS = ("structured", "auto")
@@ -44,7 +44,7 @@ def checked_name(solver: str) -> str:
         if not _exists(place):
             raise ValueError(f"There is no module or file {place!r} for {solver}: check the path.")
         return solver
-    if solver.lower() not in (*OURS, "lmi", *PROGRAMS) and solver.upper() not in _CVXPY_SOLVERS:
+    if solver.lower() not in (*OURS, "lmi", *PROGRAMS) and solver.upper() not in CVXPY_SOLVERS:
         known = ", ".join(map(str.lower, (*solvers(), *PROGRAMS)))
         raise ValueError(f"There is no solver {solver!r}. Choose from {known}, or module:Class.")
     return solver.lower()
@@ -64,7 +64,7 @@ def entrant(solver: str, form: str) -> Backend | str:
     if solver == "auto":
         return solver
     backend = _named(solver)
-    return OnBestForm(backend) if form == "best" and solver.upper() in _CVXPY_SOLVERS else backend
+    return OnBestForm(backend) if form == "best" and solver.upper() in CVXPY_SOLVERS else backend
 
 
 def version(solver: str, backend: object) -> str:
@@ -78,7 +78,7 @@ def version(solver: str, backend: object) -> str:
 def solve_arguments(job: Job) -> dict[str, Any]:
     """The keywords for `solve`, such that the solver runs once, in the job's own process."""
     arguments: dict[str, Any] = {"tol": job.tolerance, "time_limit": job.time_limit}
-    if job.solver.upper() not in _CVXPY_SOLVERS:
+    if job.solver.upper() not in CVXPY_SOLVERS:
         return arguments
     dialect = DIALECTS.get(job.solver.upper(), UNKNOWN)
     if dialect.time_limit is None:  # `solve` would fork to stop it, at the solver's expense

@@ -71,6 +71,10 @@ class Formulation(cp.Problem):
 
     def labels(self, result: Result) -> Indices:
         """The signs of `scores`, as -1 and +1."""
+        if not isinstance(result, Result):
+            raise TypeError(
+                f"labels takes the Result of sdopt.solve(f), not a {type(result).__name__}."
+            )
         return np.where(self.scores(result) >= 0, 1, -1)
 
     def solve(self, solver: Any = None, **arguments: Any) -> float:
@@ -97,6 +101,13 @@ class Formulation(cp.Problem):
     def copy(self, args: Any = None, id_objects: Any = None) -> cp.Problem:
         """A plain problem with the same objective and constraints."""
         return cp.Problem(*(self.args if args is None else args))
+
+    def __add__(self, other: Any) -> cp.Problem:
+        if isinstance(other, cp.Expression | cp.Constraint | list):
+            raise TypeError(
+                "Only problems add to a problem: use sdopt.compose(f, penalty=, constraints=)."
+            )
+        return super().__add__(other)
 
     def __copy__(self) -> cp.Problem:
         return self.copy()

@@ -31,6 +31,17 @@ def factor_of(matrix: Array | Gram) -> Array:
     return matrix.factor if isinstance(matrix, Gram) else clipped_factor(np.asarray(matrix))
 
 
+def _given_name(part: Any) -> str:
+    """The name that the caller gave. CVXPY's own are made of ids, which restart in each process."""
+    name = part.label if isinstance(part, cp.Constraint) else part.name()
+    if name in (None, f"var{part.id}", f"param{part.id}"):
+        raise KeyError(
+            "A pickled result keeps only names, and this part was given none. Before solving, "
+            "use cp.Variable(..., name='x') or constraint.set_label('x')."
+        )
+    return str(name)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The outcome of `solve` or `certify`.
@@ -97,15 +108,29 @@ class Result:
             leaves = [*key.variables(), *key.parameters()]
             return key.tree_copy({id(leaf): cp.Constant(self[leaf]) for leaf in leaves}).value
         elif self._by_id is None:
-            return self._find(key.label if isinstance(key, cp.Constraint) else key.name())
+            return self._find(_given_name(key))
         elif key.id in self._by_id:
             return self._by_id[key.id]
         if self.status in ("infeasible", "unbounded"):
             raise KeyError(f"The model is {self.status}, so the result holds no point.")
+        if not isinstance(key, str):
+            raise KeyError(
+                "The result has no value for this variable or constraint. Either it is no part of "
+                "the model that was solved (each call of a factory makes new parts), or the "
+                "solver gave none, as for the duals of constraints that make M singular."
+            )
         raise KeyError(
-            f"The solved model has no value for {str(key)[:60]!r}, or several parts of that name. "
-            f"Index by the variable or constraint itself, or by one of: {', '.join(self._by_name)}."
+            f"The solved model has no value for {key!r}, or several parts of that name. Index by "
+            f"the CVXPY object itself, or by one of: {', '.join(self._by_name)}."
         )
+
+    __iter__ = None  # or Python would try result[0], result[1], ...
+
+    def __copy__(self) -> "Result":
+        return self  # it is frozen, and a copy by way of `__getstate__` would keep only names
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         # CVXPY's ids restart in each process, so they would match strangers' variables.

@@ -1,11 +1,13 @@
 """The protocol through which any solver, a user's own included, reaches `solve`."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, get_args, runtime_checkable
 
 import cvxpy as cp
 
+from sdopt._base.validation import as_count, as_positive, require_choice
 from sdopt.formulations.result import Status
 
 
@@ -18,6 +20,24 @@ class Settings:
     max_iter: int | None = None
     verbose: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def checked_settings(
+    tol: object = Settings.tol,
+    time_limit: object = None,
+    max_iter: object = None,
+    verbose: object = False,
+    options: Mapping[str, Any] | None = None,
+) -> Settings:
+    """The caller's arguments as settings. An infinite time limit is none, as some solvers need."""
+    unlimited = time_limit is None or time_limit == math.inf
+    return Settings(
+        as_positive(tol, "tol"),
+        None if unlimited else as_positive(time_limit, "time_limit"),
+        None if max_iter is None else as_count(max_iter, "max_iter"),
+        bool(verbose),
+        dict(options or {}),
+    )
 
 
 def remaining(settings: Settings, seconds: float) -> Settings | None:
@@ -48,6 +68,9 @@ class Answer:
     method: str = "external"
     iterations: int | None = None
     compile_time: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_choice(self.status, "An Answer's status", get_args(Status))
 
 
 @runtime_checkable

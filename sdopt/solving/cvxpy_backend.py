@@ -14,7 +14,7 @@ from cvxpy.reductions.solvers import defines
 from cvxpy.reductions.solvers.solver import Solver
 
 from sdopt.formulations.result import Status
-from sdopt.solving.backend import Settings, remaining
+from sdopt.solving.backend import Answer, Settings, remaining
 from sdopt.solving.conic import Compiled, require_cones
 from sdopt.solving.conic_answer import CLAIMS, ConicAnswer
 from sdopt.solving.dialects import DIALECTS, UNKNOWN, Dialect
@@ -58,16 +58,23 @@ class CvxpyBackend:
             ).examined(problem, settings)
 
         answer = attempt(dict(options), settings)
-        # The solver met its own test and missed ours: once, ask it for as much more as is missing.
-        if dialect.is_tunable(settings) and answer.status == "optimal":
-            rest = remaining(settings, time.perf_counter() - started - compile_time)
-            if rest is not None and settings.tol < answer.error < math.inf:
-                factor = max(0.03 * settings.tol / answer.error, _MOST_TIGHTENING)
-                tighter = dialect.options(self.name, replace(rest, tol=factor * settings.tol))
-                with contextlib.suppress(SolveError):
-                    answer = min(answer, attempt(tighter, rest), key=lambda found: found.error)
+        seconds = time.perf_counter() - started - compile_time
+        if tighter := self.tightened(settings, answer, answer.error, seconds):
+            with contextlib.suppress(SolveError):
+                second = attempt(dialect.options(self.name, tighter), tighter)
+                answer = min(answer, second, key=lambda found: found.error)
         answer.store(problem)
         return answer
+
+    def tightened(
+        self, settings: Settings, answer: Answer, error: float, seconds: float
+    ) -> Settings | None:
+        """If the solver met its own test and missed ours, settings that ask for what is missing."""
+        missed = answer.status == "optimal" and settings.tol < error < math.inf
+        rest = remaining(settings, seconds)
+        if not missed or rest is None or not DIALECTS.get(self.name, UNKNOWN).is_tunable(settings):
+            return None
+        return replace(rest, tol=settings.tol * max(0.03 * settings.tol / error, _MOST_TIGHTENING))
 
     def _claim(
         self, solution: Solution, iterations: int | None, seconds: float, settings: Settings
@@ -135,6 +142,11 @@ class CvxpyBackend:
         except TimeoutError:
             return Solution(cp.SOLVER_ERROR, None, {}, {}, {})
         except BaseException as error:
+            if str(error).startswith("Problem data contains NaN"):  # CVXPY's own check
+                raise ValueError(
+                    "The model holds a NaN or an infinite coefficient: check the arrays and "
+                    "parameters in the terms and constraints that were added."
+                ) from None
             if not _is_failure(error) or (isinstance(error, TypeError) and settings.options):
                 raise
             raise SolveError(

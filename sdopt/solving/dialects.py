@@ -35,7 +35,7 @@ class Dialect:
             if value is not None and theirs is not None:
                 limits[theirs] = value
             elif value is not None and not (ours == "time_limit" and CAN_ISOLATE):
-                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=5)
+                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=6)
         if self.nest is None:
             return {**self.always, **options, **limits, **settings.options}
         nested = {**limits, **settings.options.get(self.nest, {})}

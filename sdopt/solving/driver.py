@@ -1,5 +1,7 @@
 """`solve` and `certify`: run a back end, then judge its answer without trusting it."""
 
+import contextlib
+import dataclasses
 import math
 import time
 import warnings
@@ -9,13 +11,16 @@ from typing import Any
 import cvxpy as cp
 
 from sdopt._base.memory import TooLargeError
-from sdopt._base.validation import as_count, as_positive
+from sdopt._base.validation import as_positive
 from sdopt.formulations.convexity import require_dcp
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.result import Result
 from sdopt.solving import snapshots
-from sdopt.solving.backend import Answer, Backend, Settings
-from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.automatic import AutomaticBackend
+from sdopt.solving.backend import Answer, Backend, Settings, checked_settings
+from sdopt.solving.cvxpy_backend import CvxpyBackend
+from sdopt.solving.errors import SolveError, SolverUnavailable
+from sdopt.solving.faces import find_face
 from sdopt.solving.registry import choose
 from sdopt.solving.structured_backend import has_structure
 from sdopt.solving.verdicts import Verdict, judge_composed, judge_formulation
@@ -78,37 +83,8 @@ def solve(
     >>> result.status, result.certified, f.labels(result)
     ('optimal', True, array([ 1,  1, -1, -1]))
     """
-    require_solvable(problem)
-    if options and isinstance(solver, str) and solver.lower() == "auto":
-        raise ValueError("options belong to one solver: name it, as in solver='SCS'.")
-    settings = Settings(
-        as_positive(tol, "tol"),
-        None if time_limit is None else as_positive(time_limit, "time_limit", infinity=True),
-        None if max_iter is None else as_count(max_iter, "max_iter"),
-        bool(verbose),
-        dict(options or {}),
-    )
-    backend = choose(solver, problem)
-    snapshots.clear(problem)
-    started = time.perf_counter()
-    try:
-        answer = backend.solve(problem, settings)
-    except TooLargeError as error:
-        raise SolverUnavailable(str(error)) from None
-    if not isinstance(answer, Answer):
-        raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
-
-    if has_structure(problem):
-        verdict = judge_formulation(problem, answer, settings.tol)
-    else:
-        verdict = judge_composed(problem, answer, settings)
-    if verdict.values is not None:
-        snapshots.write_values(problem, verdict.values)
-    result = _result(problem, verdict, answer, backend.name, started)
-    snapshots.write_outcome(problem, result)
-    if result.status != "optimal":
-        warnings.warn(_explanation(result, answer, verdict.remark, settings.tol), stacklevel=2)
-    return result
+    settings = checked_settings(tol, time_limit, max_iter, verbose, options)
+    return _solve(problem, solver, settings, stacklevel=3)
 
 
 def certify(f: Formulation, values: Mapping[str, Any], *, tol: float = 1e-6) -> Result:
@@ -152,7 +128,8 @@ def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any])
     names = ("tol", "time_limit", "max_iter", "verbose")
     ours = {name: keywords.pop(name) for name in names if name in keywords}
     options = {**(keywords.pop("options", None) or {}), **keywords}
-    return solve(problem, "auto" if solver is None else solver, options=options, **ours).value
+    settings = checked_settings(options=options, **ours)
+    return _solve(problem, "auto" if solver is None else solver, settings, stacklevel=4).value
 
 
 def require_solvable(problem: object) -> None:
@@ -164,6 +141,63 @@ def require_solvable(problem: object) -> None:
             raise ValueError(f"The parameter {parameter.name()} has no value: set its .value.")
     if not has_structure(problem):
         require_dcp(problem)
+
+
+def _solve(problem: cp.Problem, solver: object, settings: Settings, stacklevel: int) -> Result:
+    require_solvable(problem)
+    if settings.options and isinstance(solver, str) and solver.lower() == "auto":
+        raise ValueError(
+            f"options belong to one solver: leave out {', '.join(settings.options)}, or name it, "
+            "as in solver='SCS'."
+        )
+    backend = choose(solver, problem)
+    snapshots.clear(problem)
+    started = time.perf_counter()
+    answer = _run(backend, problem, settings)
+    if has_structure(problem):
+        answer, verdict = _certified(problem, backend, answer, settings, started)
+    else:
+        verdict = judge_composed(problem, answer, settings)
+    if verdict.values is not None:
+        snapshots.write_values(problem, verdict.values)
+    result = _result(problem, verdict, answer, backend.name, started)
+    snapshots.write_outcome(problem, result)
+    if result.status != "optimal":
+        warnings.warn(_explanation(result, answer, verdict, settings.tol), stacklevel=stacklevel)
+    return result
+
+
+def _run(backend: Backend, problem: cp.Problem, settings: Settings) -> Answer:
+    """The back end's answer. A CVXPY solver gets a composed model after facial reduction."""
+    conic = isinstance(backend, AutomaticBackend | CvxpyBackend) and not has_structure(problem)
+    face = find_face(problem) if conic else None
+    if face is not None:
+        snapshots.clear(problem := face.problem)
+    try:
+        answer = backend.solve(problem, settings)
+    except TooLargeError as error:
+        raise SolverUnavailable(str(error)) from None
+    if not isinstance(answer, Answer):
+        raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
+    if face is not None:
+        face.lift()
+    return answer
+
+
+def _certified(
+    f: Formulation, backend: Backend, answer: Answer, settings: Settings, started: float
+) -> tuple[Answer, Verdict]:
+    """The verdict on the answer, or on a CVXPY solver's second, tighter run if that is better."""
+    verdict = judge_formulation(f, answer, settings.tol)
+    seconds = time.perf_counter() - started - answer.compile_time
+    if isinstance(backend, CvxpyBackend) and (
+        tighter := backend.tightened(settings, answer, verdict.gap, seconds)
+    ):
+        with contextlib.suppress(SolveError):
+            second = _run(backend, f, tighter)
+            if (better := judge_formulation(f, second, settings.tol)).gap < verdict.gap:
+                return dataclasses.replace(second, compile_time=answer.compile_time), better
+    return answer, verdict
 
 
 def _result(
@@ -186,12 +220,13 @@ def _result(
     )
 
 
-def _explanation(result: Result, answer: Answer, remark: str, tol: float) -> str:
+def _explanation(result: Result, answer: Answer, verdict: Verdict, tol: float) -> str:
     message = f"{result.solver} ended with status {result.status!r}"
-    if result.status in ("inaccurate", "limit") and result.violation < math.inf:
+    if result.status in ("inaccurate", "limit") and result.gap < math.inf:
         message += f": the gap is {result.gap:.1e}"
         message += f", the violation {result.violation:.1e}" if result.violation else ""
         message += f", and tol is {tol:g}"
     if answer.status in ("infeasible", "unbounded") and answer.status != result.status:
         message += f". It called the problem {answer.status}, which does not hold up"
-    return ". ".join(filter(None, [message, remark, _ADVICE[result.status]]))
+    advice = verdict.advice or _ADVICE[result.status]
+    return ". ".join(filter(None, [message, verdict.remark, advice]))

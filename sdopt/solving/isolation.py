@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import faulthandler
-import math
 import os
 import signal
 import sys
@@ -29,7 +28,7 @@ def run_isolated(work: Callable[[], T], time_limit: float | None, verbose: bool)
         _serve(work, sender, verbose)
     sender.close()
     try:
-        if not receiver.poll(None if time_limit == math.inf else time_limit):
+        if not receiver.poll(time_limit):
             raise TimeoutError
         outcome: T | Exception = receiver.recv()
     except EOFError:

@@ -6,7 +6,7 @@ import cvxpy as cp
 from cvxpy.constraints import SOC, NonNeg, SvecPSD, Zero
 
 from sdopt._base.memory import TooLargeError, require_memory
-from sdopt._base.validation import as_count, as_positive
+from sdopt.solving.backend import checked_settings
 from sdopt.solving.conic import PROGRAM, Outcome, StandardForm
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.lmi_posing import Posed
@@ -91,10 +91,5 @@ def _budget(options: dict[str, Any], verbose: bool) -> Budget:
         raise TypeError(
             f"LMISolver has no option {', '.join(sorted(unknown))}. Use {', '.join(_OPTIONS)}."
         )
-    time_limit, max_iter = options.get("time_limit"), options.get("max_iter")
-    return Budget(
-        as_positive(options.get("tol", Budget.tol), "tol"),
-        None if time_limit is None else as_positive(time_limit, "time_limit", infinity=True),
-        None if max_iter is None else as_count(max_iter, "max_iter"),
-        verbose,
-    )
+    limits = checked_settings(**{name: options[name] for name in _OPTIONS if name in options})
+    return Budget(limits.tol, limits.time_limit, limits.max_iter, verbose)

@@ -11,7 +11,7 @@ from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.lmi_solver import LMISolver
 from sdopt.solving.structured_backend import StructuredBackend, has_structure
 
-_CVXPY_SOLVERS = {*defines.SOLVER_MAP_CONIC, *defines.SOLVER_MAP_QP}
+CVXPY_SOLVERS = {*defines.SOLVER_MAP_CONIC, *defines.SOLVER_MAP_QP}
 _PACKAGES = {
     "CLARABEL": "clarabel",
     "SCS": "scs",
@@ -30,7 +30,7 @@ def solvers() -> dict[str, str | None]:
     >>> [name for name, obstacle in solvers().items() if obstacle is None][:4]
     ['structured', 'LMI', 'CLARABEL', 'SCS']
     """
-    installed = [name for name in defines.INSTALLED_SOLVERS if name in _CVXPY_SOLVERS]
+    installed = [name for name in defines.INSTALLED_SOLVERS if name in CVXPY_SOLVERS]
     others = {name: _obstacle(name) for name in (*_PACKAGES, *installed)}
     return {"structured": None, "LMI": None} | others
 
@@ -53,7 +53,7 @@ def choose(solver: object, problem: cp.Problem) -> Backend:
         return StructuredBackend()
     if name == "LMI":
         return CvxpyBackend(LMISolver())
-    if name not in _CVXPY_SOLVERS:
+    if name not in CVXPY_SOLVERS:
         usable = ", ".join(known for known, obstacle in solvers().items() if obstacle is None)
         raise SolverUnavailable(f"There is no solver {solver!r}. Choose auto, {usable}.")
     if obstacle := _obstacle(name):

@@ -28,8 +28,10 @@ _CVXPY_STATUS = {
 
 def named_parts(problem: cp.Problem) -> Mapping[str, Part]:
     """A formulation's parts; for another model, the variables and labels whose name is unique."""
-    if isinstance(problem, Formulation):
-        return problem.parts
+    return problem.parts if isinstance(problem, Formulation) else _uniquely_named(problem)
+
+
+def _uniquely_named(problem: cp.Problem) -> dict[str, Part]:
     named = [(variable.name(), variable) for variable in problem.variables()]
     named += [(c.label, c) for c in problem.constraints if c.label is not None]
     uses = Counter(name for name, _ in named)
@@ -57,6 +59,8 @@ def checked_values(problem: cp.Problem, values: Mapping[str, Any]) -> Values:
     for name, value in values.items():
         if name not in parts:
             raise ValueError(f"There is no part {name!r}. The parts are: {', '.join(parts)}.")
+        if value is None:  # as CVXPY leaves what was not computed
+            continue
         checked[name] = held = value if isinstance(value, Gram) else as_floats(value, name)
         shape = (len(held.factor),) * 2 if isinstance(held, Gram) else held.shape
         if shape != parts[name].shape:
@@ -103,7 +107,7 @@ def snapshot(problem: cp.Problem, values: Values | None = None) -> dict[str, Any
     by_id = {key: copy.deepcopy(value) for key, value in by_id.items() if value is not None}
 
     by_name = {}
-    for name, part in parts.items():
+    for name, part in {**_uniquely_named(problem), **parts}.items():
         if isinstance(part, cp.Variable | cp.Constraint):
             by_name[name] = by_id.get(part.id)
         elif all(variable.id in by_id for variable in part.variables()):

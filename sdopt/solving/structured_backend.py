@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import cvxpy as cp
 
 from sdopt.formulations.formulation import Formulation
+from sdopt.formulations.result import Status
 from sdopt.solving.backend import Answer, Settings
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.structured.budget import Budget
@@ -36,8 +37,9 @@ class StructuredBackend:
             )
         budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
         run = problem._solve_structured(budget)
+        shortfall: Status = "limit" if budget.spent else "inaccurate"
         return CertifiedAnswer(
-            status="limit" if budget.spent else "optimal",
+            status="optimal" if run.certificate.gap <= settings.tol else shortfall,
             method=run.method,
             iterations=budget.iterations,
             certificate=run.certificate,

@@ -23,7 +23,8 @@ from sdopt.solving.structured_backend import CertifiedAnswer
 class Verdict:
     """The figures of a `Result`. `values` is the repaired point, where there is one.
 
-    `remark` is a sentence for the warning that any status but "optimal" brings.
+    `remark` is a sentence for the warning that any status but "optimal" brings, and `advice`
+    replaces that status's usual remedy.
     """
 
     status: Status
@@ -34,10 +35,12 @@ class Verdict:
     violation: float = 0.0
     values: Values | None = None
     remark: str = ""
+    advice: str = ""
 
 
 def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
     """Certify the answer's point against the structure record."""
+    remark = ""
     if isinstance(answer, CertifiedAnswer):
         certificate = answer.certificate
     else:
@@ -45,6 +48,10 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
         values = snapshots.checked_values(f, given)
         finite = {name: value for name, value in values.items() if snapshots.is_finite(value)}
         certificate = f.structure.certify(f._to_point(finite))
+        if not finite:
+            remark = "It returned no finite values, so the bounds come from a default point"
+        elif answer.values is not None:
+            remark = f"The bounds come from what it returned: {', '.join(finite)}"
     if answer.status == "unbounded" and certificate.lower == -math.inf:
         return _without_optimum(f, "unbounded")
     return Verdict(
@@ -54,6 +61,7 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
         certificate.gap,
         certified=certificate.proven,
         values=f._from_point(certificate.point),
+        remark=remark,
     )
 
 
@@ -71,12 +79,21 @@ def judge_composed(problem: cp.Problem, answer: Answer, settings: Settings) -> V
         return _judge_residuals(problem, answer, answer.residuals, settings.tol)
 
     if problem.is_mixed_integer():
-        remark = "A mixed-integer model has no dual, so only the point's feasibility was checked"
+        cause, advice = "A mixed-integer model has no dual", f"Its own claim is {answer.status!r}."
     else:
-        remark = "It gave no conic multipliers, so only the point's feasibility was checked"
-    lower, upper = _bounds(problem, _loss(problem), -math.inf)
-    status = _status(False, answer)
-    return Verdict(status, lower, upper, math.inf, violation=_violation(problem), remark=remark)
+        cause, advice = (
+            "It gave no conic multipliers",
+            "A CVXPY solver that does is judged in full.",
+        )
+    violation = _violation(problem)
+    return Verdict(
+        _status(False, answer),
+        *_bounds(problem, _loss(problem), -math.inf),
+        math.inf,
+        violation=violation,
+        remark=f"{cause}, so only the point's feasibility was checked (violation {violation:.1e})",
+        advice=advice,
+    )
 
 
 def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol: float) -> Verdict:

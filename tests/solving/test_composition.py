@@ -36,7 +36,7 @@ def test_each_part_keeps_its_sense_and_the_penalty_counts_against():
 @pytest.mark.parametrize("loss", LOSSES)
 def test_risk_is_right_in_a_model_that_omits_its_formulation(loss):
     f = bags(loss)
-    assert sdopt.solve(f).value == optimum(cp.Problem(cp.Minimize(f.risk + f.penalty)))
+    assert sdopt.solve(f, tol=1e-9).value == optimum(cp.Problem(cp.Minimize(f.risk + f.penalty)))
 
 
 @pytest.mark.parametrize("loss", ["squared", "logistic"])
@@ -70,7 +70,8 @@ def test_lam_changes_without_recompiling(solver, monkeypatch):
     sdopt.solve(model, solver)
     monkeypatch.delattr(ConeMatrixStuffing, "apply")
     for lam.value in (0.3, 0.1):
-        assert sdopt.solve(bags("double_hinge", lam.value)).value - shift == optimum(model, solver)
+        reference = sdopt.solve(bags("double_hinge", lam.value), tol=1e-9)
+        assert reference.value - shift == optimum(model, solver)
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "lmi"])

@@ -1,5 +1,6 @@
 """`solve` on plain formulations: one battery for every back end, limits, and results."""
 
+import copy
 import dataclasses
 import pickle
 import subprocess
@@ -13,6 +14,7 @@ from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 
 import sdopt
 from sdopt._base import memory
+from sdopt.solving.structured_backend import StructuredBackend
 from tests.digits import digit_kernel, digits
 
 K = digit_kernel(12)
@@ -100,9 +102,10 @@ def test_a_pickled_result_keeps_its_names():
 
 def test_a_result_refuses_a_stranger():
     result = sdopt.solve(SDPS["gmmc"]())
-    for key in ("w", cp.Variable(12, name="gamma")):
-        with pytest.raises(KeyError, match="one of: gamma, lmi"):
-            result[key]
+    with pytest.raises(KeyError, match="one of: gamma, lmi"):
+        result["w"]
+    with pytest.raises(KeyError, match="no part of the model"):
+        result[cp.Variable(12, name="gamma")]
 
 
 def test_the_cvxpy_habit_goes_through_the_driver():
@@ -220,3 +223,66 @@ def test_only_verbose_prints(capfd):
     assert capfd.readouterr() == ("", "")
     sdopt.solve(SDPS["gmmc"](), verbose=True)
     assert "gap" in capfd.readouterr().err
+
+
+def test_the_structured_back_end_claims_no_more_than_its_certificate_shows():
+    claims = [
+        StructuredBackend().solve(SDPS["gmmc"](), sdopt.Settings(tol)) for tol in (1e-6, 1e-30)
+    ]
+    assert [answer.status for answer in claims] == ["optimal", "inaccurate"]
+
+
+def test_a_solver_that_stops_short_of_the_certificate_gets_a_tighter_run():
+    apart = sdopt.gmmc(np.kron(np.eye(2), K[:6, :6]), operator="laplacian")  # the optimum is 0
+    assert sdopt.solve(apart, "clarabel", tol=1e-3).status == "optimal"
+
+
+def test_an_infinite_time_limit_is_none():
+    assert sdopt.solve(QPS["sd_squared"](), "scs", time_limit=np.inf).status == "optimal"
+
+
+def test_the_warning_of_the_cvxpy_habit_points_at_the_caller():
+    with pytest.warns(UserWarning, match="limit") as caught:
+        SDPS["gmmc"]().solve(max_iter=1)
+    assert caught[0].filename == __file__
+
+
+def test_only_given_names_survive_pickling_but_a_copy_keeps_all():
+    named, unnamed = cp.Variable(12, name="mine"), cp.Variable()
+    f, bound = sdopt.gmmc(K, gamma=named), unnamed >= 1
+    restored = pickle.loads(pickle.dumps(sdopt.solve(f)))
+    assert len(f.labels(restored)) == 12
+    np.testing.assert_array_equal(restored[named], restored["gamma"])
+    result = sdopt.solve(cp.Problem(cp.Minimize(unnamed), [bound]))
+    for part in (unnamed, bound):
+        assert copy.copy(result)[part] == copy.deepcopy(result)[part] == pytest.approx(1)
+        with pytest.raises(KeyError, match="was given none"):
+            pickle.loads(pickle.dumps(result))[part]
+
+
+def test_a_poor_answer_is_told_what_was_used():
+    f = SDPS["gmmc"]()
+    with pytest.warns(UserWarning, match="no finite values"):
+        sdopt.solve(f, Canned(sdopt.Answer()))
+    with pytest.warns(UserWarning, match=r"what it returned: gamma\."):
+        sdopt.solve(f, Canned(sdopt.Answer({"gamma": np.ones(12), "lmi": None})))
+
+
+@pytest.mark.parametrize(
+    ("slip", "error", "message"),
+    [
+        (lambda f: sdopt.Answer(status="solved"), ValueError, "status"),
+        (lambda f: f.labels(f.solve()), TypeError, "Result of sdopt.solve"),
+        (lambda f: f + cp.norm1(f.gamma), TypeError, "sdopt.compose"),
+        (lambda f: "gamma" in sdopt.solve(f), TypeError, "not iterable"),
+        (lambda f: f.solve(ignore_dpp=True), ValueError, "leave out ignore_dpp"),
+        (
+            lambda f: sdopt.solve(sdopt.compose(f, constraints=[f.gamma <= np.nan])),
+            ValueError,
+            "NaN",
+        ),
+    ],
+)
+def test_a_slip_is_explained(slip, error, message):
+    with pytest.raises(error, match=message):
+        slip(SDPS["gmmc"]())
