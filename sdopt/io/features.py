@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from sdopt._base.arrays import Array
-from sdopt.io.numerals import decimal_mark, is_ambiguous, is_number, parse_number, spelling_key
+from sdopt.io.numerals import (
+    category_key,
+    decimal_mark,
+    is_ambiguous,
+    is_number,
+    parse_number,
+    spelling_key,
+)
 from sdopt.io.sheet import Sheet, Words
 from sdopt.io.vocabulary import NO, YES, is_missing, listing
 
@@ -94,7 +101,7 @@ def describe(sheet: Sheet, column: int, name: str, *, categorical: bool) -> Feat
         return Feature(name, _YES_NO)
     if not categorical and _holds_numbers(words):
         return Feature(name)
-    values = [value for value in words.merged(spelling_key).values if not is_missing(value)]
+    values = [value for value in words.merged(category_key).values if not is_missing(value)]
     return Feature(name, tuple(sorted(values, key=spelling_key)))
 
 
@@ -116,7 +123,7 @@ def encode(sheet: Sheet, column: int, feature: Feature, *, lenient: bool) -> lis
             f"{sheet.place(new[0], column)}: {words[new[0]]!r} is none of the model's categories, "
             f"{listing(list(feature.categories))}. Correct it, or count it missing with --impute."
         )
-    index = np.array([known.get(spelling_key(value), math.nan) for value in words.values])
+    index = np.array([known.get(category_key(value), math.nan) for value in words.values])
     return [
         np.where(np.isnan(index), math.nan, index == category)[words.codes]
         for category in feature.indicated

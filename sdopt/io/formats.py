@@ -2,6 +2,7 @@
 
 import errno
 import lzma
+import os
 import re
 import zlib
 from dataclasses import replace
@@ -42,6 +43,11 @@ _DAMAGE = (EOFError, BadZipFile, OSError, zlib.error, lzma.LZMAError, ParseError
 
 def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = False) -> Sheet:
     """The cells of the file at `path`. A list of pairs keeps every row, and every cell as text."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"The readers take a file's path, not a {type(path).__name__}. "
+            "Arrays and data frames can go to the estimators as they are."
+        )
     file = Path(path).expanduser()
     if file.is_dir():
         return read_folder(file)
@@ -92,8 +98,9 @@ def _decode(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:
                 raise
             sheet = _read_text(replace(source, encoding="cp1252"), options, holds_pairs)
     except UnicodeError as error:
+        option = "--pairs-encoding" if holds_pairs else "--encoding"
         raise ValueError(
-            f"{source.name} cannot be decoded ({error}): give its encoding with --encoding."
+            f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
         ) from None
     return replace(sheet, notes=(*sheet.notes, "Read as Windows-1252; --encoding names another."))
 

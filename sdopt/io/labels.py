@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdopt._base.arrays import Indices
-from sdopt.io.numerals import is_number, spelling_key
+from sdopt.io.numerals import category_key, is_number, spelling_key
 from sdopt.io.sheet import Sheet, Words
 from sdopt.io.vocabulary import NEGATIVE, POSITIVE, counted, is_missing, listing
 
@@ -24,7 +24,7 @@ class Labels:
 
 def read_labels(sheet: Sheet, column: int, owners: Words | None, positive: str | None) -> Labels:
     """The label of each row or, given the rows' `owners`, of each bag."""
-    words = sheet.words(column).merged(lambda text: "" if is_missing(text) else spelling_key(text))
+    words = sheet.words(column).merged(category_key)
     names = ["" if is_missing(value) else value for value in words.values]
     classes = [name for name in names if name]
     if positive is not None:

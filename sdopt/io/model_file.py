@@ -1,5 +1,6 @@
 """Saving and loading fitted estimators."""
 
+import os
 import warnings
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -73,6 +74,11 @@ def save(
     """
     content: dict[str, Any] = {"estimator": record(model)}
     if data is not None:
+        if not isinstance(data, Dataset):
+            raise TypeError(
+                f"data must be what read_bags or read_table returned, not a {type(data).__name__}. "
+                "A model fitted on data frames knows its columns without it."
+            )
         if data.X.shape[1] != getattr(model, "n_features_in_", data.X.shape[1]):
             raise ValueError(
                 f"data has {data.X.shape[1]} features, but the model was fitted on "
@@ -117,6 +123,10 @@ def schema_of(like: Dataset | PathLike | None) -> Schema | None:
     """How the features of earlier data, or of a model file's training data, were made."""
     if like is None or isinstance(like, Dataset):
         return like.schema if like else None
+    if not isinstance(like, str | os.PathLike):
+        raise TypeError(
+            f"like must be the training data or a model file's path, not a {type(like).__name__}."
+        )
     content = read_archive(like)
     if "columns" not in content:
         raise ValueError(f"{like} does not record its columns: save the model with data=.")

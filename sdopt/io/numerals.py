@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
-from sdopt.io.vocabulary import fold
+from sdopt.io.vocabulary import fold, is_missing
 
 _DASHES = str.maketrans({"−": "-", "–": "-", "’": "'"})
 _NEGATED = re.compile(r"\((.+)\)|(.+)-")
@@ -62,3 +62,8 @@ def spelling_key(text: str) -> str:
         if not math.isnan(number := parse_number(text, decimal)):
             return f"{number + 0.0:.17g}"
     return fold(text).rstrip(".") or text  # C4.5 ends each row with a full stop
+
+
+def category_key(text: str) -> str:
+    """The `spelling_key` of a category or a class, and an empty one for a missing cell."""
+    return "" if is_missing(text) else spelling_key(text)

@@ -11,24 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sdopt._base.arrays import Indices
+from sdopt.io.answer_words import OUTRIGHT, answer_of, holds_answers, names_answers, read_signs
+from sdopt.io.dataset import Dataset
 from sdopt.io.formats import read_sheet
 from sdopt.io.numerals import spelling_key
 from sdopt.io.options import ReadOptions
 from sdopt.io.roles import listed_columns
 from sdopt.io.sheet import Sheet, Words
 from sdopt.io.source import PathLike
-from sdopt.io.vocabulary import MISSING, NO, YES, counted, listing, name_key
+from sdopt.io.vocabulary import counted, listing, name_key
 
-_ALIKE = {"same", "similar", "alike", "s", "match", "must-link", "must link"}
-_UNLIKE = {"different", "dissimilar", "unlike", "d", "not similar", "cannot-link", "cannot link"}
-_UNSURE = {"unsure", "not sure", "unknown", "maybe", "skip", "don't know", "dont know", "-", "??"}
-_ANSWERS = (
-    dict.fromkeys(YES | _ALIKE, 1)
-    | dict.fromkeys(NO | _UNLIKE | {"-1"}, -1)
-    | dict.fromkeys(MISSING | _UNSURE, 0)
-)
-_ANSWER_NAME = re.compile(r"(is|are)?(answers?|similar(ity)?|same(class)?|alike|match|label|y)")
-_OPPOSITE_NAME = re.compile(r"(is|are)?(different|dissimilar|differ)")
 _ID_NAME = re.compile(
     r"(bag|id|row|item|mol|molecule|compound)(id)?[ab12ij]?|[abij]|(first|second|left|right).*"
 )
@@ -109,6 +101,8 @@ def read_pairs(
     >>> answers.pairs.tolist(), answers.similar.tolist(), answers.skipped
     ([[0, 2], [1, 2]], [True, False], 1)
     """
+    if isinstance(ids, str | Dataset) or isinstance(next(iter(ids), None), np.ndarray):
+        raise TypeError("ids must list the bags' ids: pass read_bags(...).ids.")
     positions = {str(name): position for position, name in enumerate(ids)}
     if len(positions) < len(ids):
         raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
@@ -118,7 +112,7 @@ def read_pairs(
     chosen = listed_columns(table, columns, "--pairs-columns") or _find_columns(table, positions)
     if len(set(chosen)) != 3 or len(chosen) != 3:
         raise ValueError("--pairs-columns takes three columns: the two ids, then the answer.")
-    signs = _signs(table, chosen[2])
+    signs = read_signs(table, chosen[2])
     answered = np.flatnonzero(signs)
     if len(answered) == 0:
         raise ValueError(
@@ -153,10 +147,6 @@ def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
             yield normalize("NFD", name), position
 
 
-def _answer(text: str) -> int | None:
-    return _ANSWERS.get(spelling_key(text).replace("’", "'"))
-
-
 def _below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
     """Take the names from the header, if there is one, and drop it with all that is above it.
 
@@ -176,7 +166,7 @@ def _below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
         if _is_header(cells, columns, positions):
             header = cells
         elif sum(cell not in ("", "-") for cell in cells) > 1 and (
-            header or any(cell in positions or _answer(cell) for cell in cells)
+            header or any(cell in positions or answer_of(cell) for cell in cells)
         ):
             break
         start = row + 1
@@ -193,20 +183,17 @@ def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]
     filled = [column for column, cell in enumerate(cells) if cell]
     if len(filled) < 3 or cells[:3] == ["0", "1", "2"] or cells[1:4] == ["0", "1", "2"]:
         return len(filled) >= 3  # pandas numbers the columns of a frame that has no names
-    keys = [name_key(cell) for cell in cells]
-    answers = [column for column in filled if _answer(cells[column]) is not None]
+    answers = [column for column in filled if answer_of(cells[column]) is not None]
+    named = [column for column in filled if names_answers(cells[column])]
     if not any(cell in positions for cell in cells):
-        return any(map(_names_answers, keys)) or not answers
-    named = [column for column in filled if _names_answers(keys[column])]
-    if not named or sum(bool(_ID_NAME.fullmatch(key)) for key in keys) < 2:
+        if len(filled) > 3:  # "No." above a column of row numbers is no answer
+            answers = [column for column in answers if holds_answers(columns[column])]
+        return bool(named) or not answers
+    if not named or sum(bool(_ID_NAME.fullmatch(name_key(cell))) for cell in cells) < 2:
         return False
     # Bags may really be called a and b. Then "same" is data if the other answers are such words.
     others = {spelling_key(value) for value in columns[named[0]].values[1:]}
-    return named[0] not in answers or not others & (_ALIKE | _UNLIKE | {"n"})
-
-
-def _names_answers(key: str) -> bool:
-    return bool(_ANSWER_NAME.fullmatch(key) or _OPPOSITE_NAME.fullmatch(key))
+    return named[0] not in answers or not others & (OUTRIGHT | {"n"})
 
 
 def _find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:
@@ -214,17 +201,12 @@ def _find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:
     every = range(len(table.columns))
     keys = [name_key(name) for name in table.names or [""] * len(every)]
 
-    def holds_answers(column: int) -> bool:
-        words = table.words(column)
-        odd = words.rows_where(lambda text: _answer(text) is None)
-        return len(odd) < len(words.rows_where(_answer))
-
     def holds_ids(column: int) -> bool:
         return 2 * len(table.words(column).rows_where(positions.__contains__)) > len(table.lines)
 
-    answer = [column for column in every if _names_answers(keys[column])]
+    answer = [column for column in every if names_answers(keys[column])]
     if len(answer) != 1:
-        answer = [column for column in answer or every if holds_answers(column)]
+        answer = [column for column in answer or every if holds_answers(table.words(column))]
     if len(every) == 3 and (not answer or 2 in answer):
         answer = [2]
     sides = [column for column in every if column not in answer]
@@ -237,27 +219,6 @@ def _find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:
             "are the two ids and the answer. Name them with --pairs-columns FIRST,SECOND,ANSWER."
         )
     return [*sides, *answer]
-
-
-def _signs(table: Sheet, column: int) -> Indices:
-    """+1 for similar, -1 for dissimilar and 0 for no answer."""
-    words = table.words(column)
-    if len(odd := words.rows_where(lambda text: _answer(text) is None)):
-        raise ValueError(
-            f"{table.place(odd[0], column)}: {words[odd[0]]!r} is not an answer. Write yes or no "
-            "(or same/different, similar/dissimilar, true/false, 1/0), or leave it blank."
-        )
-    keys = [spelling_key(value) for value in words.values]
-    if {"0", "-1"} <= set(keys):
-        row = words.rows_where(lambda text: spelling_key(text) == "0")[0]
-        raise ValueError(
-            f"{table.place(row, column)}: the answers mix 0 and -1, so 0 could mean dissimilar "
-            "or unsure. Use one of them for dissimilar, and leave unsure answers blank."
-        )
-    signs = np.array([_answer(value) for value in words.values], dtype=np.intp)
-    if table.names and _OPPOSITE_NAME.fullmatch(name_key(table.names[column])):
-        signs[[key not in _ALIKE | _UNLIKE for key in keys]] *= -1  # "different? yes"
-    return signs[words.codes]
 
 
 def _positions(table: Sheet, column: int, rows: Indices, positions: dict[str, int]) -> Indices:

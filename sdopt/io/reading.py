@@ -19,6 +19,7 @@ from sdopt.io.roles import column_with
 from sdopt.io.selection import Selection, select, select_like
 from sdopt.io.sheet import Sheet, Words
 from sdopt.io.source import PathLike
+from sdopt.io.suspicions import warn_of_false_features, warn_of_split_bags
 from sdopt.io.vocabulary import counted, listing
 
 _BLOCK_ROWS = 4096
@@ -75,7 +76,9 @@ def read_dataset(
         schema=like or Schema(features, sheet.names is not None, *names),
     )
     if like is None and not options.features:
-        _warn_of_hidden_labels(data)
+        warn_of_false_features(data)
+    if owners is not None:
+        warn_of_split_bags(data)
     return data
 
 
@@ -188,24 +191,3 @@ def _columns(
         Column(sheet.title(column), role, details.get(column, ""), missing.get(column, 0))
         for column, role in sorted(selection.roles.items())
     )
-
-
-def _warn_of_hidden_labels(data: Dataset) -> None:
-    """A feature of two values that is constant within every bag may be the answer itself."""
-    if data.sizes is None or len(data.sizes) < 4 or len(data.X) < len(data.sizes) + 10:
-        return
-    starts = data.bounds[:-1]
-    head = slice(0, min(len(starts), 200))  # rules out nearly every column cheaply
-    firsts = np.repeat(starts[head], data.sizes[head])
-    for index in np.flatnonzero((data.X[: len(firsts)] == data.X[firsts]).all(axis=0)):
-        values, of_bags = data.X[:, index], data.X[starts, index]
-        low, high = of_bags.min(), of_bags.max()
-        balanced = 0.05 < np.mean(of_bags == high) < 0.95 and np.isin(of_bags, (low, high)).all()
-        if not (balanced and np.array_equal(values, np.repeat(of_bags, data.sizes))):
-            continue
-        if data.labels is None or len(set(zip(of_bags, data.labels, strict=True))) == 2:
-            warnings.warn(
-                f"{data.source}: the feature {data.feature_names[index]!r} has two values and is "
-                "the same throughout each bag. If it is the class, give it to --label or --ignore.",
-                stacklevel=2,
-            )

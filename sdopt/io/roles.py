@@ -65,7 +65,7 @@ def assign_roles(sheet: Sheet, options: ReadOptions) -> dict[int, Role]:
 def listed_columns(sheet: Sheet, names: str | Sequence[str], option: str) -> list[int]:
     """The columns of an option that takes several, each item a name or names between commas."""
     found = []
-    for item in [names] if isinstance(names, str) else names:
+    for item in [names] if isinstance(names, str | int) else names:
         several = isinstance(item, str) and not sheet.matches(item)
         found += [sheet.find(name, option) for name in (item.split(",") if several else [item])]
     return found

@@ -41,8 +41,10 @@ def select(sheet: Sheet, options: ReadOptions) -> Selection:
             names_rows = _names_rows(sheet, column, reason) and "id" not in roles.values()
             roles[column] = "id" if names_rows else "ignored"
             if not names_rows:
+                could_group = reason.startswith("text") and "bag" not in roles.values()
                 warnings.warn(
-                    f"{sheet.source}: {sheet.title(column)!r} holds {reason}, and is left out.",
+                    f"{sheet.source}: {sheet.title(column)!r} holds {reason}, and is left out."
+                    + (" If it names the bags, give it to --bag." if could_group else ""),
                     stacklevel=2,
                 )
     columns = sorted(column for column, role in roles.items() if role == "feature")

@@ -12,6 +12,8 @@ from sdopt.io.sheet import Cells, Sheet, Words
 from sdopt.io.vocabulary import fold
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?")
+# These could be ids, so they count only beside one of the above.
+_STATISTIC = re.compile(r"(s\.?d|std|st(d|andard)?\.? ?dev\w*|sem|median|count|n|min|max)[.:]?")
 
 
 def without_blanks(sheet: Sheet) -> Sheet:
@@ -33,7 +35,8 @@ def without_blanks(sheet: Sheet) -> Sheet:
 
 
 def without_footer(sheet: Sheet) -> Sheet:
-    """Drop a last row of totals or a closing remark, and refuse cells beyond the last name."""
+    """Drop last rows of totals or closing remarks, and refuse cells beyond the last name."""
+    summaries = len(sheet.lines)  # the row where they begin
     while len(sheet.lines) > 1:
         last = len(sheet.lines) - 1
         texts = [cells for cells in sheet.columns if isinstance(cells, Words) and cells[last]]
@@ -43,7 +46,8 @@ def without_footer(sheet: Sheet) -> Sheet:
         alone = sum(not _empty(cells, last) for cells in sheet.columns) == 1 < len(sheet.columns)
         comment = alone and word.startswith(COMMENT_MARKS)
         apart = alone and (": " in word or sheet.lines[last] > sheet.lines[last - 1] + 1)
-        if not (comment or apart or _SUMMARY.fullmatch(fold(word))):
+        summaries = min(summaries, _first_summary(texts[0]))
+        if not (comment or apart or last >= summaries):
             break
         if not comment:
             warnings.warn(f"{sheet.place(last)}: skipped the row {word!r}.", stacklevel=2)
@@ -60,6 +64,17 @@ def too_many_cells(place: str) -> ValueError:
         f"{place} has more cells than the table has columns. Put quotes around a cell that "
         "holds the separator, or give the line of the column names with --header."
     )
+
+
+def _first_summary(words: Words) -> int:
+    """Where a closing block such as Mean, SD, Max begins; past the end if there is none."""
+    start, certain = len(words), False
+    while start > 0:
+        word = fold(words[start - 1])
+        if not (_SUMMARY.fullmatch(word) or _STATISTIC.fullmatch(word)):
+            break
+        start, certain = start - 1, certain or bool(_SUMMARY.fullmatch(word))
+    return start if certain else len(words)
 
 
 def _without_rows(sheet: Sheet, rows: Any) -> Sheet:

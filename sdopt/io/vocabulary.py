@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 Role: TypeAlias = Literal["bag", "label", "id", "feature", "ignored"]
 
-MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "n.a.", "n.d.", "nan", "null", "<na>"})
 YES = frozenset({"yes", "y", "true", "t", "1"})
 NO = frozenset({"no", "n", "false", "f", "0"})
 POSITIVE = YES | {"+", "positive", "pos", "active", "present", "musk"}
@@ -16,15 +16,18 @@ NEGATIVE = NO | {"-", "-1", "negative", "neg", "inactive", "absent", "normal", "
 BAG_NAME = re.compile(r"(id)?bags?(ids?|name|no|number)?")
 LABEL_NAME = re.compile(r"(bag|true|class)?(labels?|class)|target|outcome|diagnosis|species")
 # What bags are made of in the field's applications: a bag where it repeats, else a row's id.
-UNIT_NAME = re.compile(r"(molecule|mol|compound|patient|slide|image|document)(id|name)?")
+UNIT_NAME = re.compile(
+    r"(molecule|mol|compound|cm?pd|patient|slide|image|document)(id|name|no|nr|number|code)?"
+)
 ID_NAME = re.compile(
     r"id|name|row|index|unnamed0|(instance|conformation|conformer|sample)(code)?(id|name|no|number)?"
+    r"|conf(id|no|nr|number)"
 )
 REMARK_NAME = re.compile(
     r"notes?|comments?|remarks?|description|smiles|inchi(key)?|instancelabels?"
 )
 _ROLE_NAMES = (BAG_NAME, LABEL_NAME, UNIT_NAME, ID_NAME)
-_ID_SUFFIX = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])")
+_ID_SUFFIX = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])|(?i:conf\.? ?#)")
 
 
 def fold(text: str) -> str:
@@ -48,8 +51,8 @@ def names_an_id(name: str) -> bool:
 
 
 def is_missing(text: str) -> bool:
-    """Whether a cell says that it has no value."""
-    return text.strip().lower() in MISSING
+    """Whether a cell says that it has no value. ``Na`` is sodium."""
+    return text.strip().lower() in MISSING and text != "Na"
 
 
 def listing(items: list[str], most: int = 6) -> str:

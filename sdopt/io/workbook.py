@@ -16,6 +16,8 @@ from sdopt.io.sheet import Sheet
 from sdopt.io.source import Source
 from sdopt.io.vocabulary import fold, listing
 
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)\d+:\1\d+"')
+
 
 def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) -> Sheet:
     """The sheet that `options` names, or the only one that can be meant."""
@@ -23,22 +25,43 @@ def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) ->
 
     with source.binary() as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-        unpacked = sum(member.file_size for member in ZipFile(stream).infolist())
+        archive = ZipFile(stream)
+        unpacked = sum(member.file_size for member in archive.infolist())
         require_memory(2 * unpacked, f"Reading {source.name}", "Save the sheet as CSV.")
+        # openpyxl's lean, read-only mode does not see merged cells.
+        parts = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        merged = any(_MERGED_DOWN.search(archive.read(name)) for name in parts)
+        if merged:
+            require_memory(20 * unpacked, f"Reading {source.name}", "Unmerge its cells.")
         try:
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            book = openpyxl.load_workbook(stream, read_only=not merged, data_only=True)
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{source.name} is a workbook that cannot be read ({error}): save it as CSV."
             ) from None
         for each in book.worksheets:
-            each.reset_dimensions()  # some programs record them wrongly
+            if merged:
+                _fill_merged(each)
+            else:
+                each.reset_dimensions()  # some programs record them wrongly
         page = _choose(book.worksheets, options.sheet, source.name, holds_pairs)
         text = io.StringIO()
         csv.writer(text).writerows([_as_text(cell) for cell in row] for row in page.iter_rows())
     as_csv = Source(source.name, text.getvalue().encode(), "utf-8")
     sheet = read_delimited(as_csv, options, separator=",", verbatim=holds_pairs)
     return replace(sheet, format=f"xlsx, sheet {page.title!r}", unit="row")
+
+
+def _fill_merged(page: Any) -> None:
+    """A cell merged down over rows of numbers, such as a bag's id, holds for each of them."""
+    width = page.max_column
+    for span in [span for span in page.merged_cells.ranges if span.min_col == span.max_col]:
+        top = page.cell(span.min_row, span.min_col)
+        page.unmerge_cells(span.coord)
+        for row in page.iter_rows(span.min_row + 1, span.max_row, 1, width):
+            if any(isinstance(cell.value, int | float) for cell in row):  # else units, or a title
+                below = row[span.min_col - 1]
+                below.value, below.number_format = top.value, top.number_format
 
 
 def _choose(pages: list[Any], wanted: str | None, name: str, holds_pairs: bool) -> Any:

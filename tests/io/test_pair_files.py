@@ -107,3 +107,19 @@ def test_columns_can_be_named(write):
 def test_refusals(write, text, message):
     with pytest.raises(ValueError, match=message):
         sdopt.read_pairs(write(text), IDS)
+
+
+def test_a_column_named_no_is_no_answer(write):
+    rows = "".join(f"{number},{row}\n" for number, row in enumerate(BODY.splitlines(), 1))
+    assert_expected(sdopt.read_pairs(write("No,One,Other,Same behaviour?\n" + rows), IDS))
+
+
+@pytest.mark.parametrize("name", ["Do they differ?", "Different class (y/n)", "Not similar"])
+def test_yes_means_dissimilar_under_a_question_put_that_way(write, name):
+    assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + ROWS.format(yes="n", no="y")), IDS))
+
+
+@pytest.mark.parametrize("name", ["Same or different", "Answer (0 = different)"])
+def test_a_question_that_could_go_either_way_draws_a_warning(write, name):
+    with pytest.warns(UserWarning, match="yes and 1 are read as similar"):
+        assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + BODY), IDS))
