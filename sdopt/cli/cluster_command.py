@@ -83,7 +83,7 @@ def run(
     if plot and plot.suffix.lower() not in _PLOT_FORMATS:
         raise ValueError(f"--plot {plot}: end the name with {', '.join(_PLOT_FORMATS)}.")
     require_output(out, table, pairs)
-    require_output(plot, table, pairs)
+    require_output(plot, table, pairs, is_table=False)
     data = load_data(table, reading)
     known: dict[str, Any] = {}
     if pairs is not None:

@@ -19,11 +19,20 @@ def dispatch(name: str, arguments: list[str]) -> int:
             status = _run(name, arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
+        # A writer that was cut short, such as openpyxl's, complains when it is collected.
+        sys.unraisablehook = lambda _: None
         return _INTERRUPTED
     except BrokenPipeError:
         # Python flushes standard output again at exit, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
+    except cyclopts.UnusedCliTokensError as error:
+        print(
+            f"sdopt {name}: nothing takes {' '.join(error.unused_tokens or ())!r}. Put quotes "
+            "around a name with spaces, and commas between several values.",
+            file=sys.stderr,
+        )
+        return 2
     except cyclopts.CycloptsError as error:
         print(f"sdopt {name}: {error} See `sdopt {name} --help`.", file=sys.stderr)
         return 2

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 Method: TypeAlias = Literal["likelihood", "squared", "double-hinge", "logistic", "instance"]
 
 _TERMS = {
+    "prior=0": "--prior 0",
     "prior=": "--prior",
+    "leave known out": "leave --known out",
     "PairLikelihoodClassifier": "--method likelihood",
     "smaller lam or another estimator": "smaller --lam or another --method",
 }
@@ -90,6 +92,11 @@ def run(
 
     _check(method, kernel, solver)
     require_output(out, bags, pairs, is_table=False)
+    if out.suffix.lower() in (".csv", ".tsv", ".xls", ".xlsx"):
+        raise ValueError(
+            f"--out {out}: fit writes a model, not a table. Name it {out.stem}.sdopt, "
+            "and get the labels from `sdopt predict`."
+        )
     data = load_data(bags, reading, items="bags")
     answers = load_answers(pairs, data, pair_reading)
     examples = parse_known(known, data) if known else None
@@ -167,8 +174,8 @@ def _say_which_is_positive(
         say(f"+1 is the {'smaller' if prior < 0.5 else 'larger'} class, {share}.")
     if prior is None:
         _warn("The prior is estimated from the pairs: that needs pairs chosen at random.")
-    elif known and (prior - 0.5) * (model.prior_ - 0.5) < 0:
-        _warn(f"--prior {prior:g} disagrees with --known on which class is larger: --known won.")
+    elif abs(abs(model.prior_ - 0.5) - abs(prior - 0.5)) > 0.15:
+        _warn(f"--prior {prior:g} only names the classes here: the answers suggest {share}.")
     if not known and abs(model.prior_ - 0.5) < 0.05:
         _warn("The classes are about equal in size, so only --known can tell which is +1.")
 

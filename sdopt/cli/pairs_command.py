@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
@@ -45,7 +46,8 @@ def run(
     seed
         The same seed draws the same pairs.
     out
-        Write to this CSV or xlsx file instead of standard output.
+        Write to this CSV or xlsx file instead of standard output. A file in which answers have
+        been filled in is not replaced.
     json
         Print JSON.
     """
@@ -56,6 +58,8 @@ def run(
     classes = None if blank else data.classes
     if classes and data.labels is not None:  # --positive may have merged several classes
         classes = [str(label or "") for label in data.labels.tolist()]
+    if out and out.is_file():
+        _require_no_answers(out, dict(zip(data.ids, classes, strict=True)) if classes else {})
     pairs = _draw(len(data.ids), number, seed).tolist()
     answers = [_answer(classes[a], classes[b]) if classes else None for a, b in pairs]
     table = {
@@ -64,8 +68,29 @@ def run(
         "similar": answers,
     }
     write_table(table, out, as_json=json, name="pairs")
-    how = "answered from the labels" if classes else "write yes or no under 'similar'"
+    how = "write yes or no under 'similar'"
+    if classes:
+        how = "answered from the labels (--blank leaves them to you)"
     say(f"Drew {counted(len(pairs), 'pair')}: {how}.")
+
+
+def _require_no_answers(out: Path, classes: dict[str, str]) -> None:
+    """An answered sheet is hours of work, unless the labels give the same answers again."""
+    from sdopt.io.formats import read_sheet
+
+    remedy = "write to another file, or delete this one."
+    try:
+        sheet = read_sheet(out, AS_FOUND, holds_pairs=True)
+    except ValueError:
+        if out.suffix.lower() == ".json" or out.stat().st_size == 0:
+            return
+        raise ValueError(f"{out} may hold answers, which would be lost: {remedy}") from None
+    columns = [sheet.words(column) for column in range(len(sheet.columns))]
+    for row in range(1, len(sheet.lines) if len(columns) > 2 else 0):
+        first, second, *rest = (column[row] for column in columns)
+        sides = (classes.get(name.removeprefix("'"), "") for name in (first, second))
+        if any(rest) and rest != [_answer(*sides)]:
+            raise ValueError(f"{sheet.place(row)} is filled in, and would be lost: {remedy}")
 
 
 def _draw(count: int, number: int, seed: int) -> "Indices":

@@ -1,5 +1,6 @@
 """`sdopt predict`: labels for bags, from a model file."""
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +58,12 @@ def run(
     trained_on_rows = saved.schema and saved.schema.named and saved.schema.bag is None
     items = "either" if clusters or trained_on_rows else "bags"
     data = load_data(bags, reading, items=items, like=saved.schema or _bare_schema(estimator))
+    if saved.schema and saved.schema.bag and data.sizes is None and reading.bag is None:
+        warnings.warn(
+            f"{bags} has no column {saved.schema.bag!r}, so each row is labelled as a bag of its "
+            "own. If another column names the bags, give it to --bag.",
+            stacklevel=2,
+        )
     table, facts = _cluster(estimator, data) if clusters else _classify(saved, data)
     if explain:
         typical = typical_statistics(data) if saved.typical is None else saved.typical

@@ -19,7 +19,10 @@ Table: TypeAlias = Mapping[str, Sequence[Any]]
 _FORMULA = re.compile(r"[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 _XLSX_ROWS = 1_048_575
-_FOREIGN_SUFFIXES = (".xls", ".ods", ".parquet", ".npz", ".mat")
+_FOREIGN_SUFFIXES = (
+    *(".xls", ".xlsm", ".ods", ".parquet", ".npz", ".mat", ".sdopt"),
+    *(".docx", ".html", ".pdf", ".png"),
+)
 
 
 def require_output(out: Path | None, *inputs: Path | None, is_table: bool = True) -> None:
