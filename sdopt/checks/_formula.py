@@ -7,6 +7,7 @@ from typing import Any
 
 _FUNCTIONS: dict[str, Any] = {
     "abs": abs,
+    "ln": math.log,
     "max": max,
     "min": min,
     "sign": lambda x: (x > 0) - (x < 0),
@@ -14,6 +15,7 @@ _FUNCTIONS: dict[str, Any] = {
     **{name: getattr(math, name) for name in ("atan", "cosh", "erf", "tanh")},
 }
 _CONSTANTS = {"e": math.e, "pi": math.pi}
+_AS_PYTHON = str.maketrans({"^": "**", "²": "**2", "³": "**3", "−": "-", "·": "*"})
 _SYNTAX = (
     *(ast.Expression, ast.Name, ast.Load, ast.Call, ast.IfExp),
     *(ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.UnaryOp, ast.UAdd, ast.USub),
@@ -39,9 +41,12 @@ _HELP = (
 def parse_loss(text: str) -> Callable[[float, int], Any]:
     """ℓ(g, y) for a formula. Only arithmetic is accepted, so the text can do nothing else."""
     try:
-        tree = ast.parse(text.strip().replace("^", "**").replace("−", "-"), mode="eval")
+        tree = ast.parse(text.strip().translate(_AS_PYTHON), mode="eval")
     except SyntaxError as error:
-        raise ValueError(f"The loss {text!r} is no formula ({error.msg}). {_HELP}") from None
+        raise ValueError(
+            f"The loss {text!r} is no formula ({error.msg}): write 2*m for 2m, and abs(m) for |m|. "
+            f"{_HELP}"
+        ) from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node.id not in {*"mgy", *_FUNCTIONS, *_CONSTANTS}:
             raise ValueError(f"The loss {text!r} uses the unknown name {node.id!r}. {_HELP}")
@@ -49,6 +54,8 @@ def parse_loss(text: str) -> Callable[[float, int], Any]:
             node.value = float(str(+node.value))  # a huge power then overflows, and does not hang
         elif not isinstance(node, _SYNTAX):
             raise ValueError(f"The loss {text!r} is more than arithmetic. {_HELP}")
+    if {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} & {*"mgy"} == {"g"}:
+        raise ValueError(f"The loss {text!r} ignores the label: write the margin m, or y*g, for g.")
     code = compile(tree, "<loss>", "eval")
     names = {"__builtins__": {}, **_FUNCTIONS, **_CONSTANTS}
     return lambda g, y: eval(code, names, {"m": y * g, "g": g, "y": y})

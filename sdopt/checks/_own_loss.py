@@ -217,7 +217,8 @@ def _tabulated(function: Callable[[float, int], Any], g: Array) -> Loss:
 def _evaluate(function: Callable[[float, int], Any], g: float, y: int) -> float:
     try:
         with np.errstate(all="ignore"):
-            value = float(function(g, y))
+            result = function(g, y)
+            value = float(getattr(result, "value", result))  # CVXPY's atoms give an expression
         if math.isfinite(value):
             return value
         cause = f"it is {value}"

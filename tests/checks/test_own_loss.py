@@ -1,5 +1,6 @@
 import math
 
+import cvxpy as cp
 import numpy as np
 import pytest
 
@@ -90,3 +91,14 @@ def test_unbiasedness_is_measured_not_assumed():
 def test_bad_input(loss, options, error, message):
     with pytest.raises(error, match=message):
         check_loss(loss, **options)
+
+
+def test_a_loss_may_be_written_as_on_a_blackboard_or_with_cvxpy_atoms():
+    assert check_loss("(1 − m)²/4", prior=0.7).shortcut_unbiased
+    assert check_loss("ln(1 + exp(-y·g))", prior=0.7).shortcut_unbiased
+    assert not check_loss(lambda m: cp.pos(1 - m), prior=0.7).convex
+
+
+def test_a_formula_that_forgets_the_label_is_refused():
+    with pytest.raises(ValueError, match="ignores the label"):
+        check_loss("max(0, 1 - g)")
