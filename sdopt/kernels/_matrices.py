@@ -1,5 +1,7 @@
 """Dense kernel matrices between points."""
 
+from numbers import Real
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
@@ -68,6 +70,8 @@ def median_distance(X: ArrayLike) -> float:
 
 
 def _point_sets(X: ArrayLike, Y: ArrayLike | None) -> tuple[Array, Array]:
+    if isinstance(Y, Real):
+        raise TypeError(f"Y is a second set of points, not {Y}: give a width as rbf(X, width={Y}).")
     A = as_matrix(X, "X")
     B = A if Y is None else as_matrix(Y, "Y")
     if A.shape[1] != B.shape[1]:

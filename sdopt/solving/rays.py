@@ -87,9 +87,11 @@ def _proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
         ray = program.cones.admit(candidate, dual=True)
         ray[(candidate == 0) & (np.abs(ray) <= 100 * EPS * np.abs(ray).max())] = 0.0
         terms, error = program.absolute.T @ np.abs(ray), np.abs(program.A.T @ ray)
+        share = np.max(error / np.where(terms > 0, terms, 1.0))
+        # bᵀz cancels heavily on an ill-conditioned LMI, so a more exact z may show less of it.
         if (
-            _is_negative(program.b, ray, tol)
-            and (error <= tol * terms).all()
+            share <= tol
+            and _is_negative(program.b, ray, float(np.clip(1e3 * share, 1e-3 * tol, tol)))
             and _outweighs(program.b, ray, program.absolute, error + EPS * terms)
         ):
             return True

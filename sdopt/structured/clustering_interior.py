@@ -40,7 +40,7 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
         is_gamma = np.arange(n + m) < n
         bounds = box(np.zeros(n + m), np.where(is_gamma, record.C_delta, np.inf))
         simplex = sp.csr_array([1.0 * ~is_gamma]), np.ones(1)
-        program = Program(Quadratic(-1.0 * is_gamma), [block], *bounds, *simplex)
+        program = Program(Quadratic(np.where(is_gamma, -1.0, 0.0)), [block], *bounds, *simplex)
         path = central_path(program, np.append(gamma, uniform), mu)
 
     def point(iterate: Iterate) -> Point:

@@ -76,3 +76,8 @@ def test_bad_input_is_refused(call, message):
 def test_a_kernel_too_large_for_memory_is_refused_before_allocating():
     with pytest.raises(TooLargeError, match="neighbor_graph"):
         kernels.linear(np.ones((3_000_000, 1)))
+
+
+def test_a_width_in_the_place_of_y_is_explained():
+    with pytest.raises(TypeError, match=r"width=0\.3"):
+        kernels.rbf(np.eye(3), 0.3)

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import make_moons
 
 import sdopt
 from sdopt._base import memory
@@ -134,3 +135,13 @@ def test_too_many_variables_are_refused_with_a_remedy(monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 10**7)
     with pytest.raises(sdopt.SolverUnavailable, match="use SCS"):
         sdopt.solve(models.linked_mmc(45), "lmi")
+
+
+def test_a_narrow_miss_on_an_ill_conditioned_lmi_is_proved_infeasible():
+    X = make_moons(200, noise=0.08, random_state=0)[0][:80]
+    f = sdopt.gmmc(sdopt.kernels.rbf(X, width=0.3))
+    best = sdopt.solve(f).value
+    with pytest.warns(UserWarning, match="status 'infeasible'"):
+        sdopt.solve(sdopt.compose(f, constraints=[cp.sum(f.gamma) >= 1.01 * best]), "lmi")
+    within = sdopt.compose(f, constraints=[cp.sum(f.gamma) >= 0.999 * best])
+    assert sdopt.solve(within, "lmi").status == "optimal"
