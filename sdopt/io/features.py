@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ _PROBE = 1000
 _LARGEST = 1e150  # its square is still a number
 _QUANTITY = re.compile(
     r"[$€£¥<>≤≥~≈]\s*[+-]?[\d.,]+|[+-]?\d[\d.,]*\s*[^\W\d_]{1,4}|[\d.,]+\s*[€$£°].?"
+    r"|[+−-]?\d[\d.,]*(\s*(±|\+/-|[×x] ?10).*|\(\d+\)|[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+)"
 )
 _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d(:\d\d)?")
 
@@ -187,4 +189,18 @@ def _parsed(sheet: Sheet, column: int, words: Words) -> Array:
                 f"{place}: {text!r} is not a number. Correct it, "
                 "or give the column to --ignore or --categorical."
             )
+    _warn_of_mixed_percentages(sheet, column, words, numbers)
     return numbers[words.codes]
+
+
+def _warn_of_mixed_percentages(sheet: Sheet, column: int, words: Words, numbers: Array) -> None:
+    """Beside 50%, which is 0.5, a bare 45 has probably lost its sign."""
+    marked = np.array(["%" in value for value in words.values])
+    bare = ~marked & (np.abs(numbers) > 1)
+    if marked.any() and bare.any():
+        row = np.argmax(bare[words.codes])
+        warnings.warn(
+            f"{sheet.place(row, column)}: {words[row]!r} has no % sign, unlike "
+            f"{words.values[np.argmax(marked)]!r}, which is divided by 100. Write them all alike.",
+            stacklevel=2,
+        )

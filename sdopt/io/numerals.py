@@ -8,7 +8,8 @@ from collections.abc import Iterable
 
 from sdopt.io.vocabulary import fold, is_missing
 
-_DASHES = str.maketrans({"−": "-", "–": "-", "’": "'"})
+# A power or a footnote's mark is no digit: 10² is not 102.
+_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"} | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"))
 _NEGATED = re.compile(r"\((.+)\)|(.+)-")
 _PATTERNS = {
     decimal: re.compile(
@@ -22,7 +23,7 @@ _PATTERNS = {
 
 def parse_number(text: str, decimal: str) -> float:
     """The number that `text` spells with this decimal mark, or NaN if it spells none."""
-    text = unicodedata.normalize("NFKC", text).translate(_DASHES).strip()
+    text = unicodedata.normalize("NFKC", text.translate(_SIGNS)).strip()
     sign, divisor = 1, 1
     if negated := _NEGATED.fullmatch(text):
         sign, text = -1, negated[1] or negated[2]

@@ -19,7 +19,7 @@ from sdopt.io.roles import column_with
 from sdopt.io.selection import Selection, select, select_like
 from sdopt.io.sheet import Sheet, Words
 from sdopt.io.source import PathLike
-from sdopt.io.suspicions import warn_of_false_features, warn_of_split_bags
+from sdopt.io.suspicions import warn_of_false_bags, warn_of_false_features
 from sdopt.io.vocabulary import counted, listing
 
 _BLOCK_ROWS = 4096
@@ -78,7 +78,7 @@ def read_dataset(
     if like is None and not options.features:
         warn_of_false_features(data)
     if owners is not None:
-        warn_of_split_bags(data)
+        warn_of_false_bags(data)
     return data
 
 

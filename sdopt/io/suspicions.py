@@ -8,6 +8,8 @@ from sdopt._base.arrays import Array, Indices
 from sdopt.io.dataset import Dataset
 
 _PROBE = 1000  # so many rows rule out nearly every column cheaply
+_SUBTOTALS = ("total", "subtotal", "mean", "average")
+_DITTOS = ('"', "”", "〃", "ditto")
 
 
 def warn_of_false_features(data: Dataset) -> None:
@@ -15,18 +17,20 @@ def warn_of_false_features(data: Dataset) -> None:
     if data.sizes is None or len(data.sizes) < 4 or len(data.X) < len(data.sizes) + 10:
         return
     starts = data.bounds[:-1]
-    firsts = np.repeat(starts, data.sizes)
-    places = np.arange(len(firsts)) - firsts
-    rises = data.X[:_PROBE] - data.X[firsts[:_PROBE]]
-    constant, counting = (rises == 0).all(axis=0), (rises == places[:_PROBE, None]).all(axis=0)
+    head = np.arange(min(len(data.X), _PROBE))
+    firsts = starts[np.searchsorted(starts, head, side="right") - 1]
+    rises, places = data.X[head] - data.X[firsts], head - firsts
+    constant, counting = (rises == 0).all(axis=0), (rises == places[:, None]).all(axis=0)
     features = [feature for feature in data.schema.features for _ in feature.names]
     for index in np.flatnonzero(constant | counting):
         feature, values = features[index], data.X[:, index]
         if len(feature.categories) > 2:
             continue
-        if any(np.array_equal(values, places + first) for first in (0, 1)):
+        of_bags = np.repeat(values[starts], data.sizes)
+        offsets = np.arange(len(values)) - np.repeat(starts, data.sizes)
+        if any(np.array_equal(values, offsets + first) for first in (0, 1)):
             doubt = "only counts the rows of each bag. If it is no measurement, give it to --id"
-        elif np.array_equal(values, values[firsts]) and _splits_like(values[starts], data.labels):
+        elif np.array_equal(values, of_bags) and _splits_like(values[starts], data.labels):
             doubt = (
                 "has two values and is the same throughout each bag. "
                 "If it is the class, give it to --label"
@@ -37,10 +41,20 @@ def warn_of_false_features(data: Dataset) -> None:
         warnings.warn(message, stacklevel=2)
 
 
-def warn_of_split_bags(data: Dataset) -> None:
-    """Ids that differ only in letter case are often one bag, typed in two ways."""
+def warn_of_false_bags(data: Dataset) -> None:
+    """A subtotal or a ditto mark is no bag, and ids that differ only in case are often one."""
     lowered = list(map(str.lower, data.ids))
-    if len(set(lowered)) == len(lowered):
+    distinct, text = set(lowered), "\n".join([*lowered, ""])
+    endings = tuple(f" {word}" for word in _SUBTOTALS if f" {word}\n" in text)
+    found = [key for key in _SUBTOTALS + _DITTOS if key in distinct]
+    found += [key for key in lowered if key.endswith(endings)] if endings else []
+    if found:
+        warnings.warn(
+            f"{data.source}: {data.ids[lowered.index(found[0])]!r} is read as a bag. Delete "
+            "any subtotals, and write the bag's id in every row.",
+            stacklevel=2,
+        )
+    if len(distinct) == len(lowered):
         return
     seen: dict[str, str] = {}
     for key, name in zip(lowered, data.ids, strict=True):

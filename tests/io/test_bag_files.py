@@ -59,7 +59,7 @@ VARIANTS = {
     "thousands spaces": SEMICOLONS.replace(".", ",").replace("1234", "1\u00a0234"),
     "typographic minus": CLEAN.replace("-", "−"),
     "accountant's minus": CLEAN.replace("-0.25", "(0.25)"),
-    "percent": CLEAN.replace("0.5,", "50%,"),
+    "percent": re.sub(r"[-.\d]+(?=,(yes|no))", lambda cell: f"{float(cell[0]):.0%}", CLEAN),
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-be"),

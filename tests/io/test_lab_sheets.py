@@ -89,3 +89,20 @@ def test_the_wrong_object_is_refused_with_the_right_one(write, tmp_path):
 def test_undecodable_pairs_name_their_own_option(write):
     with pytest.raises(ValueError, match="--pairs-encoding"):
         sdopt.read_pairs(write("é,b,yes\n".encode() + b"\xe9,b,no\n"), ["é", "b"])
+
+
+@pytest.mark.parametrize("cell", ["10²", "1.5¹", "1.5 ± 0.2", "1.5(2)", "2×10⁻³"])
+def test_a_measurement_with_marks_is_neither_another_number_nor_a_category(write, cell):
+    with pytest.raises(ValueError, match=r"line 2, column 'x'.* is not a number"):
+        sdopt.read_bags(write(f"bag,x,z\na,{cell},1\na,{cell},2\nb,{cell},3\n"))
+
+
+def test_a_forgotten_percent_sign_draws_a_warning(write):
+    with pytest.warns(UserWarning, match="line 3, column 'x': '45' has no % sign"):
+        sdopt.read_bags(write("bag,x\na,50%\na,45\nb,30%\n"))
+
+
+@pytest.mark.parametrize("cell", ["a Total", "Mean", '""""'])
+def test_a_subtotal_or_a_ditto_mark_draws_a_warning(write, cell):
+    with pytest.warns(UserWarning, match="is read as a bag"):
+        sdopt.read_bags(write(f"bag,x\na,1\n{cell},1\nb,3\n"))
