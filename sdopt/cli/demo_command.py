@@ -36,8 +36,8 @@ def run() -> None:
     console = Console(highlight=False)
 
     console.print(
-        f"Bags of {_BAG_SIZE} digit images, positive if they hold a 0. The weights and λ are learnt "
-        f"from {_PAIRS} similar-or-dissimilar answers; accuracy is on bags of unseen images."
+        f"Bags of {_BAG_SIZE} digit images, positive if they hold a 0. The weights and λ are "
+        f"learnt from {_PAIRS} similar-or-dissimilar answers; accuracy is on bags of unseen images."
     )
     console.print(_table("formulation", [_row(task) for task in _bag_tasks(X, digits)]))
 
