@@ -22,7 +22,7 @@ from sdopt.kernels import rbf
 
 def programme(factory, solver):
     def cluster(X):
-        f = factory(rbf(X, width=0.3))
+        f = factory(rbf(X, width=0.15))
         return f.labels(sdopt.solve(f, solver, tol=1e-3))
 
     return cluster
@@ -69,7 +69,7 @@ def main():
     )
     parser.add_argument("--out", type=Path, default=Path("build/valizadegan"))
     parser.add_argument("--largest", type=int, default=102_400, help="the most points")
-    parser.add_argument("--patience", type=float, default=8.0, help="in seconds")
+    parser.add_argument("--patience", type=float, default=3.0, help="in seconds")
     arguments = parser.parse_args()
     figure = Figure(figsize=(8, 4), layout="constrained")
     panel = figure.subplots()
