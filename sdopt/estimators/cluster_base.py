@@ -201,6 +201,8 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
 
     def _inputs(self, X: Any, kernel: str, bags: bool, *, reset: bool) -> list[Matrix]:
         """One checked matrix of points or of bags' statistics, or the precomputed kernels."""
+        if hasattr(type(X), "bags"):
+            raise TypeError("X is a data set as read from a file: pass its .X, or its .bags.")
         if kernel == "precomputed":
             matrices = list(X) if holds_matrices(X) else [X]
             if len(matrices) > 1 and not self._mixes_kernels:

@@ -322,6 +322,14 @@ def test_bad_input_is_refused(model, X, message):
         model.fit(X)
 
 
+def test_a_data_set_as_read_is_pointed_to_its_arrays(tmp_path):
+    pd.DataFrame(POINTS, columns=["a", "b"]).to_csv(tmp_path / "points.csv", index=False)
+    data = sdopt.read_table(tmp_path / "points.csv")
+    with pytest.raises(TypeError, match=r"pass its \.X"):
+        GeneralizedMMC().fit(data)
+    assert GeneralizedMMC().fit_predict(data.X).tolist() == [0] * 6 + [1] * 6
+
+
 def test_a_failed_fit_leaves_the_last_one():
     model = GeneralizedMMC().fit(POINTS)
     with pytest.raises(ValueError, match="row 99"):
