@@ -115,7 +115,7 @@ def _balanced(V: Array, balance: float) -> Array:
 
 
 def _perfectly_balanced(V: Array) -> Array:
-    """A factor with unit rows and Me = 0: V centred and shrunk, plus H·diag(a)·H to fill the rows."""
+    """A factor with unit rows and Me = 0: V centred and shrunk, then H·diag(a)·H added."""
     n = len(V)
     centred = V - V.mean(axis=0)
     lengths = squared_row_norms(centred)
