@@ -94,7 +94,7 @@ def _iterate(
             continue
         spare = (budget.tol - hoped.gap) * max(1.0, record.floor / max(hoped.lower, 1e-300))
         gamma = state.gamma / state.excess * max(1 - spare / 2, 0.0)
-        if not gamma.any() or pencil.admits(gamma, state.beta, state.V):
+        if not gamma.any() or pencil.admits(gamma, state.beta):
             return Run(bounds(state, gamma), METHOD)
         spectrum = pencil.spectrum(state.gamma, state.beta, state.V)
         certificate = bounds(state, state.gamma * spectrum.feasible_scale)

@@ -21,8 +21,8 @@ class Pencil(Metric, Protocol):
     def can_prove(self) -> bool:
         """Whether `admits` rests on a factorisation."""
 
-    def admits(self, gamma: Array, beta: Array, V: Array) -> bool:
-        """Whether diag γ ⪯ A(β). V spans the directions in which that is nearly tight."""
+    def admits(self, gamma: Array, beta: Array) -> bool:
+        """Whether diag γ ⪯ A(β)."""
 
     def spectrum(self, gamma: Array, beta: Array, V: Array | None) -> Spectrum:
         """The leading generalised eigenpairs: dearer than `admits`, but they say what is wrong."""
@@ -49,7 +49,7 @@ class KernelPencil:
     def adapt(self, beta: Array) -> None:
         """There is one operator, so nothing moves."""
 
-    def admits(self, gamma: Array, beta: Array, V: Array) -> bool:
+    def admits(self, gamma: Array, beta: Array) -> bool:
         support = np.flatnonzero(gamma)
         root = np.sqrt(gamma[support])
         slack = self._B[support][:, support] * root * -root[:, None]
@@ -80,7 +80,7 @@ class DensePencil:
         if has_moved(beta, self._beta):
             self._invert(beta)
 
-    def admits(self, gamma: Array, beta: Array, V: Array) -> bool:
+    def admits(self, gamma: Array, beta: Array) -> bool:
         A = self._mixture(beta)
         return _exceeds(A, gamma + NOISE * la.norm(A, np.inf))
 

@@ -81,11 +81,14 @@ def test_sparse_answers_hold_up_in_dense_arithmetic(monkeypatch, factorise, ks):
     assert max(energies) == pytest.approx(result.upper, rel=1e-10)
 
 
-def test_the_pivot_count_rejects_a_gamma_that_is_just_too_large():
-    record = gmmc(neighbor_graph(blobs(600, 2)), operator="laplacian").structure
+@pytest.mark.parametrize("factorise", [True, False])
+@pytest.mark.parametrize("dimensions", [2, 20])
+def test_a_gamma_that_is_just_too_large_is_rejected(monkeypatch, factorise, dimensions):
+    monkeypatch.setattr(sparse_pencil, "fits", lambda _: factorise)
+    record = gmmc(neighbor_graph(blobs(600, dimensions)), operator="laplacian").structure
     gamma = np.random.default_rng(0).random(600)
     gamma /= la.eigh(np.diag(gamma), record.matrix(record.uniform, record.C_e))[0][-1]
-    admits = [record.pencil().admits(s * gamma, record.uniform, None) for s in (0.9999, 1.0001, 9)]
+    admits = [record.pencil().admits(s * gamma, record.uniform) for s in (1 - 1e-6, 1 + 1e-6, 9)]
     assert admits == [True, False, False]
 
 
