@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -155,7 +156,9 @@ def test_ctrl_c_keeps_the_finished_rows_and_the_same_command_resumes(tmp_path, m
     solvers = ["structured", "mymodule:HangsOnce", "scs"]
     command = [sys.executable, "-P", "-m", "sdopt", "bench", SMALL, "--out", "out", "--tol", "1e-6"]
     command += ["--solvers", ",".join(solvers), "--forms", "best", "--repeats", "1"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+    # A shell's background job passes Ctrl-C on as ignored.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
         wait_for(lambda: (tmp_path / "hung.txt").exists() or process.poll() is not None)
         process.send_signal(signal.SIGINT)
         said = process.communicate(timeout=60)[1]
