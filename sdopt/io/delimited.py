@@ -4,7 +4,9 @@ import csv
 import re
 import warnings
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice, zip_longest
 from operator import length_hint
 from typing import Any
@@ -22,8 +24,10 @@ from sdopt.io.vocabulary import counted, fold, is_missing, names_a_role
 
 _SAMPLE_LINES = 120
 _SAMPLE_CELLS = 10_000
+_LARGE_BYTES = 5 * 2**20
 _MISSING_NUMBERS = ["", "?", "NA", "N/A", "n/a", "NaN", "nan"]
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]*\d[.,]?([eE][+-]?\d+)?")
+_PLAIN_LINES = re.compile(r'(?:[^"]|"[\w .-]*")*')
 
 
 @dataclass(frozen=True)
@@ -104,25 +108,36 @@ def read_body(source: Source, body: Body, text: Collection[int]) -> list[Cells]:
 
 
 def _parse(source: Source, body: Body, **settings: Any) -> pd.DataFrame:
+    read = partial(
+        pd.read_csv,
+        sep=r"\s+" if body.separator == " " else body.separator,
+        decimal=body.decimal or ".",
+        compression=None,
+        header=None,
+        names=range(body.width),
+        index_col=False,
+        keep_default_na=False,
+        skip_blank_lines=False,  # so that a row's index gives its line
+        **settings,
+    )
     with source.text() as stream, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
-        for _ in range(body.skip):
-            stream.readline()
+        above = "".join(stream.readline() for _ in range(body.skip))
+        # Given a path, pandas 3.1 reads on several cores; but it skips odd quotes in its own way.
+        if source.is_plain and source.size > _LARGE_BYTES and _PLAIN_LINES.fullmatch(above):
+            padded = b" " in source.head[len(above.encode()) :] or _has_quotes(source)
+            with suppress(pd.errors.ParserError):  # the stream's errors name the right line
+                return read(source.content, skiprows=body.skip, skipinitialspace=padded)
         try:
-            return pd.read_csv(
-                stream,
-                sep=r"\s+" if body.separator == " " else body.separator,
-                decimal=body.decimal or ".",
-                header=None,
-                names=range(body.width),
-                index_col=False,
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,  # so that a row's index gives its line
-                **settings,
-            )
+            return read(stream, skipinitialspace=True)
         except pd.errors.ParserError as error:
             raise _explained(error, source.name, body) from None
+
+
+def _has_quotes(source: Source) -> bool:
+    """Without any, skipping spaces changes nothing but the parser's speed, by a quarter."""
+    with source.binary() as stream:
+        return any(b'"' in block for block in iter(partial(stream.read, 2**18), b""))
 
 
 def _explained(error: Exception, name: str, body: Body) -> BaseException:

@@ -1,6 +1,7 @@
 """From a file to a data set: the one path that every reader and command takes."""
 
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -22,7 +23,7 @@ from sdopt.io.source import PathLike
 from sdopt.io.suspicions import warn_of_false_bags, warn_of_false_features
 from sdopt.io.vocabulary import counted, listing
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 16384
 
 
 def read_dataset(
@@ -173,9 +174,13 @@ def _side_by_side(vectors: list[Array], order: Indices | None) -> Array:
     """Columns into a row-major matrix, by blocks of rows that stay in the cache."""
     X = np.empty((len(vectors[0]), len(vectors)))
     target = None if order is None else np.argsort(order)
-    for start in range(0, len(X), _BLOCK_ROWS):
+
+    def fill(start: int) -> None:
         block = slice(start, start + _BLOCK_ROWS)
         X[block if target is None else target[block]] = np.array([v[block] for v in vectors]).T
+
+    with ThreadPoolExecutor(2) as pool:  # most of the time goes on the first touch of X's pages
+        list(pool.map(fill, range(0, len(X), _BLOCK_ROWS)))
     return X
 
 

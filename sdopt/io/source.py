@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -97,6 +98,14 @@ class Source:
         if max(even, odd) > len(self.head[:200]) / 3 and min(even, odd) == 0:
             return "utf-16-be" if even else "utf-16-le"
         return "utf-8-sig"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this is an uncompressed UTF-8 file, whose lines end in newlines."""
+        with self._stored() as stored:
+            if isinstance(self.content, bytes) or stored.read(8) != self.head[:8]:
+                return False
+        return self.codec == "utf-8-sig" and not re.search(rb"\r[^\n]", self.head)
 
     def _stored(self) -> IO[bytes]:
         if isinstance(self.content, bytes):
