@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Memory
 from methods import METHODS
-from protocol import ELEVEN, FILES, HELD_OUT, SLIDES, SUBSETS, draw, error, is_generated, path_of
+from protocol import ELEVEN, FILES, HELD_OUT, SLIDES, draw, error, is_generated, path_of
 from report import draw_sensitivity, table
 
 LEARNING = ("learning, as printed", "learning, scaled", "self-tuning", "KernelLearningClustering")
@@ -50,11 +50,9 @@ def run(experiment, arguments):
     cells = [(name, method) for name, method in cells if method != "MMC" or is_generated(name)]
     errors = {}
     for number, (name, method) in enumerate(cells, 1):
-        varies = is_generated(name) or (subset and name in SUBSETS)
-        repeats = arguments.repeats if varies else min(arguments.repeats, arguments.few_repeats)
         print(f"[{experiment} {number}/{len(cells)}] {name}: {method}", file=sys.stderr)
         errors[name, method] = np.array(
-            [remembered(arguments.data, name, method, r, subset) for r in range(repeats)]
+            [remembered(arguments.data, name, method, r, subset) for r in range(arguments.repeats)]
         )
     return errors
 
@@ -69,10 +67,9 @@ def parse():
     add("--out", type=Path, default=Path("build/valizadegan"), help="for all output")
     add("--experiments", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
     add("--sets", nargs="+", choices=names, default=names, metavar="SET")
-    add("--repeats", type=int, default=10, help="for generated sets and random subsets")
-    add("--few-repeats", type=int, default=3, help="for whole sets, which are only shuffled")
+    add("--repeats", type=int, default=10, help="draws or shuffles of each set")
     arguments = parser.parse_args()
-    if min(arguments.repeats, arguments.few_repeats) < 1:
+    if arguments.repeats < 1:
         parser.error("at least one repeat is needed")
     for name in FILES:
         if name in arguments.sets and not (path := path_of(arguments.data, name)).exists():

@@ -1,4 +1,4 @@
-"""A large plain file takes a faster way through pandas. It must read as its compressed copy does."""
+"""A large plain file takes a faster way through pandas, and must read as its gzipped copy does."""
 
 import gzip
 
