@@ -61,7 +61,7 @@ class Result:
         (upper - lower)/max(|upper|, |lower|, floor).
     certified : bool
         Whether the bounds are proved by feasible points. False for a composed model, and where
-        a bound rests on an iterative eigenvalue estimate.
+        a bound rests on an iterative test of definiteness.
     violation : float
         The returned point's relative constraint violation. It is 0 for a formulation, whose
         point is made feasible before it is returned.
