@@ -81,7 +81,7 @@ def _iterate(
         if gap < record_gap / 2:
             record_gap, record_step = gap, method.steps
         if gap > demand:
-            if method.steps - record_step > _CRAMPED_STEPS and _uses_every_column(state.V):
+            if method.steps - record_step > _CRAMPED_STEPS and _is_cramped(state):
                 spectrum = pencil.spectrum(state.gamma, state.beta, state.V)
                 method.widen(spectrum.leading(state.excess))
                 record_gap, record_step = np.inf, method.steps
@@ -109,6 +109,9 @@ def _iterate(
     return Run(bounds(state, state.gamma * spectrum.feasible_scale), METHOD)
 
 
-def _uses_every_column(V: Array) -> bool:
-    strengths = np.linalg.eigvalsh(V.T @ V)
-    return V.shape[1] < _MOST_COLUMNS and bool(strengths[0] > 1e-2 * strengths.mean())
+def _is_cramped(state: Progress) -> bool:
+    """Whether V uses every column, and could gain by more. At γ = 0 no direction is violated."""
+    if state.V.shape[1] >= _MOST_COLUMNS or not state.gamma.any():
+        return False
+    strengths = np.linalg.eigvalsh(state.V.T @ state.V)
+    return bool(strengths[0] > 1e-2 * strengths.mean())
