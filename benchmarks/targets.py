@@ -27,7 +27,7 @@ WIDTHS = ("-narrow", "", "-wide")
 
 
 @dataclass
-class Session:
+class Scorecard:
     """Runs solves into sub-folders of `out`, and collects the lines of the two tables."""
 
     out: Path
@@ -101,81 +101,81 @@ def times(ratio, prefix=""):
     return BLANK if math.isnan(ratio) else f"{prefix}{ratio:,.{0 if ratio >= 100 else 1}f} ×"
 
 
-def hinge(session):
+def hinge(card):
     """The double hinge on Musk1, as it is and with the paper's ten noisy copies of each bag."""
-    if session.data is None and not session.small:
-        session.record("Double hinge on Musk1: give --data", BLANK, BLANK, False)
+    if card.data is None and not card.small:
+        card.record("Double hinge on Musk1: give --data", BLANK, BLANK, False)
         return
-    names = session.size(["hinge-musk1x10-600", "hinge-musk1-600"], ["hinge-digits-40"])
-    ours = session.ours(names)
-    paper = session.solve("eq10", names, [EQ_10], forms=["literal"])
-    general = session.solve(
+    names = card.size(["hinge-musk1x10-600", "hinge-musk1-600"], ["hinge-digits-40"])
+    ours = card.ours(names)
+    paper = card.solve("eq10", names, [EQ_10], forms=["literal"])
+    general = card.solve(
         "general", names, GENERAL, forms=["best", "compact"], time_limit=6, repeats=3
     )
     for name in names:
         match = ours[name], paper[name, EQ_10, "literal"]
         for target in (50, 150):
-            session.faster(f"{name}: faster than Eq. 10 in CVXOPT", target, [match])
+            card.faster(f"{name}: faster than Eq. 10 in CVXOPT", target, [match])
         own = [case for case in general.values() if case.instance == name]
         best = min(own, key=lambda case: (case.status == "skipped", case.charged))
         work = f"{name}: faster than the best general solver ({best.entrant})"
-        session.faster(work, 10, [(ours[name], best)])
+        card.faster(work, 10, [(ours[name], best)])
 
 
-def clarabel(session):
+def clarabel(card):
     """GMMC and MMC against Clarabel, and MMC on Clarabel's best form too."""
-    gmmc, mmc = f"gmmc-digits-{session.size(100, 20)}", f"mmc-digits-{session.size(60, 15)}"
-    ours = session.ours([gmmc, mmc])
-    peer = session.solve("clarabel", [gmmc, mmc], ["clarabel"], forms=["compact"])
-    peer |= session.solve("clarabel-best", [mmc], ["clarabel"])
+    gmmc, mmc = f"gmmc-digits-{card.size(100, 20)}", f"mmc-digits-{card.size(60, 15)}"
+    ours = card.ours([gmmc, mmc])
+    peer = card.solve("clarabel", [gmmc, mmc], ["clarabel"], forms=["compact"])
+    peer |= card.solve("clarabel-best", [mmc], ["clarabel"])
     for name, form, target in ((gmmc, "compact", 300), (mmc, "compact", 50), (mmc, "best", 50)):
         work = f"{name}: faster than Clarabel on the {form} form"
-        session.faster(work, target, [(ours[name], peer[name, "clarabel", form])])
+        card.faster(work, target, [(ours[name], peer[name, "clarabel", form])])
 
 
-def dsdp(session):
+def dsdp(card):
     """Dense GMMC against DSDP: two operators, two sizes, three widths."""
-    sizes = session.size((1000, 1797), (30, 60))
+    sizes = card.size((1000, 1797), (30, 60))
     names = {
         model: [f"{model}-digits-{n}{width}" for n, width in product(sizes, WIDTHS)]
         for model in ("laplacian", "gmmc")
     }
     every = [*names["laplacian"], *names["gmmc"]]
-    ours, peer = session.ours(every), session.solve("dsdp", every, ["dsdp"])
+    ours, peer = card.ours(every), card.solve("dsdp", every, ["dsdp"])
     for model, operator, target in (("laplacian", "Laplacian", 10), ("gmmc", "inverse", 5)):
         matches = [(ours[name], peer[name, "dsdp", "best"]) for name in names[model]]
         work = f"GMMC with the {operator}, n = {sizes[0]:,} and {sizes[1]:,}: faster than DSDP"
-        session.faster(f"{work}, geometric mean", target, matches)
-        session.faster(f"{work}, worst case", 1, matches, min)
+        card.faster(f"{work}, geometric mean", target, matches)
+        card.faster(f"{work}, worst case", 1, matches, min)
 
 
-def family(session):
+def family(card):
     """MMC and kernel learning against our GMMC with the same operator; GMMC's memory."""
     models = ("gmmc", "laplacian", "mmc", "learning")
-    ours = session.ours([f"{model}-digits-{session.size(1000, 30)}" for model in models])
+    ours = card.ours([f"{model}-digits-{card.size(1000, 30)}" for model in models])
     gmmc, laplacian, mmc, learning = ours.values()
     for case, other, target in ((mmc, gmmc, 3), (learning, laplacian, 8)):
-        session.within(f"{case.instance}: against {other.instance}", target, case, other, needed)
-    session.under(f"{gmmc.instance}: peak memory", 1, gmmc)
+        card.within(f"{case.instance}: against {other.instance}", target, case, other, needed)
+    card.under(f"{gmmc.instance}: peak memory", 1, gmmc)
 
 
-def graphs(session):
+def graphs(card):
     """GMMC on a given graph against `SpectralClustering`, and its growth over a tenfold size."""
-    n, loose = session.size(100_000, 200), {"tolerances": [1e-3]}
+    n, loose = card.size(100_000, 200), {"tolerances": [1e-3]}
     sources = {"blobs2": (ARPACK, 10), "blobs20": (LOBPCG, 5)}
     names = {source: [f"graph-{source}-{size}" for size in (n // 10, n)] for source in sources}
-    ours = session.ours([name for pair in names.values() for name in pair], **loose)
+    ours = card.ours([name for pair in names.values() for name in pair], **loose)
     for source, (solver, target) in sources.items():
         tenth, full = (ours[name] for name in names[source])
-        (peer,) = session.solve("spectral", [full.instance], [solver], **loose).values()
+        (peer,) = card.solve("spectral", [full.instance], [solver], **loose).values()
         work = f"{full.instance}: against SpectralClustering with {peer.name}"
         # It needs no formulation, so only its fit counts.
-        session.within(work, target, full, peer, lambda case, _: case.solve_time)
-        session.under(f"{full.instance}: peak memory", 2, full)
-        session.within(f"{full.instance}: time against a tenth the size", 20, full, tenth, needed)
+        card.within(work, target, full, peer, lambda case, _: case.solve_time)
+        card.under(f"{full.instance}: peak memory", 2, full)
+        card.within(f"{full.instance}: time against a tenth the size", 20, full, tenth, needed)
         growth = needed(full, "growth") / max(needed(tenth, "growth"), 1.0)
         work = f"{full.instance}: memory above start-up against a tenth the size"
-        session.record(work, "≤ 12 ×", times(growth), growth <= 12)
+        card.record(work, "≤ 12 ×", times(growth), growth <= 12)
 
 
 GROUPS = {group.__name__: group for group in (hinge, clarabel, dsdp, family, graphs)}
@@ -204,14 +204,14 @@ def main(arguments=None):
     given = parser.parse_args(arguments)
     if unknown := set(given.groups) - set(GROUPS):
         parser.error(f"there is no group {', '.join(unknown)}: choose from {', '.join(GROUPS)}")
-    session = Session(given.out, given.data, given.jobs, given.small)
+    card = Scorecard(given.out, given.data, given.jobs, given.small)
     for name in given.groups or GROUPS:
-        GROUPS[name](session)
+        GROUPS[name](card)
     header = ["Work", "Verdict", "Target", "Measured", "Solve alone"]
     title = "Tiny sizes, for which the targets are not meant" if given.small else "Targets"
-    print(Table(title, header, session.lines, text_columns=2).markdown())
-    if session.cases:
-        print(solves_table(pd.concat(session.cases)).markdown())
+    print(Table(title, header, card.lines, text_columns=2).markdown())
+    if card.cases:
+        print(solves_table(pd.concat(card.cases)).markdown())
 
 
 if __name__ == "__main__":
