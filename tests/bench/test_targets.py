@@ -22,9 +22,9 @@ def case(time, status="solved"):
     ],
 )
 def test_a_ratio_needs_our_certificate(matches, verdict, measured):
-    session = targets.Session(None, None, 1, False)
-    session.faster("work", 10, matches)
-    assert session.lines[0][1:4] == [verdict, "≥ 10 ×", measured]
+    card = targets.Scorecard(None, None, 1, False)
+    card.faster("work", 10, matches)
+    assert card.lines[0][1:4] == [verdict, "≥ 10 ×", measured]
 
 
 def test_equation_10_has_the_optimum_of_the_double_hinge():
