@@ -32,3 +32,10 @@ def dense(matrix: Matrix) -> Array:
 def squared_row_norms(V: Array) -> Array:
     """The diagonal of VVᵀ."""
     return np.asarray(np.einsum("ij,ij->i", V, V))
+
+
+def first_appearances(values: NDArray[Any]) -> tuple[Indices, Indices]:
+    """Where each distinct value first appears, in order, and which of those each entry equals."""
+    _, firsts, group = np.unique(values, return_index=True, return_inverse=True)
+    distinct, index = np.unique(firsts[group], return_inverse=True)
+    return distinct, index

@@ -73,10 +73,12 @@ def run(
 
 def _classify(saved: "Saved", data: "Dataset") -> tuple[dict[str, Any], dict[str, Any]]:
     from sdopt.cli.scoring import class_accuracy
+    from sdopt.estimators.bag_base import classes_of
 
     estimator = saved.estimator
     with working("Predicting"):
-        labels, scores = estimator.predict(data.bags), estimator.decision_function(data.bags)
+        scores = estimator.decision_function(data.bags)
+        labels = classes_of(scores)
         negative, positive = map(_as_label, saved.classes or ("-1", "1"))
         table = {
             "bag": data.ids,
@@ -92,10 +94,12 @@ def _classify(saved: "Saved", data: "Dataset") -> tuple[dict[str, Any], dict[str
 
 def _cluster(estimator: Any, data: "Dataset") -> tuple[dict[str, Any], dict[str, Any]]:
     from sdopt.cli.scoring import cluster_accuracy, cluster_scores
+    from sdopt.estimators.cluster_base import clusters_of
 
     X = data.X if data.sizes is None else data.bags
     with working("Predicting"):
-        labels, scores = estimator.predict(X), estimator.decision_function(X)
+        scores = estimator.decision_function(X)
+    labels = clusters_of(scores)
     table = {"bag": data.ids, "label": labels.tolist(), "score": cluster_scores(scores)}
     return table, cluster_accuracy(data, labels)
 

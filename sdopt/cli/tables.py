@@ -7,7 +7,7 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -69,11 +69,15 @@ def write_table(
 
 def json_text(facts: Mapping[str, Any]) -> str:
     """Strict JSON, in which a fact that is no finite number is null."""
-    finite = {
+    return json.dumps(finite_facts(facts.items()), indent=2) + "\n"
+
+
+def finite_facts(facts: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """The facts by name, with None for NaN and infinity, which JSON lacks."""
+    return {
         key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in facts.items()
+        for key, value in facts
     }
-    return json.dumps(finite, indent=2) + "\n"
 
 
 def show(text: str) -> None:

@@ -1,12 +1,11 @@
 """`sdopt verify`: the derivations of both papers, step by step."""
 
-import math
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from sdopt.cli.tables import json_text, show
+from sdopt.cli.tables import finite_facts, json_text, show
 
 if TYPE_CHECKING:
     from sdopt.checks import Report
@@ -90,18 +89,12 @@ def _check_loss(loss: str, search: dict[str, float], as_json: bool) -> int:
     from sdopt.checks import check_loss
 
     report = check_loss(loss, **search)
-    show(json_text(asdict(report, dict_factory=_strict)) if as_json else f"{report}\n")
+    show(json_text(asdict(report, dict_factory=finite_facts)) if as_json else f"{report}\n")
     return 0 if report.unbiased and report.convex else 1
 
 
 def _facts(report: "Report") -> dict[str, Any]:
-    steps = [asdict(step, dict_factory=_strict) | {"passed": step.passed} for step in report.steps]
+    steps = [
+        asdict(step, dict_factory=finite_facts) | {"passed": step.passed} for step in report.steps
+    ]
     return vars(report) | {"passed": report.passed, "steps": steps}
-
-
-def _strict(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    """JSON has no NaN or infinity, which a failed step may hold."""
-    return {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in fields
-    }

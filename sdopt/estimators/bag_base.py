@@ -97,7 +97,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def predict(self, bags: Bags) -> Indices:
         """The class of each bag, -1 or +1. For a single bag, pass ``[bag]``."""
-        return np.where(self.decision_function(bags) >= 0, 1, -1)
+        return classes_of(self.decision_function(bags))
 
     def score(self, X: Any, y: ArrayLike) -> float:
         """The share of pairs whose answer follows from the predicted classes. Needs no labels."""
@@ -130,6 +130,11 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
         tags.input_tags.two_d_array = False
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def classes_of(scores: Array) -> Indices:
+    """The class that each score stands for, -1 or +1."""
+    return np.where(scores >= 0, 1, -1)
 
 
 def lam_candidates(lam: Any, default: Array) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices
+from sdopt._base.arrays import Array, Indices, first_appearances
 from sdopt._base.validation import as_floats
 from sdopt.bags._statistics import minimax
 from sdopt.bags._validation import shaped_bags
@@ -132,8 +132,7 @@ def _distinct_objects(X: Any) -> tuple[Any, Indices]:
         raise ValueError(f"X must hold the bags themselves, not {objects[0]!r}. {_HOW_TO_PAIR}")
     identities = np.fromiter(map(id, objects), np.uintp, len(objects))
     # In order of appearance: an order by address would differ from run to run.
-    _, firsts, group = np.unique(identities, return_index=True, return_inverse=True)
-    kept, slots = np.unique(firsts[group], return_inverse=True)
+    kept, slots = first_appearances(identities)
     return [objects[i] for i in kept.tolist()], slots
 
 

@@ -16,14 +16,13 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Matrix, first_appearances
 from sdopt._base.validation import as_count, require_choice, require_finite
 from sdopt.estimators.bag_inputs import bag_table
 from sdopt.estimators.cluster_affinity import Affinity
 from sdopt.estimators.cluster_inputs import (
     KnownPairs,
     feature_factors,
-    first_appearances,
     holds_matrices,
     row_keys,
 )
@@ -125,7 +124,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
 
     def predict(self, X: Any) -> Indices:
         """The cluster of each point or bag. Those that were clustered keep their `labels_`."""
-        return _labels(self.decision_function(X))
+        return clusters_of(self.decision_function(X))
 
     def _merges_repeats(self) -> bool:
         """Copies of a point would be each other's only neighbours; but a hook counts on rows."""
@@ -171,7 +170,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             scores=scores[firsts],
         )
         self.scores_ = cluster_scores(scores, paths)[index]
-        self.labels_ = _labels(self.scores_)
+        self.labels_ = clusters_of(self.scores_)
         self.splits_ = [replace(each.split, rows=rows[each.split.rows]) for each in divisions]
         first = self.splits_[0] if divisions else None
         self.result_ = first.result if first else None
@@ -259,5 +258,6 @@ def _tree(divisions: list[Division], kernels: list[Matrix]) -> tuple[Array, Arra
     return scores, sides[np.sort(np.unique(sides, axis=0, return_index=True)[1])]
 
 
-def _labels(scores: Array) -> Indices:
+def clusters_of(scores: Array) -> Indices:
+    """The cluster that each score, or row of scores, stands for."""
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdopt._base.arrays import EPS, Array, Indices, Matrix
 from sdopt._base.validation import as_answers, as_pairs, as_positive
+from sdopt.formulations.kernel_arguments import pair_links
 
 _SAME_UNIT = 10
 """Features whose ranges are within this factor of the widest are taken to share its unit.
@@ -51,9 +52,7 @@ class KnownPairs:
         return replace(self, ends=self.ends[self.z > 0], z=self.z[self.z > 0])
 
     def links(self, n: int) -> Matrix:
-        """A sparse row e_i - z·e_j for each pair."""
-        identity = sp.eye_array(n, format="csr")
-        return identity[self.ends[:, 0]] - sp.diags_array(self.z) @ identity[self.ends[:, 1]]
+        return pair_links(self.ends, self.z, n)
 
 
 def holds_matrices(X: Any) -> bool:
@@ -100,10 +99,3 @@ def row_keys(matrix: Matrix) -> NDArray[np.uint64]:
     else:
         rows = ((row + 0.0).astype("<f8").tobytes() for row in matrix)  # -0.0 becomes 0.0
     return np.frombuffer(b"".join(blake2b(row, digest_size=8).digest() for row in rows), "<u8")
-
-
-def first_appearances(values: NDArray[Any]) -> tuple[Indices, Indices]:
-    """Where each distinct value first appears, in order, and which of those each entry equals."""
-    _, firsts, group = np.unique(values, return_index=True, return_inverse=True)
-    distinct, index = np.unique(firsts[group], return_inverse=True)
-    return distinct, index

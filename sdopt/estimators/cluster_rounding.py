@@ -20,13 +20,13 @@ from sdopt._base.arrays import Array, Matrix, dense
 from sdopt.estimators.cluster_cuts import Cuts
 from sdopt.estimators.cluster_programmes import Margins
 from sdopt.kernels._laplacians import combinatorial, scale_symmetrically
+from sdopt.kernels._spectrum import DENSE_UP_TO
 from sdopt.structured.sparse_pencil import SparsePencil
 
 ROUNDINGS = ("auto", "cut", "margin", "sign")
 
 _RANK = 8
 _EIGENVECTORS = 3
-_DENSE_UP_TO = 500
 _STEPS = 30
 _SHORTLIST = 4
 _CLEARLY = 0.8
@@ -42,7 +42,7 @@ def search_directions(V: Array, weights: Matrix, rng: np.random.Generator) -> Ar
 def _lowest_eigenvectors(weights: Matrix, rng: np.random.Generator) -> Array:
     """Roughly, those of the Laplacian after the constant one: the relaxation with all γ_i equal."""
     L, n = combinatorial(weights), weights.shape[0]
-    if not sp.issparse(L) or n <= _DENSE_UP_TO:
+    if not sp.issparse(L) or n <= DENSE_UP_TO:
         r = (L.diagonal() + 1e-3 * L.diagonal().mean()) ** -0.5  # or outliers would take them all
         vectors = la.eigh(dense(scale_symmetrically(L, r)), driver="evd")[1]
         return np.asarray(r[:, None] * vectors[:, 1 : 1 + _EIGENVECTORS])

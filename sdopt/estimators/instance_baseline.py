@@ -12,6 +12,7 @@ from sdopt.bags._statistics import minimax, unit_range
 from sdopt.estimators.bag_base import (
     PairClassifier,
     Training,
+    classes_of,
     is_fixed,
     lam_candidates,
     votes_against,
@@ -113,7 +114,7 @@ class InstanceBaseline(PairClassifier):
 
     def predict_instances(self, instances: ArrayLike) -> Indices:
         """The class of each row of an (instances, features) array, -1 or +1."""
-        return np.where(self.instance_scores(instances) >= 0, 1, -1)
+        return classes_of(self.instance_scores(instances))
 
     def _scores(self, table: BagTable) -> Array:
         return bag_scores(table.bags, np.append(self.coef_, self.intercept_))

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import Array, Matrix, read_only
+from sdopt._base.arrays import Array, Indices, Matrix, read_only
 from sdopt._base.validation import as_answers, as_pairs, as_positive, require_choice
 from sdopt.kernels._factors import kernel_factor
 from sdopt.kernels._laplacians import as_weights, combinatorial, inverse_root_degrees
@@ -86,17 +86,17 @@ def gmmc_record(
     links = sp.csr_array((0, n))
     if pairs is not None and similar is not None and (np.size(pairs) or np.size(similar)):
         weight = mean_eigenvalue if pair_weight is None else pair_weight
-        links = _links(pairs, similar, n, as_positive(weight, "pair_weight", zero=True))
+        root = math.sqrt(as_positive(weight, "pair_weight", zero=True))
+        ends = as_pairs(pairs, n)
+        links = root * pair_links(ends, as_answers(similar, len(ends)), n)
     C_delta = as_positive(C_delta, "C_delta", infinity=True)
     return GmmcRecord(tuple(operators), read_only(links), C_e, C_delta)
 
 
-def _links(pairs: ArrayLike, similar: ArrayLike, n: int, weight: float) -> Matrix:
-    """A row √weight·(e_i - z·e_j) for each pair."""
-    ends = as_pairs(pairs, n)
-    z = as_answers(similar, len(ends))
-    entries = math.sqrt(weight) * np.column_stack([np.ones(len(z)), -z])
-    return sp.csr_array((entries.ravel(), ends.ravel(), 2 * np.arange(len(z) + 1)), (len(z), n))
+def pair_links(ends: Indices, z: Array, n: int) -> Matrix:
+    """A sparse row e_i - z·e_j for each pair."""
+    entries, starts = np.column_stack([np.ones(len(z)), -z]), 2 * np.arange(len(z) + 1)
+    return sp.csr_array((entries.ravel(), ends.flatten(), starts), (len(z), n))
 
 
 def _factor(K: object) -> Array:

@@ -124,7 +124,7 @@ def _parse(source: Source, body: Body, **settings: Any) -> pd.DataFrame:
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # such columns are read again
         above = "".join(stream.readline() for _ in range(body.skip))
         # Given a path, pandas 3.1 reads on several cores; but it skips odd quotes in its own way.
-        if source.is_plain and source.size > _LARGE_BYTES and _PLAIN_LINES.fullmatch(above):
+        if source.size > _LARGE_BYTES and source.is_plain and _PLAIN_LINES.fullmatch(above):
             padded = b" " in source.head[len(above.encode()) :] or _has_quotes(source)
             with suppress(pd.errors.ParserError):  # the stream's errors name the right line
                 return read(source.content, skiprows=body.skip, skipinitialspace=padded)

@@ -89,7 +89,7 @@ def _is_bag_with_label(bags: Words, labels: Words, *, given: bool) -> bool:
     count = len(bags.values)
     if count < 2 and not given:
         return False
-    grouped = _is_grouped(bags)
+    grouped = bags.is_grouped
     if not is_constant_within(labels, bags):  # then they are the instances' labels, or features
         signs = {spelling_key(value) for value in labels.values} <= {"-1", "0", "1"}
         return signs and grouped and count > _MOST_CLASSES and not _is_id(bags)
@@ -119,8 +119,8 @@ def _is_lone_bag(column: Words) -> bool:
     if not 2 < count < rows or (count <= _MOST_CLASSES and rows >= 10 * count):
         return False
     if not _is_numeric(column):
-        return count > _MOST_CLASSES or _is_grouped(column)
-    return _is_grouped(column) and _is_serial(column)
+        return count > _MOST_CLASSES or column.is_grouped
+    return column.is_grouped and _is_serial(column)
 
 
 def _is_id(column: Words) -> bool:
@@ -140,12 +140,8 @@ def _is_class(sheet: Sheet, column: int, words: Words) -> bool:
     nearby = Words.of(neighbour[:_PROBE_ROWS]) if isinstance(neighbour, np.ndarray) else neighbour
     others = {value for value in nearby.values if not is_missing(value)}
     if _is_numeric(words) and len(values) > 2:
-        return _is_grouped(words) or len(others) > 3 * _MOST_CLASSES
+        return words.is_grouped or len(others) > 3 * _MOST_CLASSES
     return others != values
-
-
-def _is_grouped(column: Words) -> bool:
-    return bool(np.all(np.diff(column.codes) >= 0))
 
 
 def _is_serial(column: Words) -> bool:

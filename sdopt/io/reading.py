@@ -46,8 +46,7 @@ def read_dataset(
     ids = _row_ids(sheet, selection) if owners is None else owners.values
     if items == "bags" and bag is None and ids is None and options.bag != "none":
         raise _no_bags(sheet, selection)
-    grouped = owners is None or bool(np.all(owners.codes[1:] >= owners.codes[:-1]))
-    order = None if grouped or owners is None else np.argsort(owners.codes, kind="stable")
+    order = None if owners is None or owners.is_grouped else np.argsort(owners.codes, kind="stable")
     X, features, missing = _matrix(sheet, selection, order, options.impute, keep_gaps)
     labels = None if label is None else read_labels(sheet, label, owners, options.positive)
     notes = [*sheet.notes]

@@ -33,6 +33,11 @@ class Words:
         values = [each.strip() if type(each) is str else _as_text(each) for each in found]
         return cls(codes, values) if values == found else cls(codes, values).merged(str)
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the rows of each value are adjacent."""
+        return bool(np.all(self.codes[1:] >= self.codes[:-1]))
+
     def merged(self, key: Callable[[str], str]) -> "Words":
         """The same column, with values of one key made one, in their first spelling."""
         keys = list(map(key, self.values))
