@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 
 ROGUES = Path(__file__).with_name("rogues.py")
-FORMAT_1 = Path(__file__).with_name("format_1")
+FORMAT_1 = Path(__file__).parents[1] / "releases" / "715a8ab" / "results"
 ONCE = {"tolerances": [1e-6], "forms": ["best"], "repeats": 1}
 
 

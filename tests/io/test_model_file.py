@@ -13,9 +13,9 @@ from sklearn.base import BaseEstimator
 import sdopt
 from sdopt.io.model_fields import KINDS
 from tests.cli import file_commands as commands
-from tests.io.fitted_models import BAGS, POINTS, SETTINGS, fitted, new_data, output
+from tests.fitted_models import BAGS, POINTS, SETTINGS, fitted, new_data, output
 
-VERSION_1 = Path(__file__).parent / "version_1"
+VERSION_1 = Path(__file__).parents[1] / "releases" / "715a8ab" / "models"
 
 
 @pytest.fixture
@@ -74,13 +74,6 @@ def test_precomputed_kernels(path):
     model = sdopt.KernelLearningClustering(kernel="precomputed").fit(kernels)
     sdopt.save(model, path)
     np.testing.assert_array_equal(sdopt.load(path).predict(kernels), model.labels_)
-
-
-@pytest.mark.parametrize("name", json.loads((VERSION_1 / "expected.json").read_text()))
-def test_files_of_version_1_give_what_they_gave(name):
-    case = json.loads((VERSION_1 / "expected.json").read_text())[name]
-    model = sdopt.load(VERSION_1 / f"{name}.sdopt")
-    np.testing.assert_allclose(output(model, np.array(case["X"])), case["output"], 1e-7, 1e-9)
 
 
 def test_a_commands_file_of_version_1_gives_what_it_gave():

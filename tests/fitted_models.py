@@ -1,13 +1,6 @@
-"""One small fitted estimator of each stored shape.
+"""One small fitted estimator of each stored shape."""
 
-Run as a script, this writes the model files of the current format version, with their scores, into
-a folder. Do that once for each new version; the folders of earlier versions never change.
-"""
-
-import json
-import sys
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -52,29 +45,3 @@ def new_data(name):
 
 def output(model, X):
     return model.decision_function(X) if hasattr(model, "predict") else model.transform(X)
-
-
-def write_fixtures(folder):
-    from tests.cli import file_commands as commands
-
-    expected = {}
-    for name in SETTINGS:
-        sdopt.save(fitted(name), folder / f"{name}.sdopt")
-        X = new_data(name)
-        expected[name] = {"X": X.tolist(), "output": output(fitted(name), X).tolist()}
-    lines = (f" {json.dumps(name)}: {json.dumps(case)}" for name, case in expected.items())
-    (folder / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-    model, bags = folder / "from_command.sdopt", folder / "new_bags.csv"
-    bags.write_text(
-        "molecule,h_bond,dipole,twist,length\np,yes,?,10,12\np,no,2,70,9\nq,no,1,60,9\n"
-    )
-    options = ["--kernel", "linear", "--known", "m001=active", "--out", model]
-    commands.sdopt("fit", commands.MOLECULES, "--pairs", commands.PAIRS, *options)
-    commands.sdopt(
-        "predict", model, bags, "--impute", "--explain", "-o", folder / "predictions.csv"
-    )
-
-
-if __name__ == "__main__":
-    write_fixtures(Path(sys.argv[1]))

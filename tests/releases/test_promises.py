@@ -1,0 +1,113 @@
+"""Programs written against a release keep working, and what it stored keeps opening."""
+
+import json
+import pickle
+import shutil
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import sdopt
+from tests.fitted_models import POINTS, SETTINGS, fitted, output
+from tests.releases import surface
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/names.json"))
+POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+
+pytestmark = [
+    pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name),
+    pytest.mark.filterwarnings("ignore:Trying to unpickle estimator"),
+]
+
+
+@cache
+def read(path):
+    return json.loads(path.read_text())
+
+
+def unpickled(release, name):
+    return pickle.loads((release / "pickles" / f"{name}.pickle").read_bytes())
+
+
+def test_every_name_takes_the_arguments_that_it_took(release):
+    now = surface.public_names()
+    for name, then in read(release / "names.json").items():
+        assert name in now
+        if then is None:
+            continue
+        positional = [argument for argument in then if argument[1] in POSITIONAL]
+        assert now[name][: len(positional)] == positional, name
+        assert all(argument in now[name] for argument in then), name
+        added = [argument for argument in now[name] if argument not in then]
+        assert all(default is not None for _, _, default in added), name
+
+
+def test_every_formulation_has_the_parts_that_it_had(release):
+    now = surface.formulation_parts()
+    for name, parts in read(release / "parts.json").items():
+        assert set(parts) <= set(now[name]), name
+
+
+def test_every_command_takes_the_flags_that_it_took(release):
+    now = surface.command_flags()
+    for command, flags in read(release / "commands.json").items():
+        for flag, then in flags.items():
+            assert now[command][flag]["default"] == then["default"], (command, flag)
+            assert set(then["choices"]) <= set(now[command][flag]["choices"]), (command, flag)
+        added = now[command].keys() - flags.keys()
+        assert all(now[command][flag]["default"] is not None for flag in added), command
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_stored_estimators_predict_as_they_did(release, name, tmp_path):
+    case = read(release / "models" / "expected.json")[name]
+    for model in (sdopt.load(release / "models" / f"{name}.sdopt"), unpickled(release, name)):
+        assert type(model) is type(fitted(name))
+        np.testing.assert_allclose(output(model, np.array(case["X"])), case["output"], atol=1e-9)
+        assert clone(model).get_params() == fitted(name).get_params()
+        sdopt.save(model, tmp_path / "again.sdopt")
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_fitting_again_predicts_the_same_classes(release, name):
+    case = read(release / "models" / "expected.json")[name]
+    now, then = output(fitted(name), np.array(case["X"])), np.array(case["output"])
+    if name == "basis":  # the signs of its directions are arbitrary
+        np.testing.assert_allclose(now @ now.T, then @ then.T, rtol=1e-6)
+    else:
+        np.testing.assert_array_equal(now > 0, then > 0)
+
+
+def test_pickled_estimators_keep_their_results_and_hooks(release):
+    model = unpickled(release, "hooked")
+    assert model.splits_[0].result.status == model.result_.status == "optimal"
+    assert isinstance(model.solver, sdopt.LMISolver) and model.extend.func is sdopt.compose
+    labels = model.labels_
+    np.testing.assert_array_equal(model.fit(POINTS[:12]).labels_, labels)
+
+
+def test_pickled_results_are_whole(release):
+    for name, result in unpickled(release, "results").items():
+        expected = dict(read(release / "pickles" / "expected.json")[name])
+        for part, value in expected.pop("parts").items():
+            np.testing.assert_allclose(result[part], value, atol=1e-12)
+        assert {figure: getattr(result, figure) for figure in expected} == expected
+        assert isinstance(result, sdopt.Result) and result.status in repr(result)
+
+
+def test_pickled_references_find_todays_objects(release):
+    for name, thing in unpickled(release, "public").items():
+        assert thing is getattr(sdopt, name)
+    assert unpickled(release, "losses") == dict(sdopt.bags.LOSSES)
+    assert unpickled(release, "folds").get_n_splits() == 3
+
+
+def test_a_benchmark_run_resumes_and_is_reported(release, tmp_path):
+    out = shutil.copytree(release / "run", tmp_path / "run")
+    before = sdopt.bench.read_results(out)
+    after = sdopt.bench.run("gmmc-digits-12", out=out, solvers=["structured", "scs"], repeats=1)
+    assert len(before) == 9 and after.equals(before)
+    assert "gmmc-digits-12" in Path(sdopt.bench.write_report(out)).read_text(encoding="utf-8")
