@@ -151,7 +151,10 @@ def bag_weights(pairs: Indices, z: Array, theta: float, bags: int) -> tuple[Arra
     For any loss, Eq. 5 is then Σ c·((1 + t)·ℓ(g) + (1 - t)·ℓ(-g))/2. A bag in no pair has
     c = t = 0.
     """
-    slots, weights = pairs.ravel(), pair_weights(z, theta)
-    c = np.bincount(slots, np.repeat(weights, 2), bags).astype(float, copy=False)
-    pull = np.bincount(slots, np.repeat(weights * z, 2), bags) / (2 * theta - 1)
+    # Places are counted, not weights added up, so that rounding does not grow with the repeats.
+    similar, dissimilar = (
+        np.bincount(pairs[z == answer].ravel(), minlength=bags) * share / (2 * count)
+        for answer, share, count in zip((1, -1), pair_shares(theta), count_answers(z), strict=True)
+    )
+    c, pull = similar + dissimilar, (similar - dissimilar) / (2 * theta - 1)
     return c, np.divide(pull, c, out=np.zeros(bags), where=c > 0)

@@ -69,7 +69,7 @@ class GmmcDual(GmmcFamily):
         ):
             return True
         beta = result[self.beta] if "beta" in self.parts else self._record.uniform
-        energy = beta @ self._record.energies(V)
+        energy = beta @ self._record.energies(V)[0]
         slack = energy - result[self.gamma] @ lengths  # tr(LMI·M), which a true dual zeroes
         return bool(slack > max(0.01 * energy, self._record.floor * lengths.mean()))
 
@@ -88,7 +88,7 @@ class GmmcDual(GmmcFamily):
             "cap": np.maximum(-excess, 0.0),
         }
         if "beta" in self.parts:
-            energies = np.array([operator.energy(V) for operator in self._record.operators])
+            energies = np.array([operator.energy(V)[0] for operator in self._record.operators])
             values["beta"] = point["beta"]
             values["beta_sum"] = np.array(energies.max())
             values["beta_nonnegative"] = energies.max() - energies

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices, Matrix, read_only
 from sdopt._base.validation import as_answers, as_pairs, as_positive, require_choice
-from sdopt.kernels._factors import kernel_factor
+from sdopt.kernels._factors import centred, kernel_factor, kernel_uncertainty, semidefinite
 from sdopt.kernels._laplacians import as_weights, combinatorial, inverse_root_degrees
 from sdopt.kernels._spectrum import spectral_scale
 from sdopt.kernels._symmetric import ROUNDING, as_symmetric
@@ -23,24 +23,24 @@ def mmc_record(K: object, C: float, balance: float | None, center: bool) -> MmcR
     """The record of `mmc`."""
     C = as_positive(C, "C")
     balance = None if balance is None else as_positive(balance, "balance", zero=True)
-    L = _factor(K)
-    if center:
-        size, L = np.sum(L**2), L - L.mean(axis=0)
-        if np.sum(L**2) <= 1e-14 * size:
-            raise ValueError(
-                "K is constant to working precision, so nothing is left after centring: the "
-                "points are all equal, or the kernel is far too wide."
-            )
-    return MmcRecord(read_only(L), C, balance)
+    matrix = _kernel_matrix(K)
+    size, uncertainty = np.trace(matrix), kernel_uncertainty(matrix)
+    if center and np.trace(centred(matrix)) <= 1e-14 * size:
+        raise ValueError(
+            "K is constant to working precision, so nothing is left after centring: the "
+            "points are all equal, or the kernel is far too wide."
+        )
+    L, left_out = kernel_factor(matrix)
+    return MmcRecord(read_only(L), C, balance, uncertainty + left_out)
 
 
 def gmmc_operator(K: object, operator: str, ridge: float | None) -> Operator:
     """The operator of `gmmc` and `gmmc_primal`."""
     require_choice(operator, "operator", ("inverse", "laplacian", "normalized"))
     if operator == "inverse":
-        L = _factor(K)
-        ridge = 1e-3 * np.sum(L**2) / len(L) if ridge is None else ridge
-        return InverseOperator.of(L @ L.T, as_positive(ridge, "ridge", zero=True))
+        matrix = _kernel_matrix(K)
+        ridge = 1e-3 * np.trace(matrix) / len(matrix) if ridge is None else ridge
+        return InverseOperator.of(matrix, as_positive(ridge, "ridge", zero=True))
     if ridge is not None:
         raise ValueError(f"ridge belongs to operator='inverse': leave it out with {operator!r}.")
     weights = _weights(K, "K")
@@ -99,7 +99,8 @@ def pair_links(ends: Indices, z: Array, n: int) -> Matrix:
     return sp.csr_array((entries.ravel(), ends.flatten(), starts), (len(z), n))
 
 
-def _factor(K: object) -> Array:
+def _kernel_matrix(K: object) -> Array:
+    """A positive semidefinite copy of K."""
     if sp.issparse(K):
         raise TypeError(
             "K is sparse, but mmc and operator='inverse' are dense by nature. For a graph use "
@@ -107,11 +108,11 @@ def _factor(K: object) -> Array:
         )
     matrix = as_symmetric(K, "K")
     _require_two_points(matrix, "K")
-    L = kernel_factor(matrix, "K")
-    if L.size == 0:
+    if not matrix.any():
         raise ValueError("K is zero, so it cannot tell the points apart: pass another kernel.")
+    matrix = semidefinite(matrix, "K")
     _warn_if_featureless(matrix, "K")
-    return L
+    return matrix
 
 
 def _weights(K: object, name: str) -> Matrix:

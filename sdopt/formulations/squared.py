@@ -91,4 +91,4 @@ def sd_closed_form(
     array([0.8694])
     """
     programme = sd_squared(Phi, pairs, similar, lam=lam, prior=prior).structure
-    return programme.solve(Budget(tol=1e-14)).certificate.point["w"]
+    return programme.minimise(Budget(tol=1e-14))[0]

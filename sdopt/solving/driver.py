@@ -203,13 +203,15 @@ def _certified(
 def _result(
     problem: cp.Problem, verdict: Verdict, answer: Answer, solver: str, started: float
 ) -> Result:
+    own_side = verdict.upper if isinstance(problem.objective, cp.Minimize) else verdict.lower
+    lower, upper = sorted([verdict.lower, verdict.upper])  # only estimates can cross
     return Result(
         status=verdict.status,
-        value=verdict.upper if isinstance(problem.objective, cp.Minimize) else verdict.lower,
-        lower=verdict.lower,
-        upper=verdict.upper,
+        value=min(max(own_side if verdict.value is None else verdict.value, lower), upper),
+        lower=lower,
+        upper=upper,
         gap=verdict.gap,
-        certified=verdict.certified,
+        certified=verdict.certified and verdict.lower <= verdict.upper,
         violation=verdict.violation,
         solver=solver,
         method=answer.method,

@@ -23,6 +23,8 @@ from sdopt.solving.structured_backend import CertifiedAnswer
 class Verdict:
     """The figures of a `Result`. `values` is the repaired point, where there is one.
 
+    `value` is the objective at the point, where that differs from the bound on its side.
+
     `remark` is a sentence for the warning that any status but "optimal" brings, and `advice`
     replaces that status's usual remedy.
     """
@@ -31,6 +33,7 @@ class Verdict:
     lower: float
     upper: float
     gap: float
+    value: float | None = None
     certified: bool = False
     violation: float = 0.0
     values: Values | None = None
@@ -54,14 +57,19 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
             remark = f"The bounds come from what it returned: {', '.join(finite)}"
     if answer.status == "unbounded" and certificate.lower == -math.inf:
         return _without_optimum(f, "unbounded")
+    advice = ""
+    if certificate.reducible_gap < certificate.gap / 2:
+        remark, advice = "Rounding error allows no closer bounds", certificate.cause
     return Verdict(
         _status(certificate.gap <= tol, answer),
         certificate.lower,
         certificate.upper,
         certificate.gap,
+        value=certificate.objectives[isinstance(f.objective, cp.Minimize)],
         certified=certificate.proven,
         values=f._from_point(certificate.point),
         remark=remark,
+        advice=advice,
     )
 
 

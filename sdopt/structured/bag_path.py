@@ -47,7 +47,7 @@ def weight_path(
         return W if V is None else V @ W
     W, w = np.empty((Phi.shape[1], len(lams))), None
     for k in np.argsort(-lams):
-        W[:, k] = w = PROGRAMMES[loss](rows, lams[k]).solve(Budget(tol), w).certificate.point["w"]
+        W[:, k] = w = PROGRAMMES[loss](rows, lams[k]).minimise(Budget(tol), w)[0]
     return W
 
 

@@ -17,8 +17,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from sdopt._base.arrays import EPS, Array
+from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
+from sdopt.structured.bag_rounding import primal_error, proved_dual
 from sdopt.structured.bag_rows import BagRows
 from sdopt.structured.budget import Budget
 from sdopt.structured.certificate import Certificate, Point, Run, relative_gap
@@ -26,6 +27,10 @@ from sdopt.structured.certificate import Certificate, Point, Run, relative_gap
 _FLOOR = 1.0  # the optimum crosses zero along the λ path
 _TIGHT_GAP = 1e-10
 _WORK_VECTORS = 50
+_CAUSE = (
+    "The columns of Phi are so nearly dependent, for their size and this lam, that the scores "
+    "cancel. Centre and scale the features, drop redundant ones, raise lam, or loosen tol."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,21 +66,26 @@ class BagProgramme(ABC):
         """D(v), where `pull` = Fᵀ(c∘(t/2 - v)) may be at hand.
 
         That product is known only to within its rounding error, which 1/λ can magnify without
-        limit. So of the vectors within that error, the one nearest to λw is taken: the bound is
-        exact for features that differ from F's by a relative (r + 16)·2⁻⁵².
+        limit. So of the vectors within that error, the one nearest to λw is taken. That steers the
+        algorithms; the certificate is then charged for it.
         """
-        rows = self.rows
-        pull = rows.pull(slope) if pull is None else pull
-        size = math.sqrt(rows.c @ (np.abs(rows.t) / 2 + np.abs(slope)) ** 2)
-        error = (len(w) + 16) * EPS * size * rows.column_norms
-        pull = np.minimum(np.maximum(self.lam * w, pull - error), pull + error)
-        value = float(rows.c @ ((slope - rows.t / 2) * rows.offset - self.conjugate(slope)))
+        pull = self.rows.nearest_pull(self.lam * w, slope, pull)
+        value = float(self.rows.c @ self.dual_terms(slope))
         if self.lam == 0:
             return -math.inf if pull.any() else value
         return value - float(pull @ pull) / (2 * self.lam)
 
+    def dual_terms(self, slope: Array) -> Array:
+        """(v - t/2)·o - E*(v), row by row."""
+        return (slope - self.rows.t / 2) * self.rows.offset - self.conjugate(slope)
+
     def solve(self, budget: Budget, start: Array | None = None) -> Run:
-        """Run the fast algorithm, from the weights `start` if given, such as a nearby λ's."""
+        """Run the fast algorithm, and certify what it finds."""
+        w, slope, method = self.minimise(budget, start)
+        return Run(self._certificate(w, slope, budget.tol), method)
+
+    def minimise(self, budget: Budget, start: Array | None = None) -> tuple[Array, Array, str]:
+        """The weights, the slopes and the method's name. `start` may be a nearby λ's weights."""
         n, V = len(self.rows.c), self.rows.directions
         require_memory(8 * _WORK_VECTORS * n, f"Solving for {n:,} bags", "Use fewer pairs.")
         inner = self if V is None else replace(self, rows=self.rows.reduced)
@@ -84,12 +94,7 @@ class BagProgramme(ABC):
         bounds = Bounds(inner)
         with np.errstate(all="ignore"):  # a trial point that overflows is simply not kept
             method = inner._minimise(bounds, budget, start)
-            if bounds.lower == -math.inf:  # a limit came before the first step
-                bounds.offer(bounds.w, bounds.slope)
-            if V is not None:
-                w, slope, bounds = V @ bounds.w, bounds.slope, Bounds(self)
-                bounds.offer(w, slope)
-        return Run(bounds.certificate(), method)
+        return bounds.w if V is None else V @ bounds.w, bounds.slope, method
 
     def certify(self, point: Point) -> Certificate:
         """Bound the optimum from above by the point's w, or by w = 0 if that is of no use.
@@ -112,12 +117,28 @@ class BagProgramme(ABC):
                 upper = self.primal(w)
             bounds.offer(w, slope)
         promising = bounds.w is w  # it beats w = 0
-        bounds.w, bounds.upper = w, upper
+        bounds.upper = upper
         if bounds.gap > (Budget.tol if "slope" in point else _TIGHT_GAP):
-            found = self.solve(Budget(_TIGHT_GAP), w if promising else None).certificate
-            if found.lower > bounds.lower:
-                bounds.lower, bounds.slope = found.lower, found.point["slope"]
-        return bounds.certificate()
+            # The slopes are rounded to fit the weights that were found along with them.
+            best, slope, _ = self.minimise(Budget(_TIGHT_GAP), w if promising else None)
+            return self._certificate(w, slope, _TIGHT_GAP, best)
+        return self._certificate(w, bounds.slope, _TIGHT_GAP)
+
+    def _certificate(
+        self, w: Array, slope: Array, tol: float, partner: Array | None = None
+    ) -> Certificate:
+        """The bounds of w and of the slopes, whose pull is about λ times `partner`, or else λw."""
+        partner = w if partner is None else partner
+        with np.errstate(all="ignore"):
+            g = self.rows.scores(w)
+            upper, pull = self.primal(w, g), self.rows.pull(slope)
+            dual = self.dual(slope, partner, pull)
+            wanted = dual - tol / 20 * max(abs(upper), _FLOOR)
+            lower = proved_dual(self, slope, partner, pull, wanted)
+            dual = lower if dual == -math.inf else dual
+            rounding = dual - lower if lower < dual else 0.0, primal_error(self, w, g)
+        point = {"w": w, "slope": slope}
+        return Certificate((dual, upper), rounding, _FLOOR, True, point, _CAUSE)
 
     def falls_without_end(self, change: Array) -> bool:
         """Whether the risk goes to -∞ as the scores move ever further along `change`."""
@@ -169,8 +190,4 @@ class Bounds:
 
     def finished(self, budget: Budget) -> bool:
         """Whether the gap is closed or a limit is reached."""
-        return self.gap <= budget.tol or budget.spent
-
-    def certificate(self) -> Certificate:
-        point = {"w": self.w, "slope": self.slope}
-        return Certificate(self.lower, self.upper, _FLOOR, point=point)
+        return self.gap <= 0.9 * budget.tol or budget.spent  # the rest is left for rounding

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg as la
 from scipy.linalg import blas, lapack
 
-from sdopt._base.arrays import Array, Indices, read_only
+from sdopt._base.arrays import EPS, Array, Indices, read_only
 from sdopt._base.memory import require_memory
 from sdopt.bags._factor import row_blocks, singular_directions, triangular_factor, well_conditioned
 from sdopt.bags._pairs import bag_weights
@@ -60,6 +60,18 @@ class BagRows:
     def pull(self, slope: Array) -> Array:
         """Fᵀ(c∘(t/2 - slope)): minus the risk's gradient, and λw at the optimum."""
         return self.F.T @ (self.c * (self.t / 2 - slope))
+
+    def pull_terms(self, slope: Array) -> Array:
+        """A bound on the sum of the sizes of the terms in each entry of `pull`."""
+        return np.asarray(
+            np.sqrt(self.c @ (np.abs(self.t) / 2 + np.abs(slope)) ** 2) * self.column_norms
+        )
+
+    def nearest_pull(self, target: Array, slope: Array, pull: Array | None = None) -> Array:
+        """Of the vectors that rounding could have turned into `pull`, the nearest to `target`."""
+        pull = self.pull(slope) if pull is None else pull
+        error = (len(target) + 16) * EPS * self.pull_terms(slope)
+        return np.minimum(np.maximum(target, pull - error), pull + error)
 
     @cached_property
     def gram(self) -> Array:

@@ -2,7 +2,13 @@
 
 import sys
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_STEP_OVER_START = 8
 
 
 @dataclass
@@ -17,6 +23,7 @@ class Budget:
     max_iter: int | None = None
     verbose: bool = False
     iterations: int = field(default=0, init=False)
+    _next_step: float = field(default=0.0, init=False)
     _started: float = field(default_factory=time.perf_counter, init=False)
 
     @property
@@ -28,8 +35,16 @@ class Budget:
     def spent(self) -> bool:
         """Whether the caller's limit on steps or on time is reached."""
         return (self.max_iter is not None and self.iterations >= self.max_iter) or (
-            self.time_limit is not None and self.elapsed >= self.time_limit
+            self.time_limit is not None and self.elapsed + self._next_step >= self.time_limit
         )
+
+    def paced(self, path: Iterable[T]) -> Iterator[T]:
+        """A start and its iterates, timed: `spent` is then true if the next would come too late."""
+        began, factor = self.elapsed, _STEP_OVER_START
+        for iterate in path:
+            self._next_step, factor = factor * (self.elapsed - began), 1
+            yield iterate
+            began = self.elapsed
 
     def step(self, method: str, **figures: float) -> None:
         """Count one step, and show its figures on standard error when verbose."""

@@ -13,30 +13,55 @@ Point: TypeAlias = Mapping[str, Array]
 
 @dataclass(frozen=True, eq=False)
 class Certificate:
-    """Bounds on a programme's optimum, each the objective of a feasible point.
+    """Bounds on a programme's optimum, from a feasible dual and a feasible primal point.
 
     Attributes
     ----------
-    lower, upper
-        The optimum lies between them, up to rounding.
+    objectives
+        The objectives of the two points as they were computed, the lesser side first.
+    rounding
+        How far rounding error, in the data and in that computation, may have flattered each.
     floor
         The least denominator of `gap`, for programmes whose optimum can be zero.
     proven
         False where a bound rests on an iterative eigenvalue estimate.
     point
-        The repaired primal and dual point that attains the bounds.
+        The repaired primal and dual point.
+    cause
+        What makes `rounding` large when it is, and the remedy: a sentence for the user.
     """
 
-    lower: float
-    upper: float
+    objectives: tuple[float, float]
+    rounding: tuple[float, float]
     floor: float
     proven: bool = True
     point: Point = field(default_factory=dict, repr=False)
+    cause: str = field(default="Rescale the data, or loosen tol.", repr=False)
+
+    @property
+    def lower(self) -> float:
+        """No less than this is the optimum."""
+        return float(self.objectives[0] - self.rounding[0])
+
+    @property
+    def upper(self) -> float:
+        """No more than this is the optimum."""
+        return float(self.objectives[1] + self.rounding[1])
 
     @property
     def gap(self) -> float:
         """(upper - lower)/max(|upper|, |lower|, floor); infinite when a bound is missing."""
         return relative_gap(self.lower, self.upper, self.floor)
+
+    @property
+    def reducible_gap(self) -> float:
+        """The part of `gap` that better points could close. The rest is owed to rounding."""
+        lower, upper = self.objectives
+        return relative_gap(min(lower, upper), upper, self.floor)
+
+    def settles(self, tol: float) -> bool:
+        """Whether to stop: the gap is within `tol`, or only rounding keeps it from that."""
+        return self.gap <= tol or self.reducible_gap <= tol / 10
 
 
 class Structure(Protocol):

@@ -1,7 +1,7 @@
 """Chooses the algorithm for each clustering programme.
 
 The low-rank method goes first where it applies. The interior-point method takes small problems,
-MMC with a balance, and whatever the low-rank method stalls on.
+MMC with a balance, and whatever the low-rank method stalls or diverges on.
 """
 
 from collections.abc import Callable
@@ -29,7 +29,7 @@ _LARGEST_DENSIFIED = 2000
 def solve_gmmc(record: GmmcRecord, budget: Budget) -> Run:
     """Solve GMMC or kernel learning."""
     split = by_components(record, lambda rest: solve_gmmc(rest, budget))
-    if split is not None and (split.certificate.gap <= budget.tol or budget.spent):
+    if split is not None and (split.certificate.settles(budget.tol) or budget.spent):
         return split
     if record.is_large_and_sparse and record.n > _LARGEST_DENSIFIED:
         return split or gmmc_low_rank(record, budget)
@@ -55,7 +55,7 @@ def _in_turn(
             first = low_rank(record, budget)
     if first is None:
         return interior(record, budget)
-    if first.certificate.gap > budget.tol and not budget.spent:
+    if not (first.certificate.settles(budget.tol) or budget.spent):
         with suppress(TooLargeError):
             return min(interior(record, budget), first, key=lambda run: run.certificate.gap)
     return first

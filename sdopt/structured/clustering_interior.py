@@ -64,7 +64,7 @@ def mmc_interior(record: MmcRecord, budget: Budget) -> Run:
 
     path = central_path(program, *_feasible_start(L, 2 * C))
     run = _follow(islice(path, _PATIENCE), point, record, budget)
-    if run.certificate.gap <= budget.tol or budget.spent or not fits(_BALANCED_BYTES * n**2):
+    if run.certificate.settles(budget.tol) or budget.spent or not fits(_BALANCED_BYTES * n**2):
         return run
     # Newton's method can cycle where h's curvature jumps. The larger form is purely conic, and
     # |Me| ≤ 2n is no constraint.
@@ -117,7 +117,7 @@ def _follow(
     """Walk the path, certifying only where the engine's own gap says that it may pay."""
     certificates: list[Certificate] = []
     pending, least = None, np.inf
-    for steps, iterate in enumerate(path):
+    for steps, iterate in enumerate(budget.paced(path)):
         size = max(abs(iterate.value), record.floor)
         gap = (iterate.complementarity + np.abs(iterate.stationarity) @ np.abs(iterate.y)) / size
         if steps:
@@ -129,7 +129,7 @@ def _follow(
         if pending is iterate and gap <= budget.tol / 2:
             certificates.append(record.certify(point(iterate)))
             pending = None
-            if certificates[-1].gap <= budget.tol:
+            if certificates[-1].settles(budget.tol):
                 break
     if pending is not None:
         certificates.append(record.certify(point(pending)))

@@ -16,13 +16,23 @@ import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Matrix, dense, squared_row_norms
 from sdopt._base.memory import require_memory
+from sdopt._base.rounding import rounding_error
 from sdopt.kernels._factors import clipped_factor
 from sdopt.kernels._spectrum import DENSE_UP_TO
+from sdopt.structured.budget import Budget
 from sdopt.structured.certificate import Certificate, Point
+from sdopt.structured.eigenpairs import feasible_multiple, leading_eigenpairs
 from sdopt.structured.operators import InverseOperator, Operator
 from sdopt.structured.pencils import DensePencil, KernelPencil, Pencil
 from sdopt.structured.sparse_pencil import SparsePencil
 from sdopt.structured.whitening import Whitener, whiten
+
+_MARGINS = (1e-7, 1e-5, 1e-3, 1e-1)
+_SINGULAR_KERNEL = "K + ridge·I is too close to singular. Raise the ridge, or loosen tol."
+_SINGULAR_GRAPH = (
+    "A is too close to singular: some points are all but cut off from the rest. Widen the kernel, "
+    "remove outliers, or loosen tol."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +85,21 @@ class GmmcRecord:
             A += weight * dense(operator.matrix)
         return A
 
-    def energies(self, V: Array) -> Array:
-        """tr(A(β)VVᵀ) at each corner of the simplex."""
-        shared = np.sum((self.links @ V) ** 2) + self.C_e * np.sum(V.sum(axis=0) ** 2)
-        return np.array([operator.energy(V) + shared for operator in self.operators])
+    def energies(self, V: Array) -> tuple[Array, Array]:
+        """tr(A(β)VVᵀ) at each corner of the simplex, and the rounding error of each."""
+        # The pairs and the balance give squared norms of sums that cancel.
+        weights, size = np.array([1.0, self.C_e]), np.abs(V)
+        norms = np.array([la.norm(self.links @ V), la.norm(V.sum(axis=0))])
+        slips = np.array([la.norm(abs(self.links) @ size), la.norm(size.sum(axis=0))])
+        slips *= rounding_error(self.n)
+        own, errors = np.array([operator.energy(V) for operator in self.operators]).T
+        return own + weights @ norms**2, errors + weights @ (slips * (2 * norms + slips))
+
+    def product(self, beta: Array, V: Array) -> Array:
+        """A(β)V."""
+        AV = self.links.T @ (self.links @ V) + self.C_e * V.sum(axis=0)
+        AV += sum(weight * (op.matrix @ V) for weight, op in zip(beta, self.operators, strict=True))
+        return np.asarray(AV)
 
     def whitener(self, beta: Array) -> Whitener:
         """R with A(β)⁻¹ = RRᵀ."""
@@ -115,42 +136,67 @@ class GmmcRecord:
 
         # γ is feasible once divided by the largest generalised eigenvalue of (diag γ, A).
         if self.is_large_and_sparse:
-            spectrum = self.pencil().spectrum(gamma, beta, V)
+            pencil, start = self.pencil(), None if V is None else (V, self.product(beta, V))
+            pencil.adapt(beta, 0.0)
+            spectrum = leading_eigenpairs(pencil, gamma, beta, start, Budget(_MARGINS[0]))
+            feasible = feasible_multiple(pencil, gamma / spectrum.excess, beta, _MARGINS)
+            proven, doubt = pencil.can_prove, 0.0
         else:
-            spectrum = self.whitener(beta).spectrum(gamma)
+            whitener = self.whitener(beta)
+            spectrum = whitener.spectrum(gamma)
+            feasible, proven, doubt = gamma / spectrum.excess, True, whitener.doubt
         if V is None:
             V = self._complementary_factor(spectrum.leading(0.999 * spectrum.values[0]), gamma)
-        return self.bounds(gamma * spectrum.feasible_scale, beta, V, proven=spectrum.proven)
+        return self.bounds(feasible, beta, V, proven=proven, doubt=doubt)
 
-    def bounds(self, gamma: Array, beta: Array, V: Array, *, proven: bool) -> Certificate:
-        """The certificate of a γ that is known to satisfy the matrix inequality."""
-        gamma = np.minimum(gamma, self.C_delta)
-        upper, V = self._repair(V)
-        point = {"gamma": gamma, "beta": beta, "V": V}
-        return Certificate(float(gamma.sum()), upper, self.floor, proven, point)
+    def bounds(
+        self, gamma: Array, beta: Array, V: Array, *, proven: bool, doubt: float = 0.0
+    ) -> Certificate:
+        """The certificate of a γ such that (1 - `doubt`)·γ satisfies the matrix inequality."""
+        gamma, operator = np.minimum(gamma, self.C_delta), self.operators[0]
+        # If A⁻¹ is off by ε in norm, diag γ ⪯ A still holds for γ/(1 + ε·max γ).
+        doubt += operator.uncertainty * gamma.max() + rounding_error(self.n)
+        upper, error, V = self._repair(V)
+        return Certificate(
+            (float(gamma.sum()), upper),
+            (float(gamma.sum() * min(doubt, 1.0)), error),
+            self.floor,
+            proven,
+            {"gamma": gamma, "beta": beta, "V": V},
+            _SINGULAR_KERNEL if isinstance(operator, InverseOperator) else _SINGULAR_GRAPH,
+        )
 
-    def _repair(self, V: Array) -> tuple[float, Array]:
-        """The upper bound and its factor: V rescaled as a whole, or with its short rows raised."""
+    def _repair(self, V: Array) -> tuple[float, float, Array]:
+        """The primal objective, its rounding error, and a feasible factor.
+
+        That is V with its short rows raised, or V rescaled as a whole, whichever costs less.
+        """
         if not V.any():
             V = np.resize([1.0, -1.0], (self.n, 1))
-        lengths = squared_row_norms(V)
+        # Lengths are rounded down, so that a row that seems long enough is.
+        lengths = squared_row_norms(V) * (1 - 2 * rounding_error(V.shape[1]))
         raised = V / np.sqrt(np.where(lengths > 0, np.minimum(lengths, 1.0), 1.0))[:, None]
         raised[lengths == 0, 0] = 1.0
-        energy = self.energies(V).max()
+        candidates = [(*self._largest_energy(raised), raised)]
+
+        energy, error = self._largest_energy(V)
         scale = _best_scale(energy, lengths, self.C_delta)
-        if math.isfinite(self.C_delta):
-            rescaled = scale * energy + self.C_delta * np.maximum(1 - scale * lengths, 0.0).sum()
-        else:
-            rescaled = scale * energy if lengths.min() > 0 else math.inf
-        upper = float(self.energies(raised).max())
-        return (float(rescaled), math.sqrt(scale) * V) if rescaled <= upper else (upper, raised)
+        if math.isfinite(self.C_delta) or lengths.min() > 0:
+            shortfall = np.maximum(1 - scale * lengths, 0.0).sum()
+            cost = scale * energy + (self.C_delta * shortfall if self.C_delta < math.inf else 0.0)
+            error = (scale * error if scale else 0.0) + rounding_error(self.n) * cost
+            candidates.insert(0, (float(cost), float(error), math.sqrt(scale) * V))
+        return min(candidates, key=lambda candidate: candidate[0])
+
+    def _largest_energy(self, V: Array) -> tuple[float, float]:
+        energies, errors = self.energies(V)
+        return float(energies.max()), float(errors.max())
 
     def _stationary_gamma(self, V: Array | None, beta: Array) -> Array:
         """The γ that best satisfies AV = diag(γ)V."""
         if V is None:
             return np.ones(self.n)
-        AV = self.links.T @ (self.links @ V) + self.C_e * V.sum(axis=0)
-        AV += sum(weight * (op.matrix @ V) for weight, op in zip(beta, self.operators, strict=True))
+        AV = self.product(beta, V)
         return np.asarray(np.einsum("ij,ij->i", AV, V) / np.maximum(squared_row_norms(V), 1e-12))
 
     def _complementary_factor(self, N: Array, gamma: Array) -> Array:

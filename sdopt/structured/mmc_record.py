@@ -4,15 +4,22 @@ primal   min s + 2C Σ(1 - u_i)₊   s.t.  M∘K ⪰ uuᵀ/s,  M ⪰ 0,  M_ii = 
 dual     max 2eᵀα - eᵀμ - ℓ‖ρ‖₁   s.t.  diag μ + (ρeᵀ + eρᵀ)/2 ⪰ K∘ααᵀ,  0 ≤ α ≤ C
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sdopt._base.arrays import Array, read_only, squared_row_norms
+from sdopt._base.rounding import rounding_error
 from sdopt.structured.certificate import Certificate, Point
 from sdopt.structured.lmi_engine import central_path
 from sdopt.structured.lmi_program import Program, Quadratic, box
+
+_CAUSE = (
+    "The rounding of K's own entries, magnified by C, moves the optimum that far. Centre the "
+    "points before computing K, lower C, or loosen tol."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +37,14 @@ class MmcRecord:
         The weight of the margin errors.
     balance
         ℓ, or None for no constraint.
+    uncertainty
+        The norm of the difference between LLᵀ and the kernel matrix that it stands for.
     """
 
     L: Array
     C: float
     balance: float | None
+    uncertainty: float = 0.0
 
     @property
     def n(self) -> int:
@@ -72,20 +82,41 @@ class MmcRecord:
             "mu": point.get("mu", alpha * primal["u"]),  # as complementary slackness would have it
             "rho": point.get("rho", np.zeros(self.n)) * (self.balance is not None),
         }
-        dual["mu"] = dual["mu"] - np.linalg.eigvalsh(self.dual_slack(dual))[0]
+        values = np.linalg.eigvalsh(self.dual_slack(dual))
+        error = rounding_error(self.n) * max(np.abs(values).max(), np.abs(dual["mu"]).max())
+        dual["mu"] = dual["mu"] - values[0] + error
         return self._bounds({**primal, **dual})
 
     def _bounds(self, point: Point) -> Certificate:
-        u, s = _best_multiple(point["u"], float(point["s"]), self.C)
-        upper = s + 2 * self.C * np.maximum(1 - u, 0.0).sum()
-        lower = 2 * point["alpha"].sum() - point["mu"].sum()
-        lower -= (self.balance or 0.0) * np.abs(point["rho"]).sum()
+        C, alpha, rounding = self.C, point["alpha"], rounding_error(self.n)
+        gains = 2 * alpha, -point["mu"], -(self.balance or 0.0) * np.abs(point["rho"])
+        lower = float(np.sum(gains))
+        # For a kernel matrix that is larger by ε·I, μ must rise by ε·α².
+        below = rounding * np.abs(gains).sum() + self.uncertainty * (alpha @ alpha)
+
+        u, s = _best_multiple(point["u"], float(point["s"]), C)
+        upper = float(s + 2 * C * np.maximum(1 - u, 0.0).sum())
+        above = self._for_any_kernel(upper * (1 + rounding)) - upper
         repaired = {**point, "u": u, "s": np.array(s)}
-        return Certificate(float(lower), float(upper), self.floor, point=repaired)
+        return Certificate((lower, upper), (below, above), self.floor, True, repaired, _CAUSE)
+
+    def _for_any_kernel(self, upper: float) -> float:
+        """From an upper bound for LLᵀ, one for every kernel matrix within `uncertainty` of it.
+
+        The SVM's optimum t on such a matrix has t ≤ upper + ε‖α‖², and ‖α‖² ≤ min(C·t, t²).
+        """
+        epsilon, bounds = self.uncertainty, [2 * self.C * self.n * (1 + rounding_error(1))]
+        if epsilon * self.C < 1:
+            bounds.append(upper / (1 - epsilon * self.C))
+        if 4 * epsilon * upper < 1:
+            bounds.append(2 * upper / (1 + math.sqrt(1 - 4 * epsilon * upper)))
+        return max(min(bounds), upper)
 
     def _primal_from_weights(self, U: Array) -> Point:
-        V = self.L @ U
-        return {"V": _unit_rows(V), "u": np.sqrt(squared_row_norms(V)), "s": np.array(np.sum(U**2))}
+        """The margins u are rounded down, and s up, so that the point is truly feasible."""
+        V, s = self.L @ U, np.sum(U**2) * (1 + rounding_error(U.size))
+        error = 2 * rounding_error(len(U)) * np.sqrt(s * squared_row_norms(self.L))
+        return {"V": _unit_rows(V), "u": np.sqrt(squared_row_norms(V)) - error, "s": np.array(s)}
 
     def _primal(self, point: Point) -> Point:
         V = _unit_rows(point.get("V", np.eye(self.n)))
@@ -94,7 +125,8 @@ class MmcRecord:
         # Any a gives a bound, but only the SVM's own for this M gives a tight one.
         G = V @ V.T * self.K
         a = _svm_dual(G, self.C)
-        return {"V": V, "u": G @ a, "s": np.maximum(a @ G @ a, 0.0), "alpha": a}
+        u, error = G @ a, 2 * rounding_error(self.n) * (np.abs(G) @ a)
+        return {"V": V, "u": u - error, "s": np.maximum(a @ (u + error), 0.0), "alpha": a}
 
 
 def _unit_rows(V: Array) -> Array:

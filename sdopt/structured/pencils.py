@@ -6,26 +6,35 @@ import numpy as np
 import scipy.linalg as la
 
 from sdopt._base.arrays import Array
-from sdopt.kernels._factors import kernel_factor
-from sdopt.structured.low_rank import Metric
-from sdopt.structured.whitening import NOISE, Spectrum, Whitener, whiten
+from sdopt._base.rounding import rounding_error
+from sdopt.structured.whitening import cholesky_noise
 
 SHIFT = 1e-10
-"""A preconditioner inverts A plus this share of its mean eigenvalue, since A may be singular."""
+"""A preconditioner inverts A plus at least this share of its mean eigenvalue: A may be singular."""
 
 
-class Pencil(Metric, Protocol):
-    """The pair (diag γ, A(β))."""
+class Pencil(Protocol):
+    """The pair (diag γ, A(β)), with an approximation to the inverse of A(β)."""
+
+    @property
+    def compliance(self) -> Array:
+        """About the diagonal of A⁻¹: how far each row of V gives way to a force on it."""
 
     @property
     def can_prove(self) -> bool:
         """Whether `admits` rests on a factorisation."""
 
-    def admits(self, gamma: Array, beta: Array) -> bool:
-        """Whether diag γ ⪯ A(β)."""
+    def precondition(self, G: Array) -> Array:
+        """A stack whose first layer is about G·A⁻¹. `images` understands the others."""
 
-    def spectrum(self, gamma: Array, beta: Array, V: Array | None) -> Spectrum:
-        """The leading generalised eigenpairs: dearer than `admits`, but they say what is wrong."""
+    def images(self, stack: Array) -> Array:
+        """The first layer times each A_k."""
+
+    def adapt(self, beta: Array, shift: float) -> None:
+        """Precondition by A(β) + shift·I from now on, if that differs enough to matter."""
+
+    def admits(self, gamma: Array, beta: Array) -> bool:
+        """Whether diag γ ⪯ A(β), with room for the test's own rounding."""
 
 
 class KernelPencil:
@@ -46,17 +55,14 @@ class KernelPencil:
     def images(self, stack: Array) -> Array:
         return stack[1:]
 
-    def adapt(self, beta: Array) -> None:
-        """There is one operator, so nothing moves."""
+    def adapt(self, beta: Array, shift: float) -> None:
+        """B is the only preconditioner whose image is known."""
 
     def admits(self, gamma: Array, beta: Array) -> bool:
         support = np.flatnonzero(gamma)
         root = np.sqrt(gamma[support])
         slack = self._B[support][:, support] * root * -root[:, None]
-        return _exceeds(slack, -1.0)
-
-    def spectrum(self, gamma: Array, beta: Array, V: Array | None) -> Spectrum:
-        return Whitener(kernel_factor(self._B, "K")).spectrum(gamma)
+        return _exceeds(slack, 4 * rounding_error(len(slack)) - 1)
 
 
 class DensePencil:
@@ -66,7 +72,7 @@ class DensePencil:
 
     def __init__(self, matrices: Array) -> None:
         self._matrices = matrices
-        self._invert(np.full(len(matrices), 1 / len(matrices)))
+        self._invert(np.full(len(matrices), 1 / len(matrices)), 0.0)
 
     def precondition(self, G: Array) -> Array:
         step = G @ self._inverse
@@ -76,23 +82,20 @@ class DensePencil:
     def images(self, stack: Array) -> Array:
         return stack[1:] if len(self._matrices) == 1 else stack[0] @ self._matrices
 
-    def adapt(self, beta: Array) -> None:
-        if has_moved(beta, self._beta):
-            self._invert(beta)
+    def adapt(self, beta: Array, shift: float) -> None:
+        if has_moved(beta, shift, self._beta, self._shift):
+            self._invert(beta, shift)
 
     def admits(self, gamma: Array, beta: Array) -> bool:
         A = self._mixture(beta)
-        return _exceeds(A, gamma + NOISE * la.norm(A, np.inf))
-
-    def spectrum(self, gamma: Array, beta: Array, V: Array | None) -> Spectrum:
-        return whiten(self._mixture(beta)).spectrum(gamma)
+        return _exceeds(A, gamma + cholesky_noise(A))
 
     def _mixture(self, beta: Array) -> Array:
         return np.tensordot(beta, self._matrices, 1)
 
-    def _invert(self, beta: Array) -> None:
+    def _invert(self, beta: Array, shift: float) -> None:
         A = self._mixture(beta)
-        self._beta, self._shift = beta, SHIFT * np.trace(A) / len(A)
+        self._beta, self._shift = beta, max(shift, SHIFT * np.trace(A) / len(A))
         A[np.diag_indices_from(A)] += self._shift
         root = la.cholesky(A.T, lower=True, overwrite_a=True, check_finite=False)
         triangle = la.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
@@ -101,9 +104,14 @@ class DensePencil:
         self.compliance = self._inverse.diagonal()
 
 
-def has_moved(beta: Array, old: Array) -> bool:
-    """Whether a preconditioner made for the mixture `old` is due for renewal."""
-    return bool(np.abs(beta - old).sum() > 0.5)
+def has_moved(beta: Array, shift: float, old_beta: Array, old_shift: float) -> bool:
+    """Whether a preconditioner is due for renewal.
+
+    Ratios count, not differences: a small weight on a connected graph may be all that keeps a
+    mixture of disconnected ones definite.
+    """
+    ratios = (beta + 0.02) / (old_beta + 0.02)
+    return bool(ratios.max() > 4 * ratios.min() or shift > 4 * old_shift)
 
 
 def _exceeds(matrix: Array, diagonal: Array | float) -> bool:

@@ -6,25 +6,22 @@ would fill in, but the graph is well connected: its diagonal preconditions well 
 feasibility rests on an iterative test.
 """
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-import scipy.linalg as la
 import scipy.sparse as sp
-from scipy.sparse.linalg import lobpcg, splu
+from scipy.sparse.linalg import splu
 
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import fits
+from sdopt._base.rounding import rounding_error
 from sdopt.kernels._spectrum import hop_counts
 from sdopt.structured.pencils import SHIFT, has_moved
-from sdopt.structured.whitening import LEADING, NOISE, Spectrum
 
 _SMALL_SEPARATOR = 1200
-_MOST_RESTARTS, _MOST_CG_STEPS = 200, 3000
+_MOST_CG_STEPS = 3000
 _CHANCE_OF_A_MISS = 1e-6
-_MARGINS = (1e-7, 1e-5, 1e-3, 1e-1)
 
 
 class SparsePencil:
@@ -47,7 +44,8 @@ class SparsePencil:
         self.can_prove = bool(
             separator <= max(_SMALL_SEPARATOR, 10 * np.sqrt(n)) and fits(24 * fill)
         )
-        self._follow(np.full(len(laplacians), 1 / len(laplacians)))
+        self._noise = rounding_error(separator)
+        self._follow(np.full(len(laplacians), 1 / len(laplacians)), 0.0)
 
     def precondition(self, G: Array) -> Array:
         self._inverse = self._inverse or self._invert()
@@ -56,9 +54,9 @@ class SparsePencil:
     def images(self, stack: Array) -> Array:
         return np.array([self._times(part, stack[0]) for part in self._parts])
 
-    def adapt(self, beta: Array) -> None:
-        if has_moved(beta, self._beta):
-            self._follow(beta)
+    def adapt(self, beta: Array, shift: float) -> None:
+        if has_moved(beta, shift, self._beta, self._shift):
+            self._follow(beta, shift)
 
     def admits(self, gamma: Array, beta: Array) -> bool:
         S = self._mixture(beta)
@@ -66,7 +64,7 @@ class SparsePencil:
             return self._seems_definite(S - sp.diags_array(gamma))
         self._inverse = None  # its factor is as large as the next, and is seldom needed again
         try:
-            factor = _factor(S - sp.diags_array(gamma + 2 * NOISE * S.diagonal()))
+            factor = _factor(S - sp.diags_array(gamma + self._noise * S.diagonal()))
         except RuntimeError:  # exactly singular
             return False
         if not np.array_equal(factor.perm_r, factor.perm_c):
@@ -76,15 +74,6 @@ class SparsePencil:
         lifted = 1 + self._C_e * factor.solve(np.ones(self._n)).sum() < 0
         return bool(negative == 0 or (negative == 1 and lifted))
 
-    def spectrum(self, gamma: Array, beta: Array, V: Array | None) -> Spectrum:
-        self.adapt(beta)
-        values, vectors = self._eigenpairs(gamma, beta, V)
-        scales = [(1 - margin) / values[0] for margin in _MARGINS] if values[0] > 0 else [0.0]
-        if not self.can_prove:
-            return Spectrum(values, vectors, scales[0], proven=False)
-        scale = next((s for s in scales if self.admits(s * gamma, beta)), 0.0)
-        return Spectrum(values, vectors, scale)
-
     def _times(self, S: Matrix, W: Array) -> Array:
         # Row by row, because one vector stays in the cache where several do not.
         return np.array([S @ w + self._C_e * w.sum() for w in W])
@@ -92,9 +81,9 @@ class SparsePencil:
     def _mixture(self, beta: Array) -> Matrix:
         return sum(weight * part for weight, part in zip(beta, self._parts, strict=True) if weight)
 
-    def _follow(self, beta: Array) -> None:
+    def _follow(self, beta: Array, shift: float) -> None:
         diagonal = beta @ [part.diagonal() for part in self._parts]
-        self._beta, self._shift = beta, SHIFT * diagonal.mean()
+        self._beta, self._shift = beta, max(shift, SHIFT * diagonal.mean())
         self.compliance = 1 / (diagonal + self._shift)
         self._inverse = None
 
@@ -132,39 +121,6 @@ class SparsePencil:
                 break
             residual -= size / curvature * image
         return False
-
-    def _eigenpairs(self, gamma: Array, beta: Array, V: Array | None) -> tuple[Array, Array]:
-        """LOBPCG from V and two random vectors, until the top value settles."""
-        S, n = self._mixture(beta), self._n
-        X = self.precondition(np.random.default_rng(0).standard_normal((2, n)))[0].T
-        if V is not None and V.any():
-            strengths, rotation = la.eigh(V.T @ V)
-            X = np.hstack([V @ rotation[:, strengths > 1e-6 * strengths[-1]][:, -LEADING:], X])
-        previous = None
-        for _ in range(_MOST_RESTARTS):
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")  # it warns of each early stop
-                    values, X = lobpcg(
-                        lambda X: gamma[:, None] * X,
-                        la.qr(X, mode="economic")[0],
-                        B=lambda X: self._times(S, np.ascontiguousarray(X.T)).T,
-                        M=lambda X: self.precondition(X.T)[0].T,
-                        tol=1e-12 * np.sqrt(S.diagonal().mean()),
-                        maxiter=10,
-                    )
-            except ValueError:  # A is singular to working precision
-                break
-            if previous is not None and _has_settled(values, previous):
-                return values, X
-            previous = values
-        # An estimate that never settled will do only where a factorisation is to confirm it.
-        return (previous if self.can_prove and previous is not None else np.full(1, np.inf)), X
-
-
-def _has_settled(values: Array, previous: Array) -> bool:
-    """Whether no Ritz value, rising ten times as far again, would pass the top one."""
-    return bool((values + 10 * (values - previous) <= values[0] * (1 + 1e-7)).all())
 
 
 def _factor(S: Matrix) -> Any:

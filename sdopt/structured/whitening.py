@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg as la
 
-from sdopt._base.arrays import Array, Matrix
-
-NOISE = 4e-16
-"""Eigenvalues below this share of the largest cannot be told from zero."""
+from sdopt._base.arrays import EPS, Array, Matrix, squared_row_norms
+from sdopt._base.rounding import rounding_error
 
 LEADING = 16
 """How many generalised eigenvectors a `Spectrum` holds at most."""
@@ -19,15 +17,15 @@ LEADING = 16
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """The largest generalised eigenvalues of (diag γ, A), descending, and their vectors.
-
-    γ·`feasible_scale` satisfies diag γ ⪯ A: surely if `proven`, else by an iterative estimate.
-    """
+    """The largest generalised eigenvalues of (diag γ, A), descending, and their vectors."""
 
     values: Array
     vectors: Array
-    feasible_scale: float
-    proven: bool = True
+
+    @property
+    def excess(self) -> float:
+        """What γ must be divided by, to reach the boundary of diag γ ⪯ A."""
+        return float(self.values[0]) if self.values[0] > 0 else np.inf
 
     def leading(self, least: float) -> Array:
         """The vectors whose eigenvalue is at least `least`, and the first in any case."""
@@ -36,34 +34,48 @@ class Spectrum:
 
 @dataclass(frozen=True, eq=False)
 class Whitener:
-    """R, and the share of A's least eigenvalue that rounding leaves certain (0 if singular)."""
+    """R, and a diagonal matrix `noise` such that A ⪰ (RRᵀ)⁻¹ - noise despite rounding."""
 
     R: Array
-    certain: float = 1.0
+    noise: Array | float = 0.0
+
+    @property
+    def doubt(self) -> float:
+        """The share of (RRᵀ)⁻¹ that may be rounding error, in any direction: 1 if A is singular."""
+        share = np.sum(self.noise * squared_row_norms(self.R)) + 4 * rounding_error(len(self.R))
+        return min(float(share), 1.0)
 
     def stiffened(self, rows: Matrix) -> "Whitener":
         """The whitener of A + BᵀB, for B = `rows`."""
         if rows.shape[0] == 0:
             return self
         _, s, Ut = la.svd(rows @ self.R, full_matrices=False, lapack_driver="gesvd")
-        return Whitener(self.R - (self.R @ Ut.T * (1 - 1 / np.hypot(1, s))) @ Ut, self.certain)
+        return Whitener(self.R - (self.R @ Ut.T * (1 - 1 / np.hypot(1, s))) @ Ut, self.noise)
 
     def spectrum(self, gamma: Array) -> Spectrum:
         """The spectrum of (diag γ, A), which is that of Rᵀdiag(γ)R."""
         scaled = np.sqrt(gamma)[:, None] * self.R
         # All of them, because LAPACK's routine for a subset fails on tight clusters.
         values, vectors = la.eigh(scaled.T @ scaled, driver="evd")
-        scale = self.certain / values[-1] if values[-1] > 0 else 0.0
-        return Spectrum(values[::-1][:LEADING], self.R @ vectors[:, ::-1][:, :LEADING], scale)
+        return Spectrum(values[::-1][:LEADING], self.R @ vectors[:, ::-1][:, :LEADING])
 
 
 def whiten(A: Array) -> Whitener:
-    """The whitener of a positive semidefinite matrix, by Cholesky where that is accurate."""
+    """The whitener of a positive semidefinite matrix."""
+    noise = cholesky_noise(A)
     root, failed = la.lapack.dpotrf(A, lower=True, clean=True)
-    inverse_condition = 0.0 if failed else la.lapack.dpocon(root, la.norm(A, 1), "L")[0]
-    if inverse_condition > 1e-7:
-        return Whitener(la.lapack.dtrtri(root, lower=True)[0].T, 1 - NOISE / inverse_condition)
-    values, vectors = la.eigh(A, driver="evd", check_finite=False)
-    noise = NOISE * values[-1]
-    values = np.maximum(values, noise)
-    return Whitener(vectors / np.sqrt(values), 1 - noise / values[0])
+    lift = noise
+    while failed:  # A is singular to working precision
+        root, failed = la.lapack.dpotrf(A + np.diag(lift), lower=True, clean=True)
+        noise, lift = noise + lift, 4 * lift
+    return Whitener(la.lapack.dtrtri(root, lower=True, overwrite_c=True)[0].T, noise)
+
+
+def cholesky_noise(A: Array) -> Array:
+    """A diagonal matrix that outweighs the rounding of A's entries, and of its Cholesky factor.
+
+    Both are relative to √(A_ii·A_jj), so a weakly held point is not charged for the others.
+    """
+    diagonal = np.maximum(A.diagonal(), EPS**2 * A.diagonal().max())
+    root = np.sqrt(diagonal)
+    return np.asarray(rounding_error(len(A)) * diagonal + EPS * root * (np.abs(A) @ (1 / root)))
