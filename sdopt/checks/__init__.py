@@ -6,11 +6,11 @@ formulas against a separate transcription of the source on generated inputs. `ve
 generalisation bound on samples.
 """
 
-from sdopt.checks._catalogue import verify
-from sdopt.checks._check import Report
-from sdopt.checks._own_loss import Finding, LossReport, check_loss
-from sdopt.checks._simulation import Simulation, simulate_bound
-from sdopt.checks._step import Step
+from sdopt.checks.catalogue import verify
+from sdopt.checks.check import Report
+from sdopt.checks.sd.simulation import Simulation, simulate_bound
+from sdopt.checks.sd.user_loss import Finding, LossReport, check_loss
+from sdopt.checks.step import Step
 
 __all__ = [
     "Finding",

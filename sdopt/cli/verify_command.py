@@ -60,7 +60,7 @@ def run(
 
 
 def _verify(names: tuple[str, ...], seed: int, trials: int | None, as_json: bool) -> int:
-    from sdopt.checks._catalogue import select, verify
+    from sdopt.checks.catalogue import select, verify
 
     reports = []
     for check in select(*names):
@@ -77,7 +77,7 @@ def _verify(names: tuple[str, ...], seed: int, trials: int | None, as_json: bool
 
 
 def _list(names: tuple[str, ...], as_json: bool) -> int:
-    from sdopt.checks._catalogue import select
+    from sdopt.checks.catalogue import select
 
     rows = [{"name": c.name, "source": c.source, "claim": c.claim} for c in select(*names)]
     lines = (f"{row['name']:<22}{row['source']}\n" for row in rows)

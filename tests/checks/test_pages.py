@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sdopt.checks._catalogue import GROUPS, select
+from sdopt.checks.catalogue import GROUPS, select
 
 ROOT = Path(__file__).parents[2]
 

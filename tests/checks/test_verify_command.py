@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sdopt.checks._catalogue import CHECKS
+from sdopt.checks.catalogue import CHECKS
 from sdopt.cli import main
 from tests.checks.faults import fault
 

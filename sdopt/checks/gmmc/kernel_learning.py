@@ -7,26 +7,23 @@ import numpy as np
 import scipy.linalg as la
 import sympy as sp
 
-from sdopt import kernels
+from sdopt import gmmc, kernel_learning, kernels
 from sdopt._base.arrays import Array
-from sdopt.checks._check import Check
-from sdopt.checks._draw import Draw
-from sdopt.checks._optima import as_written, optimum, structured
-from sdopt.checks._slides import (
-    POINTS,
+from sdopt.checks.check import Check
+from sdopt.checks.clustering import POINTS, draw_points, rbf_kernel, slide
+from sdopt.checks.draw import Draw
+from sdopt.checks.gmmc.reference import (
     Instance,
     brute_force,
-    draw_points,
     dual_of_dual,
-    gaussian,
     laplacian,
     least_eigenvalue,
     lmi_matrix,
-    slide,
 )
-from sdopt.checks._step import (
-    POINT,
-    SOLVER,
+from sdopt.checks.optima import cvxpy_optimum, optimum, solve_structured
+from sdopt.checks.step import (
+    POINT_TOL,
+    VALUE_TOL,
     Step,
     as_printed,
     at_most,
@@ -34,8 +31,6 @@ from sdopt.checks._step import (
     equal,
     proved,
 )
-from sdopt.formulations.generalized import gmmc
-from sdopt.formulations.learned_kernel import kernel_learning
 
 SOURCE = slide("Unsupervised Kernel Learning")
 
@@ -47,7 +42,7 @@ def _draw_widths(draw: Draw) -> Array:
 
 def _draw_kernels(draw: Draw) -> Array:
     X = draw_points(draw)
-    return np.array([gaussian(X, width) for width in _draw_widths(draw)])
+    return np.array([rbf_kernel(X, width) for width in _draw_widths(draw)])
 
 
 def _spectrally_scaled(K: Array) -> Array:
@@ -63,12 +58,14 @@ def nonconvex() -> Iterator[Step]:
         sp.diff(1 / mixture, beta, 2),
         2 * (a - b) ** 2 / mixture**3,
     )
-    narrow, wide = gaussian(POINTS, 0.2), gaussian(POINTS, 1.0)
+    narrow, wide = rbf_kernel(POINTS, 0.2), rbf_kernel(POINTS, 1.0)
     ends = [Instance(K, "inverse", C_e=1.0) for K in (narrow, wide)]
-    gammas = np.array([structured(end.given_to(gmmc))["gamma"] for end in ends])
+    gammas = np.array([solve_structured(end.build(gmmc))["gamma"] for end in ends])
     slacks = [least_eigenvalue(end.A - np.diag(g)) for end, g in zip(ends, gammas, strict=True)]
-    yield at_most("Two feasible points (β, γ): 0 ≤ the LMI's least eigenvalue", 0, slacks, SOLVER)
-    middle = Instance((narrow + wide) / 2, "inverse", C_e=1.0).given_to(gmmc)
+    yield at_most(
+        "Two feasible points (β, γ): 0 ≤ the LMI's least eigenvalue", 0, slacks, VALUE_TOL
+    )
+    middle = Instance((narrow + wide) / 2, "inverse", C_e=1.0).build(gmmc)
     slack = least_eigenvalue(lmi_matrix(middle, gamma=gammas.mean(axis=0)))
     yield counterexample(at_most("Their midpoint is feasible too", 0, slack))
 
@@ -102,37 +99,39 @@ def harmonic_mean(draw: Draw) -> Iterator[Step]:
     )
 
 
-def dominates(draw: Draw) -> Iterator[Step]:
+def mixture_dominates(draw: Draw) -> Iterator[Step]:
     Ks, C_e = _draw_kernels(draw), draw.number(0.1, 3)
     n, Ls = Ks.shape[1], [_spectrally_scaled(K) for K in Ks]
     f = kernel_learning(list(Ks), C_e=C_e)
-    result = structured(f)
+    result = solve_structured(f)
     singles = [dual_of_dual(L + C_e, n)[0] for L in Ls]
-    yield at_most("GMMC with each single kernel ≤ kernel_learning", singles, result.value, SOLVER)
+    yield at_most(
+        "GMMC with each single kernel ≤ kernel_learning", singles, result.value, VALUE_TOL
+    )
     M = cp.Variable((n, n), PSD=True)
     worst = cp.maximum(*(cp.trace((L + C_e) @ M) for L in Ls))
     yield equal(
         "kernel_learning, as written and structured = min over M of max over k of tr(A_k·M)",
-        [as_written(f), result.value],
+        [cvxpy_optimum(f), result.value],
         optimum(cp.Minimize(worst), [cp.diag(M) >= 1]),
-        SOLVER,
+        VALUE_TOL,
     )
     best = brute_force(np.tensordot(result["beta"], Ls, 1) + C_e)
-    yield at_most("It is ≤ the best of all labellings at its own β", result.value, best, SOLVER)
+    yield at_most("It is ≤ the best of all labellings at its own β", result.value, best, VALUE_TOL)
 
 
 def scale_example() -> Iterator[Step]:
-    Ks = [gaussian(POINTS, width) for width in (0.7, 50.0)]
+    Ks = [rbf_kernel(POINTS, width) for width in (0.7, 50.0)]
     printed, scaled = (
-        structured(kernel_learning(Ks, scale=scale, C_e=10.0))["beta"][1]
+        solve_structured(kernel_learning(Ks, scale=scale, C_e=10.0))["beta"][1]
         for scale in ("none", "spectral")
     )
     statement = "{}, the weight of a kernel 20 times as wide as the data = 0"
     yield as_printed(equal(statement.format("Unscaled"), printed, 0))
-    yield equal(statement.format("Scaled"), scaled, 0, POINT)
+    yield equal(statement.format("Scaled"), scaled, 0, POINT_TOL)
 
 
-def widest(draw: Draw) -> Iterator[Step]:
+def widest_kernel_is_optimal(draw: Draw) -> Iterator[Step]:
     X, widths, C_e = draw_points(draw), _draw_widths(draw), draw.number(0.1, 3)
     Ks = [kernels.rbf(X, width=width) for width in widths]
     gaps = np.diff([kernels.laplacian(K) for K in Ks], axis=0)
@@ -140,9 +139,9 @@ def widest(draw: Draw) -> Iterator[Step]:
     yield at_most(statement, 0, [least_eigenvalue(gap) for gap in gaps])
     yield equal(
         "Unscaled kernel_learning = GMMC with the widest kernel alone",
-        structured(kernel_learning(Ks, scale="none", C_e=C_e)).value,
-        dual_of_dual(laplacian(gaussian(X, widths[-1])) + C_e, len(X))[0],
-        SOLVER,
+        solve_structured(kernel_learning(Ks, scale="none", C_e=C_e)).value,
+        dual_of_dual(laplacian(rbf_kernel(X, widths[-1])) + C_e, len(X))[0],
+        VALUE_TOL,
     )
 
 
@@ -165,7 +164,7 @@ CHECKS = (
         "learning-dominates",
         SOURCE,
         "The learned mixture's optimum is at least that of every single kernel.",
-        drawn=dominates,
+        drawn=mixture_dominates,
         trials=3,
     ),
     Check(
@@ -174,7 +173,7 @@ CHECKS = (
         "Unscaled, the widest RBF kernel is always optimal, whatever the data. Dividing each "
         "Laplacian by its second eigenvalue lets the data decide.",
         scale_example,
-        widest,
-        corrects=True,
+        widest_kernel_is_optimal,
+        is_correction=True,
     ),
 )

@@ -7,10 +7,17 @@ import numpy as np
 import sympy as sp
 
 from sdopt._base.arrays import Array, Indices
-from sdopt.checks._check import Check
-from sdopt.checks._draw import Draw
-from sdopt.checks._feng import FORMULAS, PAPER, Loss, Population, paper_loss, share
-from sdopt.checks._step import Step, as_printed, equal, proved
+from sdopt.checks.check import Check
+from sdopt.checks.draw import Draw
+from sdopt.checks.sd.reference import (
+    FORMULAS,
+    PAPER,
+    Loss,
+    Population,
+    pair_probability,
+    paper_loss,
+)
+from sdopt.checks.step import Step, as_printed, equal, proved
 from sdopt.estimators.instance_risk import risk_weights
 
 
@@ -22,7 +29,7 @@ def _eq_12(pi: Any, eta: Any, other: Any) -> Any:
 
 def _eq_13(pi: Any, theta: Any) -> Any:
     """Its coefficients as printed, laid out like those of Eq. 12."""
-    theta_s = share(1, theta)
+    theta_s = pair_probability(1, theta)
     first = [(2 - pi) * theta_s, -(1 - pi) * theta_s]
     second = [-2 * (theta_s - theta**2 * pi), 2 * (1 - pi) * theta**2]
     return np.array([first, second]) / (2 * theta - 1)
@@ -75,7 +82,10 @@ def proposition_2(draw: Draw) -> Iterator[Step]:
 
 def prove_eq_13() -> Iterator[Step]:
     pi, theta = sp.symbols("π θ")
-    general, printed = _eq_12(pi, pi * theta**2 / share(1, theta), pi / 2), _eq_13(pi, theta)
+    general, printed = (
+        _eq_12(pi, pi * theta**2 / pair_probability(1, theta), pi / 2),
+        _eq_13(pi, theta),
+    )
     for row, column in np.ndindex(2, 2):
         yield proved(
             f"Eq. 12 at η = πθ²/θ_S and η' = π/2 gives Eq. 13's weight on "
@@ -131,6 +141,6 @@ CHECKS = (
         prove_eq_13,
         eq_13,
         trials=10,
-        corrects=True,
+        is_correction=True,
     ),
 )

@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from sdopt.checks._draw import Draw
-from sdopt.checks._step import Step, paragraph
+from sdopt.checks.draw import Draw
+from sdopt.checks.step import Step, paragraph
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,11 @@ class Report:
 
 @dataclass(frozen=True)
 class Check:
-    """`fixed` gives the proofs and examples; `drawn` gives the steps that hold for any input."""
+    """A claim from a source, and the functions that yield its steps.
+
+    `fixed` yields the proofs and examples. `drawn` yields the steps that hold for any input, and
+    runs on `trials` generated ones.
+    """
 
     name: str
     source: str
@@ -53,7 +57,7 @@ class Check:
     fixed: Callable[[], Iterable[Step]] | None = None
     drawn: Callable[[Draw], Iterable[Step]] | None = None
     trials: int = 5
-    corrects: bool = False
+    is_correction: bool = False
     """Whether it backs an entry in the list of corrections to the sources."""
 
     def run(self, seed: int = 0, trials: int | None = None) -> Report:
@@ -62,11 +66,11 @@ class Check:
         error = None
         try:
             with warnings.catch_warnings():
-                # The counterexamples provoke sdopt's warnings on purpose; residuals are the judge.
+                # The counterexamples provoke sdopt's warnings on purpose. Only residuals count.
                 warnings.simplefilter("ignore", UserWarning)
                 for step in self._steps(seed, count):
                     earlier = worst.get(step.statement, step)
-                    worst[step.statement] = max(earlier, step, key=_badness)
+                    worst[step.statement] = max(earlier, step, key=_severity)
         except Exception as cause:  # one broken check must not hide the others
             error = f"{type(cause).__name__}: {cause}"
         return Report(self.name, self.source, self.claim, tuple(worst.values()), count, error)
@@ -81,5 +85,5 @@ class Check:
                 yield from self.drawn(draw)
 
 
-def _badness(step: Step) -> tuple[bool, float]:
+def _severity(step: Step) -> tuple[bool, float]:
     return not step.passed, step.residual

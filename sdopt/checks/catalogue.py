@@ -3,35 +3,20 @@
 import difflib
 
 from sdopt._base.validation import as_count
-from sdopt.checks import (
-    _bound_checks,
-    _gmmc_checks,
-    _gmmc_corrections,
-    _instance_checks,
-    _learning_checks,
-    _mmc_checks,
-    _programme_checks,
-    _risk_checks,
-)
-from sdopt.checks._check import Check, Report
+from sdopt.checks.check import Check, Report
+from sdopt.checks.gmmc import corrections, kernel_learning
+from sdopt.checks.gmmc import derivation as gmmc_derivation
+from sdopt.checks.mmc import derivation as mmc_derivation
+from sdopt.checks.sd import baseline, bound, programmes, risk
 
-_BAGS = (
-    *_risk_checks.CHECKS,
-    *_programme_checks.CHECKS,
-    *_bound_checks.CHECKS,
-    *_instance_checks.CHECKS,
-)
-_CLUSTERING = (
-    *_mmc_checks.CHECKS,
-    *_gmmc_checks.CHECKS,
-    *_gmmc_corrections.CHECKS,
-    *_learning_checks.CHECKS,
-)
-CHECKS = {check.name: check for check in _BAGS + _CLUSTERING}
+SD = (*risk.CHECKS, *programmes.CHECKS, *bound.CHECKS, *baseline.CHECKS)
+MMC = mmc_derivation.CHECKS
+GMMC = (*gmmc_derivation.CHECKS, *corrections.CHECKS, *kernel_learning.CHECKS)
+CHECKS = {check.name: check for check in SD + MMC + GMMC}
 GROUPS = {
-    "bags": _BAGS,
-    "clustering": _CLUSTERING,
-    "corrections": tuple(check for check in CHECKS.values() if check.corrects),
+    "bags": SD,
+    "clustering": MMC + GMMC,
+    "corrections": tuple(check for check in CHECKS.values() if check.is_correction),
 }
 
 

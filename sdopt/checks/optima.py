@@ -4,9 +4,7 @@ from collections.abc import Sequence
 
 import cvxpy as cp
 
-from sdopt.formulations.formulation import Formulation
-from sdopt.formulations.result import Result
-from sdopt.solving.driver import solve
+from sdopt import Formulation, Result, solve
 
 
 def optimum(objective: cp.Minimize | cp.Maximize, constraints: Sequence[cp.Constraint]) -> float:
@@ -14,11 +12,11 @@ def optimum(objective: cp.Minimize | cp.Maximize, constraints: Sequence[cp.Const
     return float(cp.Problem(objective, list(constraints)).solve(cp.CLARABEL))
 
 
-def as_written(f: Formulation, *constraints: cp.Constraint) -> float:
+def cvxpy_optimum(f: Formulation, *constraints: cp.Constraint) -> float:
     """The optimum of a formulation's CVXPY expressions, under any further constraints."""
     return optimum(f.objective, [*f.constraints, *constraints])
 
 
-def structured(f: Formulation) -> Result:
+def solve_structured(f: Formulation) -> Result:
     """By sdopt's own algorithm, which reads the structure record and none of the expressions."""
     return solve(f, "structured", tol=1e-8)

@@ -7,30 +7,31 @@ import numpy as np
 import sympy as sp
 from scipy.stats import binom
 
+from sdopt import sd_risk
 from sdopt.bags import LOSSES, estimate_prior
 from sdopt.bags._pairs import pair_shares
-from sdopt.checks._check import Check
-from sdopt.checks._draw import Draw
-from sdopt.checks._feng import (
-    CONVEX,
+from sdopt.checks.check import Check
+from sdopt.checks.draw import Draw
+from sdopt.checks.sd.reference import (
     FORMULAS,
     PAPER,
     Population,
     Sample,
-    composite,
+    corrected_loss,
+    pair_probability,
     paper_loss,
-    share,
     shortcut,
     symbolic_loss,
 )
-from sdopt.checks._step import Step, as_printed, at_most, counterexample, equal, proved
-from sdopt.formulations.risk import sd_risk
+from sdopt.checks.step import Step, as_printed, at_most, counterexample, equal, proved
+
+CONVEX_LOSSES = tuple(name for name, loss in LOSSES.items() if loss.convex_risk)
 
 
 def prove_proposition_1() -> Iterator[Step]:
     theta, plus, minus = sp.symbols("θ p₊ p₋")
     losses = {1: sp.Symbol("ℓ₊"), -1: sp.Symbol("ℓ₋")}
-    similar, dissimilar = (composite(lambda _, y: losses[y], None, z, theta) for z in (1, -1))
+    similar, dissimilar = (corrected_loss(lambda _, y: losses[y], None, z, theta) for z in (1, -1))
     yield proved(
         "With ℓ± = ℓ(g, ±1): θ_S·p_S·L(g, +1) + θ_D·p_D·L(g, -1) = Σ_y p(X, y)·ℓ(g, y)",
         (theta**2 * plus + (1 - theta) ** 2 * minus) * similar
@@ -46,7 +47,7 @@ def proposition_1(draw: Draw) -> Iterator[Step]:
     for name in FORMULAS:
         on_pairs = 0.0
         for z, weight in zip((1, -1), pair_shares(theta), strict=True):
-            L = composite(lambda g, y: LOSSES[name].value(y * g), g, z, theta)  # noqa: B023
+            L = corrected_loss(lambda g, y: LOSSES[name].value(y * g), g, z, theta)  # noqa: B023
             on_pairs += weight * np.sum(population.pair_density(z) * np.add.outer(L, L) / 2)
         yield equal(f"R_SD = R, {name} loss", on_pairs, population.risk(paper_loss(name), g))
 
@@ -69,10 +70,10 @@ def prove_eq_6() -> Iterator[Step]:
     for z in (1, -1):
         yield proved(
             f"For z = {z:+d}, the sides of Eq. 6 differ by a multiple of ℓ(g, +1) - ℓ(g, -1) + g",
-            composite(ell, g, z, theta) - shortcut(ell, g, z, theta),
+            corrected_loss(ell, g, z, theta) - shortcut(ell, g, z, theta),
             z * (1 - theta) / (2 * theta - 1) * (ell(g, 1) - ell(g, -1) + g),
         )
-    for name in CONVEX:
+    for name in CONVEX_LOSSES:
         loss = symbolic_loss(name)
         yield proved(f"The {name} loss meets the condition", loss(g, 1) - loss(g, -1), -g)
     for name, other in LOSSES.items():
@@ -95,7 +96,7 @@ def prove_eq_6() -> Iterator[Step]:
 def eq_6(draw: Draw) -> Iterator[Step]:
     sample = Sample.drawn(draw)
     u, v = draw.numbers(-2, 2, 2, sample.Phi.shape[1])
-    for name in [name for name, loss in LOSSES.items() if loss.convex_risk]:
+    for name in CONVEX_LOSSES:
         at_u, between, at_v = (
             sd_risk(sample.Phi @ w, sample.pairs, sample.z, loss=name, prior=sample.theta)
             for w in (u, (u + v) / 2, v)
@@ -106,14 +107,16 @@ def eq_6(draw: Draw) -> Iterator[Step]:
 
 def prove_prior() -> Iterator[Step]:
     theta = sp.Symbol("θ")
-    yield proved("2θ_S - 1 is a square", 2 * share(1, theta) - 1, (2 * theta - 1) ** 2)
-    yield as_printed(at_most("√(θ_S - 1) is real at θ = 0.7: 0 ≤ θ_S - 1", 0, share(1, 0.7) - 1))
+    yield proved("2θ_S - 1 is a square", 2 * pair_probability(1, theta) - 1, (2 * theta - 1) ** 2)
+    yield as_printed(
+        at_most("√(θ_S - 1) is real at θ = 0.7: 0 ≤ θ_S - 1", 0, pair_probability(1, 0.7) - 1)
+    )
     counts = np.arange(1, 600)
     refused = [not _has_estimate(similar, 600 - similar) for similar in counts.tolist()]
     yield equal(
         "At θ = 0.6 with 600 pairs, P(estimate_prior has no answer) = P(N_S ≤ N_D)",
-        binom.pmf(counts, 600, share(1, 0.6)) @ refused,
-        binom.cdf(300, 600, share(1, 0.6)),
+        binom.pmf(counts, 600, pair_probability(1, 0.6)) @ refused,
+        binom.cdf(300, 600, pair_probability(1, 0.6)),
     )
 
 
@@ -176,6 +179,6 @@ CHECKS = (
         prove_prior,
         prior,
         trials=20,
-        corrects=True,
+        is_correction=True,
     ),
 )

@@ -6,14 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import binom
 
+from sdopt import sd_risk
 from sdopt._base.arrays import Array
 from sdopt.bags import error_bound
-from sdopt.checks._check import Check
-from sdopt.checks._draw import Draw
-from sdopt.checks._feng import PAPER, composite, draw_prior, paper_loss, share
-from sdopt.checks._simulation import simulate_bound
-from sdopt.checks._step import Step, as_printed, at_most, equal
-from sdopt.formulations.risk import sd_risk
+from sdopt.checks.check import Check
+from sdopt.checks.draw import Draw
+from sdopt.checks.sd.reference import (
+    PAPER,
+    corrected_loss,
+    draw_prior,
+    pair_probability,
+    paper_loss,
+)
+from sdopt.checks.sd.simulation import simulate_bound
+from sdopt.checks.step import Step, as_printed, at_most, equal
 
 
 def _two_bag_deviations(theta: float, n_similar: int) -> tuple[Array, Array]:
@@ -29,14 +35,14 @@ def _two_bag_deviations(theta: float, n_similar: int) -> tuple[Array, Array]:
         pairs = np.repeat([(0, 0), (1, 1), (0, 1)], [k, n_similar - k, 1], axis=0)
         return float(sd_risk([1, -1], pairs, z, loss="double_hinge", prior=theta))
 
-    chances = binom.pmf(positive, n_similar, theta**2 / share(1, theta))
+    chances = binom.pmf(positive, n_similar, theta**2 / pair_probability(1, theta))
     return np.abs([estimate(k) for k in positive.tolist()]), chances
 
 
 def _printed_bound(theta: float, n_similar: int, n_dissimilar: int, logarithm: float) -> float:
     """Theorem 1 with C_G = C_w·C_φ = 1."""
     terms = (
-        theta / math.sqrt(2 * n) + share(z, theta) * math.sqrt(logarithm / (4 * n))
+        theta / math.sqrt(2 * n) + pair_probability(z, theta) * math.sqrt(logarithm / (4 * n))
         for z, n in ((1, n_similar), (-1, n_dissimilar))
     )
     return sum(terms) / (2 * theta - 1)
@@ -67,11 +73,11 @@ def theorem_1(draw: Draw) -> Iterator[Step]:
     g = np.linspace(-B, B, 201)
     assembled = 0.0
     for z, n in ((1, n_similar), (-1, n_dissimilar)):
-        L = composite(paper_loss("double_hinge"), g, z, theta)
+        L = corrected_loss(paper_loss("double_hinge"), g, z, theta)
         lipschitz = np.abs(np.diff(L) / np.diff(g)).max()
         contraction = 2 * lipschitz * B / math.sqrt(n)
         mcdiarmid = np.ptp(L) * math.sqrt(math.log(4 / delta) / (2 * n))
-        assembled += share(z, theta) * (contraction + mcdiarmid)
+        assembled += pair_probability(z, theta) * (contraction + mcdiarmid)
     yield equal(
         "error_bound = the Rademacher and McDiarmid terms, from L's measured slope and range",
         error_bound(n_similar, n_dissimilar, prior=theta, score_bound=B, delta=delta),
@@ -99,7 +105,7 @@ CHECKS = (
         "exactly, the printed bound fails too often for small δ, and error_bound does not.",
         theorem_1_as_printed,
         theorem_1,
-        corrects=True,
+        is_correction=True,
     ),
     Check(
         "bound-simulation",

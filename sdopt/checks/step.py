@@ -10,19 +10,19 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-ROUNDING = 1e-9
+FORMULA_TOL = 1e-9
 """The tolerance where both sides are formulas."""
 
-SOLVER = 1e-6
+VALUE_TOL = 1e-6
 """The tolerance where a side is a solver's optimal value."""
 
-POINT = 1e-3
+POINT_TOL = 1e-3
 """The tolerance for a solver's point, whose error is about the square root of its value's."""
 
 Kind: TypeAlias = Literal["proof", "numeric", "counterexample", "printed"]
 
 _OPPOSITES = {"=": "≠", "≤": ">"}
-_VERDICTS = {"proof": "proved", "numeric": "holds", "counterexample": "false", "printed": "false"}
+_OUTCOMES = {"proof": "proved", "numeric": "holds", "counterexample": "false", "printed": "false"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Step:
         return self.residual > self.tolerance
 
     def __str__(self) -> str:
-        verdict = _VERDICTS[self.kind] if self.passed else "FAILED"
+        verdict = _OUTCOMES[self.kind] if self.passed else "FAILED"
         statement = ("As printed: " if self.kind == "printed" else "") + self.statement
         if self.kind == "proof":
             sides = f"{self.left}  =  {self.right}"
@@ -83,12 +83,16 @@ def paragraph(text: str, margin: str) -> str:
     )
 
 
-def equal(statement: str, left: ArrayLike, right: ArrayLike, tolerance: float = ROUNDING) -> Step:
+def equal(
+    statement: str, left: ArrayLike, right: ArrayLike, tolerance: float = FORMULA_TOL
+) -> Step:
     """left = right, entry by entry."""
     return _compare(statement, left, "=", right, tolerance)
 
 
-def at_most(statement: str, left: ArrayLike, right: ArrayLike, tolerance: float = ROUNDING) -> Step:
+def at_most(
+    statement: str, left: ArrayLike, right: ArrayLike, tolerance: float = FORMULA_TOL
+) -> Step:
     """left ≤ right, entry by entry."""
     return _compare(statement, left, "≤", right, tolerance)
 
@@ -101,7 +105,7 @@ def proved(statement: str, left: Any, right: Any) -> Step:
 
 def counterexample(step: Step) -> Step:
     """`step` must be false, and by more than any solver's error."""
-    return replace(step, kind="counterexample", tolerance=POINT)
+    return replace(step, kind="counterexample", tolerance=POINT_TOL)
 
 
 def as_printed(step: Step) -> Step:
@@ -130,8 +134,8 @@ def _compare(
     a, b = np.broadcast_arrays(np.asarray(left, float), np.asarray(right, float))
     with np.errstate(invalid="ignore"):
         excess = (a - b) / np.maximum(1, np.maximum(np.abs(a), np.abs(b)))
-    misses = np.abs(excess) if relation == "=" else excess
-    worst = np.argmax(misses)  # NaN counts as the largest
-    residual = float(np.maximum(misses.flat[worst], 0.0))
+    violations = np.abs(excess) if relation == "=" else excess
+    worst = np.argmax(violations)  # NaN counts as the largest
+    residual = float(np.maximum(violations.flat[worst], 0.0))
     sides = float(a.flat[worst]), float(b.flat[worst])
     return Step(statement, "numeric", sides[0], relation, sides[1], residual, tolerance)

@@ -8,20 +8,15 @@ import numpy as np
 import scipy.linalg as la
 import sympy as sp
 
-from sdopt import bags
+import sdopt
+from sdopt import bags, certify, sd_closed_form, sd_double_hinge, sd_risk
 from sdopt._base.arrays import Array
-from sdopt.checks._check import Check
-from sdopt.checks._draw import Draw
-from sdopt.checks._feng import CONVEX, PAPER, Sample, paper_loss, shortcut, symbolic_loss
-from sdopt.checks._optima import as_written, optimum, structured
-from sdopt.checks._step import SOLVER, Step, as_printed, at_most, equal, proved
-from sdopt.formulations.double_hinge import sd_double_hinge
-from sdopt.formulations.logistic import sd_logistic
-from sdopt.formulations.risk import sd_risk
-from sdopt.formulations.squared import sd_closed_form, sd_squared
-from sdopt.solving.driver import certify
-
-FACTORIES = dict(zip(CONVEX, (sd_squared, sd_double_hinge, sd_logistic), strict=True))
+from sdopt.checks.check import Check
+from sdopt.checks.draw import Draw
+from sdopt.checks.optima import cvxpy_optimum, optimum, solve_structured
+from sdopt.checks.sd.reference import PAPER, Sample, paper_loss, shortcut, symbolic_loss
+from sdopt.checks.sd.risk import CONVEX_LOSSES
+from sdopt.checks.step import VALUE_TOL, Step, as_printed, at_most, equal, proved
 
 # N_S = N_D, the one case in which the scanned q of Eq. 10 has the right length.
 EXAMPLE = Sample(
@@ -49,18 +44,18 @@ def prove_compact_terms() -> Iterator[Step]:
 def eq_7(draw: Draw) -> Iterator[Step]:
     sample = Sample.drawn(draw)
     w = draw.numbers(-2, 2, sample.Phi.shape[1])
-    for name, factory in FACTORIES.items():
-        risk = sample.risk(name, w)
+    for name in CONVEX_LOSSES:
+        factory, risk = getattr(sdopt, f"sd_{name}"), sample.risk(name, w)
         yield equal(f"Eq. 7 = Eq. 5, {name} loss", sample.risk(name, w, shortcut), risk)
         for form in ("literal", "compact"):
-            f = sample.given_to(factory, form=form)
+            f = sample.build(factory, form=form)
             f.w.value = w
             yield equal(f"sd_{name}(...).risk = Eq. 5", f.risk.value, risk)
             yield equal(
                 f"The {form} objective of sd_{name}, at any w with its best slacks = J(w)",
-                as_written(f, f.w == w) if f.constraints else f.objective.value,
+                cvxpy_optimum(f, f.w == w) if f.constraints else f.objective.value,
                 sample.objective(name, w),
-                SOLVER,
+                VALUE_TOL,
             )
 
 
@@ -74,20 +69,20 @@ def prove_eq_9() -> Iterator[Step]:
         ((c_s * x_s**2 + c_d * x_d**2) / 2 + lam) * w
         - (sp.S.Half + (1 - theta) / (2 * theta - 1)) * (c_s * x_s - c_d * x_d),
     )
-    rows, pairs = len(EXAMPLE.side(1)[0]), np.sum(EXAMPLE.z == 1)
-    yield as_printed(equal("X_Sᵀ·1 is defined: the rows of X_S = the N_S ones", rows, pairs))
+    n_rows, n_pairs = len(EXAMPLE.rows(1)[0]), np.sum(EXAMPLE.z == 1)
+    yield as_printed(equal("X_Sᵀ·1 is defined: the rows of X_S = the N_S ones", n_rows, n_pairs))
 
 
 def _eq_9(sample: Sample) -> Array:
-    (X_s, c_s), (X_d, c_d), theta = sample.side(1), sample.side(-1), sample.theta
+    (X_s, c_s), (X_d, c_d), theta = sample.rows(1), sample.rows(-1), sample.theta
     hessian = c_s / 2 * X_s.T @ X_s + c_d / 2 * X_d.T @ X_d + sample.lam * np.eye(X_s.shape[1])
-    pull = c_s * X_s.T @ np.ones(len(X_s)) - c_d * X_d.T @ np.ones(len(X_d))
-    return np.asarray((1 / 2 + (1 - theta) / (2 * theta - 1)) * la.solve(hessian, pull))
+    right_side = c_s * X_s.T @ np.ones(len(X_s)) - c_d * X_d.T @ np.ones(len(X_d))
+    return np.asarray((1 / 2 + (1 - theta) / (2 * theta - 1)) * la.solve(hessian, right_side))
 
 
 def eq_9(draw: Draw) -> Iterator[Step]:
     sample = Sample.drawn(draw)
-    w = sample.given_to(sd_closed_form)
+    w = sample.build(sd_closed_form)
     yield equal("sd_closed_form = Eq. 9 with 2N_S and 2N_D ones", w, _eq_9(sample))
     # A central difference is the exact derivative of a quadratic, whatever its step.
     ahead, behind = (
@@ -99,7 +94,7 @@ def eq_9(draw: Draw) -> Iterator[Step]:
 
 def _standard_form(sample: Sample) -> tuple[Array, Array, Array, Array]:
     """P, q, G and h of Eq. 10, corrected."""
-    (X_s, c_s), (X_d, c_d), theta = sample.side(1), sample.side(-1), sample.theta
+    (X_s, c_s), (X_d, c_d), theta = sample.rows(1), sample.rows(-1), sample.theta
     (s, r), d = X_s.shape, len(X_d)
     P = np.diag(np.repeat([sample.lam, 0], [r, s + d]))
     linear = (1 - theta) / (2 * theta - 1) * (-c_s * X_s.sum(axis=0) + c_d * X_d.sum(axis=0))
@@ -125,32 +120,32 @@ def _solve_qp(P: Array, q: Array, G: Array, h: Array) -> float:
 
 def eq_10_as_scanned() -> Iterator[Step]:
     P, q, G, h = _standard_form(EXAMPLE)
-    best = structured(EXAMPLE.given_to(sd_double_hinge)).value
-    X_s, c_s = EXAMPLE.side(1)
+    best = solve_structured(EXAMPLE.build(sd_double_hinge)).value
+    X_s, c_s = EXAMPLE.rows(1)
     scanned_q = np.append(q[: X_s.shape[1]], np.full(2 * len(X_s), c_s))
     kept = np.arange(len(h)) // len(X_s) != 2
-    for slip, value in (
+    for misprint, value in (
         ("θ_S/(2N_D) in both slack blocks of q", _solve_qp(P, scanned_q, G, h)),
         ("G's block row (-X_S, -I, 0) left out", _solve_qp(P, q, G[kept], h[kept])),
     ):
-        yield as_printed(equal(f"The optimum with {slip} = min J", value, best))
-    yield equal("The optimum with both put right = min J", _solve_qp(P, q, G, h), best, SOLVER)
+        yield as_printed(equal(f"The optimum with {misprint} = min J", value, best))
+    yield equal("The optimum with both put right = min J", _solve_qp(P, q, G, h), best, VALUE_TOL)
 
 
 def eq_10(draw: Draw) -> Iterator[Step]:
     sample = Sample.drawn(draw)
     P, q, G, h = _standard_form(sample)
     w = draw.numbers(-2, 2, sample.Phi.shape[1])
-    slacks = [paper_loss("double_hinge")(sample.side(z)[0] @ w, z) for z in (1, -1)]
+    slacks = [paper_loss("double_hinge")(sample.rows(z)[0] @ w, z) for z in (1, -1)]
     gamma = np.concatenate([w, *slacks])
     yield at_most("With each slack at its loss, Gγ ≤ h", G @ gamma, h)
     J = sample.objective("double_hinge", w)
     yield equal("There, ½γᵀPγ + qᵀγ = J(w)", gamma @ P @ gamma / 2 + q @ gamma, J)
-    f, best = sample.given_to(sd_double_hinge), _solve_qp(P, q, G, h)
-    yield equal("sd_double_hinge's optimum = Eq. 10's", structured(f).value, best, SOLVER)
+    f, best = sample.build(sd_double_hinge), _solve_qp(P, q, G, h)
+    yield equal("sd_double_hinge's optimum = Eq. 10's", solve_structured(f).value, best, VALUE_TOL)
     bounds = certify(f, {"w": w})
     yield at_most(
-        "certify brackets it from any w", [bounds.lower, best], [best, bounds.upper], SOLVER
+        "certify brackets it from any w", [bounds.lower, best], [best, bounds.upper], VALUE_TOL
     )
 
 
@@ -161,7 +156,7 @@ def _draw_bags(draw: Draw, count: int) -> list[Array]:
 def _fitted_scores(sample: Sample, training: list[Array], new: list[Array], degree: int) -> Array:
     """sdopt's whole path from bags to the scores of new ones."""
     basis = bags.MinimaxBasis(degree=degree).fit(training, pairs=sample.pairs)
-    w = replace(sample, Phi=basis.transform(training)).given_to(sd_closed_form)
+    w = replace(sample, Phi=basis.transform(training)).build(sd_closed_form)
     return np.asarray(basis.transform(new) @ w)
 
 
@@ -183,7 +178,7 @@ def eq_8(draw: Draw) -> Iterator[Step]:
         "New bags' scores in MinimaxBasis's reduced features = those in the 2N of Eq. 8",
         _fitted_scores(sample, training, new, degree),
         Phi_new @ _eq_9(replace(sample, Phi=Phi)),
-        SOLVER,
+        VALUE_TOL,
     )
 
 
@@ -233,7 +228,7 @@ CHECKS = (
         prove_eq_9,
         eq_9,
         trials=20,
-        corrects=True,
+        is_correction=True,
     ),
     Check(
         "eq-10",
@@ -242,7 +237,7 @@ CHECKS = (
         "our scanned copy give another optimum; the paper itself may have them right.",
         eq_10_as_scanned,
         eq_10,
-        corrects=True,
+        is_correction=True,
     ),
     Check(
         "invariance",

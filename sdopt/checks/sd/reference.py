@@ -1,6 +1,6 @@
 """The definitions of Feng et al., transcribed without any of sdopt's code.
 
-They are the other side of each comparison. Clarity is all that counts here, speed not at all.
+The checks compare sdopt with these definitions, which are written for clarity and not for speed.
 """
 
 import itertools
@@ -13,7 +13,7 @@ import numpy as np
 import sympy as sp
 
 from sdopt._base.arrays import Array, Indices
-from sdopt.checks._draw import Draw
+from sdopt.checks.draw import Draw
 
 Loss: TypeAlias = Callable[[Any, int], Any]
 """ℓ(g, y), on numbers or on symbols."""
@@ -29,7 +29,6 @@ FORMULAS = {
     "ramp": sp.Max(0, sp.Min(2, 1 - MARGIN)) / 2,
     "sigmoid": 1 / (1 + sp.exp(MARGIN)),
 }
-CONVEX = ("squared", "double_hinge", "logistic")
 
 
 @cache
@@ -43,7 +42,7 @@ def symbolic_loss(name: str) -> Loss:
     return lambda g, y: FORMULAS[name].subs(MARGIN, y * g)
 
 
-def composite(loss: Loss, g: Any, z: int, theta: Any) -> Any:
+def corrected_loss(loss: Loss, g: Any, z: int, theta: Any) -> Any:
     """L(g, z) of Proposition 1."""
     return theta / (2 * theta - 1) * loss(g, z) - (1 - theta) / (2 * theta - 1) * loss(g, -z)
 
@@ -53,7 +52,7 @@ def shortcut(loss: Loss, g: Any, z: int, theta: Any) -> Any:
     return loss(g, z) - (1 - theta) / (2 * theta - 1) * z * g
 
 
-def share(z: int, theta: Any) -> Any:
+def pair_probability(z: int, theta: Any) -> Any:
     """θ_S for z = +1, θ_D for z = -1."""
     return theta**2 + (1 - theta) ** 2 if z == 1 else 2 * theta * (1 - theta)
 
@@ -101,10 +100,10 @@ class Population:
 def pair_risk(
     term: Callable[..., Any], loss: Loss, g: Array, pairs: Indices, z: Array, theta: float
 ) -> float:
-    """Eq. 5 when `term` is `composite`, and Eq. 7 when it is `shortcut`."""
+    """Eq. 5 when `term` is `corrected_loss`, and Eq. 7 when it is `shortcut`."""
     total = 0.0
     for (i, j), answer in zip(pairs, z, strict=True):
-        weight = share(answer, theta) / (2 * np.sum(z == answer))
+        weight = pair_probability(answer, theta) / (2 * np.sum(z == answer))
         total += weight * (term(loss, g[i], answer, theta) + term(loss, g[j], answer, theta))
     return float(total)
 
@@ -125,16 +124,16 @@ class Sample:
         Phi, pairs = draw.numbers(-2, 2, bags, draw.choice((2, 3))), draw.indices(bags, count, 2)
         return cls(Phi, pairs, draw.signs(count), draw_prior(draw), draw.number(0.1, 2))
 
-    def given_to(self, factory: Callable[..., Any], **options: Any) -> Any:
+    def build(self, factory: Callable[..., Any], **options: Any) -> Any:
         """One of sdopt's factories, called on this sample."""
         return factory(self.Phi, self.pairs, self.z, lam=self.lam, prior=self.theta, **options)
 
-    def side(self, z: int) -> tuple[Array, float]:
+    def rows(self, z: int) -> tuple[Array, float]:
         """X_S and θ_S/(2N_S), or X_D and θ_D/(2N_D)."""
         X = self.Phi[self.pairs[self.z == z].ravel()]
-        return X, share(z, self.theta) / len(X)
+        return X, pair_probability(z, self.theta) / len(X)
 
-    def risk(self, loss: str, w: Array, term: Callable[..., Any] = composite) -> float:
+    def risk(self, loss: str, w: Array, term: Callable[..., Any] = corrected_loss) -> float:
         return pair_risk(term, paper_loss(loss), self.Phi @ w, self.pairs, self.z, self.theta)
 
     def objective(self, loss: str, w: Array) -> float:

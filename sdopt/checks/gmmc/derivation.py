@@ -8,27 +8,21 @@ import numpy as np
 import scipy.linalg as la
 import sympy as sp
 
-from sdopt.checks._check import Check
-from sdopt.checks._draw import Draw
-from sdopt.checks._optima import as_written, optimum, structured
-from sdopt.checks._slides import (
+from sdopt import gmmc, gmmc_primal, mmc
+from sdopt.checks.check import Check
+from sdopt.checks.clustering import POINTS, centred, features, rbf_kernel, slide
+from sdopt.checks.draw import Draw
+from sdopt.checks.gmmc.reference import (
     OPERATORS,
-    POINTS,
     Instance,
     brute_force,
-    centred,
     dual_of_dual,
-    features,
-    gaussian,
     least_eigenvalue,
-    least_energy,
     lmi_matrix,
-    slide,
+    min_quadratic_form,
 )
-from sdopt.checks._step import POINT, SOLVER, Step, as_printed, at_most, equal, proved
-from sdopt.formulations.generalized import gmmc
-from sdopt.formulations.generalized_primal import gmmc_primal
-from sdopt.formulations.max_margin import mmc
+from sdopt.checks.optima import cvxpy_optimum, optimum, solve_structured
+from sdopt.checks.step import POINT_TOL, VALUE_TOL, Step, as_printed, at_most, equal, proved
 
 
 def hard_margin(draw: Draw) -> Iterator[Step]:
@@ -38,23 +32,25 @@ def hard_margin(draw: Draw) -> Iterator[Step]:
     w, b = cp.Variable(n), cp.Variable()
     yield equal(
         "min zᵀAz over z = (e + ν)∘y, for gmmc's A = the hard-margin SVM's least ‖w‖²",
-        least_energy(lmi_matrix(instance.given_to(gmmc), gamma=np.zeros(n)), y),
+        min_quadratic_form(lmi_matrix(instance.build(gmmc), gamma=np.zeros(n)), y),
         optimum(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, F @ w + b) >= 1]),
-        SOLVER,
+        VALUE_TOL,
     )
 
 
 def prove_translation() -> Iterator[Step]:
     lam, epsilon, a, b, c = sp.symbols("λ ε zᵀQz eᵀQz eᵀQe")
 
-    def energy(shift: sp.Expr, bias: sp.Expr) -> sp.Expr:
+    def quadratic_form(shift: sp.Expr, bias: sp.Expr) -> sp.Expr:
         """(z + shift·e + bias·e)ᵀQ(z + shift·e + bias·e), term by term."""
         return a + 2 * shift * b + shift**2 * c + 2 * bias * (b + shift * c) + bias**2 * c
 
-    yield proved("f(z + εe, λ - ε) = f(z, λ)", energy(epsilon, lam - epsilon), energy(0, lam))
+    yield proved(
+        "f(z + εe, λ - ε) = f(z, λ)", quadratic_form(epsilon, lam - epsilon), quadratic_form(0, lam)
+    )
     yield proved(
         "The least f over λ is zᵀAz, with A = Q - QeeᵀQ/(eᵀQe)",
-        energy(0, lam),
+        quadratic_form(0, lam),
         a - b**2 / c + c * (lam + b / c) ** 2,
     )
 
@@ -66,13 +62,13 @@ def translation(draw: Draw) -> Iterator[Step]:
     f = (z + lam) @ instance.Q @ (z + lam)
     w = np.append(z + epsilon, lam - epsilon)
     free, balanced = (
-        lmi_matrix(each.given_to(gmmc, form="literal"), gamma=np.zeros(n))
+        lmi_matrix(each.build(gmmc, form="literal"), gamma=np.zeros(n))
         for each in (replace(instance, C_e=0.0), instance)
     )
     yield equal("With C_e = 0, gmmc's literal matrix at (z + εe; λ - ε) = f(z, λ)", w @ free @ w, f)
     penalty = instance.C_e * np.sum(z + epsilon) ** 2
     yield equal("C_e adds the penalty C_e·(zᵀe)², which fixes ε", w @ balanced @ w, f + penalty)
-    compact = lmi_matrix(instance.given_to(gmmc), gamma=np.zeros(n))
+    compact = lmi_matrix(instance.build(gmmc), gamma=np.zeros(n))
     yield equal("The compact matrix = the literal one's Schur complement", compact, instance.A)
 
 
@@ -80,13 +76,16 @@ def relaxation(draw: Draw) -> Iterator[Step]:
     for operator in OPERATORS:
         instance = Instance.drawn(draw, operator)
         hard, soft = (
-            structured(instance.given_to(gmmc, C_delta=C_delta)).value
+            solve_structured(instance.build(gmmc, C_delta=C_delta)).value
             for C_delta in (np.inf, draw.number(0.1, 3))
         )
         yield at_most(
-            f"gmmc ≤ the best of all labellings, {operator}", hard, brute_force(instance.A), SOLVER
+            f"gmmc ≤ the best of all labellings, {operator}",
+            hard,
+            brute_force(instance.A),
+            VALUE_TOL,
         )
-        yield at_most(f"The soft margin ≤ the hard, {operator}", soft, hard, SOLVER)
+        yield at_most(f"The soft margin ≤ the hard, {operator}", soft, hard, VALUE_TOL)
 
 
 def strong_duality(draw: Draw) -> Iterator[Step]:
@@ -95,38 +94,42 @@ def strong_duality(draw: Draw) -> Iterator[Step]:
         least = least_eigenvalue(instance.A)
         C_delta = draw.choice((np.inf, least * draw.number(1.05, 2)))
         value, _ = dual_of_dual(instance.literal, len(instance.K), C_delta)
-        f = instance.given_to(gmmc, C_delta=C_delta, form="literal")
+        f = instance.build(gmmc, C_delta=C_delta, form="literal")
         routes = {
-            "gmmc, as written in CVXPY": as_written(f),
-            "gmmc, by the structured solver": structured(f).value,
-            "gmmc_primal": as_written(instance.given_to(gmmc_primal, C_delta=C_delta)),
+            "gmmc, as written in CVXPY": cvxpy_optimum(f),
+            "gmmc, by the structured solver": solve_structured(f).value,
+            "gmmc_primal": cvxpy_optimum(instance.build(gmmc_primal, C_delta=C_delta)),
         }
         for route, found in routes.items():
-            yield equal(f"The optimum of {route} = the dual of the dual", found, value, SOLVER)
+            yield equal(f"The optimum of {route} = the dual of the dual", found, value, VALUE_TOL)
 
 
 def kkt(draw: Draw) -> Iterator[Step]:
     instance = Instance.drawn(draw, "inverse")
-    f = instance.given_to(gmmc, form="literal")
-    result = structured(f)
+    f = instance.build(gmmc, form="literal")
+    result = solve_structured(f)
     gamma, M = result[f.gamma], result[f.lmi]
     slack = instance.literal - np.diag(np.append(gamma, 0))
-    yield equal("The LMI's least eigenvalue at the optimum = 0", least_eigenvalue(slack), 0, SOLVER)
+    yield equal(
+        "The LMI's least eigenvalue at the optimum = 0", least_eigenvalue(slack), 0, VALUE_TOL
+    )
     w = la.eigh(M)[1][:, -1]
-    yield equal("LMI·w = 0 for the leading eigenvector w of its dual M", slack @ w, 0, POINT)
-    yield equal("γ_i·(M_ii - 1) = 0", gamma * (M.diagonal()[:-1] - 1), 0, POINT)
+    yield equal("LMI·w = 0 for the leading eigenvector w of its dual M", slack @ w, 0, POINT_TOL)
+    yield equal("γ_i·(M_ii - 1) = 0", gamma * (M.diagonal()[:-1] - 1), 0, POINT_TOL)
     z = f.scores(result)
     compact = instance.A - np.diag(gamma)
-    yield equal("With the best bias, gmmc's scores are a null vector too", compact @ z, 0, POINT)
+    yield equal(
+        "With the best bias, gmmc's scores are a null vector too", compact @ z, 0, POINT_TOL
+    )
 
 
 def spectral_as_printed() -> Iterator[Step]:
-    K = gaussian(POINTS, 1.0)
+    K = rbf_kernel(POINTS, 1.0)
     gamma = cp.Variable()
     largest = optimum(cp.Maximize(gamma), [la.inv(K) >> gamma * np.eye(len(K))])
     statement = "The largest γ with K⁻¹ ⪰ γI = the least eigenvalue of "
     yield as_printed(equal(statement + "K", largest, least_eigenvalue(K)))
-    yield equal(statement + "K⁻¹", largest, 1 / la.eigvalsh(K)[-1], SOLVER)
+    yield equal(statement + "K⁻¹", largest, 1 / la.eigvalsh(K)[-1], VALUE_TOL)
 
 
 def spectral(draw: Draw) -> Iterator[Step]:
@@ -140,24 +143,24 @@ def spectral(draw: Draw) -> Iterator[Step]:
             name, expected = "1/λ_max(H(K + ridge·I)H), as in kernel PCA", 1 / top
         # Any C_e above γ/n keeps the constant vector out of the way.
         instance = replace(instance, C_e=instance.C_e + expected / n)
-        f = instance.given_to(gmmc, gamma=cp.Variable() * np.ones(n))
+        f = instance.build(gmmc, gamma=cp.Variable() * np.ones(n))
         statement = f"gmmc's common γ with the {operator} = {name}"
-        yield equal(statement, as_written(f) / n, expected, SOLVER)
+        yield equal(statement, cvxpy_optimum(f) / n, expected, VALUE_TOL)
 
 
-def limit(draw: Draw) -> Iterator[Step]:
+def mmc_limit(draw: Draw) -> Iterator[Step]:
     instance = Instance.drawn(draw, "inverse")
     n = len(instance.K)
     K = instance.K + instance.ridge * np.eye(n)
-    A = lmi_matrix(replace(instance, C_e=0.0).given_to(gmmc), gamma=np.zeros(n))
+    A = lmi_matrix(replace(instance, C_e=0.0).build(gmmc), gamma=np.zeros(n))
     yield equal("gmmc's A = the pseudo-inverse of H(K + ridge·I)H", A, la.pinvh(centred(K), 1e-9))
     # No feasible γ_i exceeds 1/(HKH)_ii, so this C is a hard margin.
-    t = structured(mmc(K, C=1 / centred(K).diagonal().min())).value
+    t = solve_structured(mmc(K, C=1 / centred(K).diagonal().min())).value
     weights = np.array([instance.C_e, 100 * instance.C_e, 1e7])
-    values = [structured(replace(instance, C_e=C_e).given_to(gmmc)).value for C_e in weights]
-    yield at_most("gmmc ≤ t, the optimum of mmc, for every C_e", values, t, SOLVER)
-    yield at_most("t/(1 + t/(n²C_e)) ≤ gmmc", t / (1 + t / (n**2 * weights)), values, SOLVER)
-    yield equal("At C_e = 10⁷, gmmc = t", values[-1], t, SOLVER)
+    values = [solve_structured(replace(instance, C_e=C_e).build(gmmc)).value for C_e in weights]
+    yield at_most("gmmc ≤ t, the optimum of mmc, for every C_e", values, t, VALUE_TOL)
+    yield at_most("t/(1 + t/(n²C_e)) ≤ gmmc", t / (1 + t / (n**2 * weights)), values, VALUE_TOL)
+    yield equal("At C_e = 10⁷, gmmc = t", values[-1], t, VALUE_TOL)
 
 
 CHECKS = (
@@ -202,13 +205,13 @@ CHECKS = (
         "With all γ_i equal, GMMC is an eigenvalue problem: of K⁻¹, where the slide says K.",
         spectral_as_printed,
         spectral,
-        corrects=True,
+        is_correction=True,
     ),
     Check(
         "gmmc-limit",
         slide("GMMC: Dual Approximation"),
         "As C_e grows, hard-margin GMMC tends to centred hard-margin MMC of K + ridge·I.",
-        drawn=limit,
+        drawn=mmc_limit,
         trials=3,
     ),
 )

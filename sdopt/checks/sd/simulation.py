@@ -11,7 +11,7 @@ from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_positive
 from sdopt.bags import error_bound
 from sdopt.bags._pairs import as_prior, bag_weights
-from sdopt.checks._feng import Population, paper_loss, share
+from sdopt.checks.sd.reference import Population, pair_probability, paper_loss
 
 _BAGS = 16
 
@@ -117,7 +117,7 @@ def simulate_bound(
         signed = 2 * rng.binomial(drawn, 0.5) - drawn
         return float(B * np.linalg.norm(signed @ phi, axis=1).mean() / n)
 
-    similar = np.clip(np.rint(share(1, theta) * counts).astype(int), 1, counts - 1)
+    similar = np.clip(np.rint(pair_probability(1, theta) * counts).astype(int), 1, counts - 1)
     splits = list(zip(similar, counts - similar, strict=True))
     bounds = [error_bound(*split, prior=theta, score_bound=B, delta=delta) for split in splits]
     deviations = [[deviation(split) for _ in range(repeats)] for split in splits]

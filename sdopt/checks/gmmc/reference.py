@@ -1,9 +1,8 @@
-"""The definitions on Valizadegan and Jin's slides, transcribed without any of sdopt's code.
+"""GMMC as Valizadegan and Jin's slides define it, transcribed without any of sdopt's code.
 
-They are the other side of each comparison. Clarity is all that counts here, speed not at all.
+The checks compare sdopt with these definitions, which are written for clarity and not for speed.
 """
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,45 +13,11 @@ import scipy.linalg as la
 from scipy.optimize import nnls
 
 from sdopt._base.arrays import Array
-from sdopt.checks._draw import Draw
-from sdopt.checks._optima import optimum
+from sdopt.checks.clustering import draw_kernel, features, labellings
+from sdopt.checks.draw import Draw
+from sdopt.checks.optima import optimum
 
 OPERATORS = ("inverse", "laplacian", "normalized")
-
-# Two groups of three, close enough for a programme without balance to merge them.
-POINTS = np.array([[0.0, 0.0], [0.5, 0.3], [0.2, 0.8], [2.0, 0.1], [2.6, 0.4], [2.2, 0.9]])
-GROUPS = np.array([1, 1, 1, -1, -1, -1])
-
-
-def slide(title: str) -> str:
-    return f'Valizadegan and Jin, slide "{title}"'
-
-
-def draw_points(draw: Draw) -> Array:
-    """Four to six points in the plane, no two closer than 0.4."""
-    n = draw.choice(range(4, 7))
-    return np.column_stack([np.arange(n) + draw.numbers(-0.3, 0.3, n), draw.numbers(-1, 1, n)])
-
-
-def gaussian(X: Array, width: float) -> Array:
-    return np.array([[np.exp(-np.sum((x - y) ** 2) / (2 * width**2)) for y in X] for x in X])
-
-
-def draw_kernel(draw: Draw) -> Array:
-    return gaussian(draw_points(draw), draw.number(0.7, 1.3))
-
-
-def centred(K: Array) -> Array:
-    """HKH."""
-    H = np.eye(len(K)) - 1 / len(K)
-    return np.asarray(H @ K @ H)
-
-
-def features(K: Array) -> Array:
-    """F with K = FFᵀ."""
-    values, vectors = la.eigh(K)
-    kept = values > 1e-12
-    return np.asarray(vectors[:, kept] * np.sqrt(values[kept]))
 
 
 def laplacian(K: Array) -> Array:
@@ -64,32 +29,7 @@ def least_eigenvalue(A: Array) -> float:
     return float(la.eigvalsh(A)[0])
 
 
-def labellings(n: int) -> Array:
-    """Every y in {-1, +1}ⁿ, up to its sign."""
-    return np.array([(1.0, *rest) for rest in itertools.product((1.0, -1.0), repeat=n - 1)])
-
-
-def misplaced(scores: Any) -> int:
-    """How many of `POINTS` the signs of `scores` put in the wrong group."""
-    wrong = int(np.sum(np.sign(scores) != GROUPS))
-    return min(wrong, len(GROUPS) - wrong)
-
-
-def svm(K: Array, C: float, *, bias: bool = False) -> Callable[[Array], float]:
-    """The SVM's primal optimum ½‖w‖² + CΣ(1 - y_i(wᵀφ_i + b))₊, as a function of the labels."""
-    F = features(K)
-    y, w, b = cp.Parameter(len(K)), cp.Variable(F.shape[1]), cp.Variable() if bias else 0
-    errors = cp.pos(1 - cp.multiply(y, F @ w + b))
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(w) / 2 + C * cp.sum(errors)))
-
-    def value(labels: Array) -> float:
-        y.value = labels
-        return float(problem.solve(cp.CLARABEL))
-
-    return value
-
-
-def least_energy(A: Array, y: Array) -> float:
+def min_quadratic_form(A: Array, y: Array) -> float:
     """min zᵀAz over z = (e + ν)∘y with ν ≥ 0."""
     root = features(A).T * y
     return float(nnls(root, -root.sum(axis=1))[1] ** 2)
@@ -97,7 +37,7 @@ def least_energy(A: Array, y: Array) -> float:
 
 def brute_force(A: Array) -> float:
     """min zᵀAz subject to z_i² ≥ 1, by trying every sign pattern."""
-    return min(least_energy(A, y) for y in labellings(len(A)))
+    return min(min_quadratic_form(A, y) for y in labellings(len(A)))
 
 
 def with_bias(Q: Array, C_e: float, e0: Array | None = None) -> Array:
@@ -132,7 +72,7 @@ class Instance:
     def drawn(cls, draw: Draw, operator: str) -> Self:
         return cls(draw_kernel(draw), operator, draw.number(0.1, 3), draw.number(0.01, 0.1))
 
-    def given_to(self, factory: Callable[..., Any], **options: Any) -> Any:
+    def build(self, factory: Callable[..., Any], **options: Any) -> Any:
         """`gmmc` or `gmmc_primal`, called on this instance."""
         ridge = self.ridge if self.operator == "inverse" else None
         return factory(self.K, operator=self.operator, C_e=self.C_e, ridge=ridge, **options)

@@ -13,9 +13,9 @@ from sdopt._base.validation import as_positive
 from sdopt.bags import LOSSES
 from sdopt.bags._losses import Loss as NamedLoss
 from sdopt.bags._pairs import as_prior, bag_weights
-from sdopt.checks._feng import Loss, Population, composite, pair_risk, shortcut
-from sdopt.checks._formula import parse_loss
-from sdopt.checks._step import Step, at_most, equal, paragraph
+from sdopt.checks.sd.loss_parser import parse_loss
+from sdopt.checks.sd.reference import Loss, Population, corrected_loss, pair_risk, shortcut
+from sdopt.checks.step import Step, at_most, equal, paragraph
 
 # A risk that is convex at some θ stays so further from ½, so the last of these is the hardest.
 _PRIORS = (0.7, 0.6, 0.55, 0.51, 0.501)
@@ -142,8 +142,8 @@ def _unbiased(loss: Loss, g: Array, priors: Sequence[float]) -> Finding:
 def _shortcut_unbiased(loss: Loss, g: Array, theta: float) -> Finding:
     """A classifier that gives every bag one score has the same estimate in every sample."""
     plus, minus = loss(g, 1), loss(g, -1)
-    misses = np.abs(plus - minus + g) / np.maximum(1, np.abs(plus) + np.abs(minus))
-    score = g[[np.argmax(misses)]]
+    violations = np.abs(plus - minus + g) / np.maximum(1, np.abs(plus) + np.abs(minus))
+    score = g[[np.argmax(violations)]]
     estimate = pair_risk(shortcut, loss, score, np.zeros((2, 2), int), np.array([1, -1]), theta)
     true_risk = Population(theta, np.ones(1), np.ones(1)).risk(loss, score)
     statement = f"At θ = {theta:g}, with every bag scored {score[0]:g}, Eq. 7 = the true risk"
@@ -156,7 +156,7 @@ def _convex(loss: Loss, g: Array, priors: Sequence[float]) -> Finding:
     cases = []
     for theta in priors:
         for z, kind in ((1, "similar"), (-1, "dissimilar")):
-            L = composite(loss, g, z, theta)
+            L = corrected_loss(loss, g, z, theta)
             for halving in range(1, _HALVINGS + 1):
                 stride = 2 ** (_HALVINGS - halving)
                 scores, values = g[::stride], L[::stride]

@@ -1,0 +1,1 @@
+"""Checks of generalised MMC and kernel learning (Valizadegan and Jin's slides)."""

@@ -1,0 +1,1 @@
+"""Checks of maximum margin clustering (Valizadegan and Jin's slides)."""

@@ -1,0 +1,1 @@
+"""Checks of learning from similar and dissimilar bags (Feng et al.)."""
