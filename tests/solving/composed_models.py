@@ -4,9 +4,12 @@ from functools import cache
 
 import cvxpy as cp
 import numpy as np
+from hypothesis import note
+from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
 import sdopt
+from tests.strategies import arrays, powers_of_ten, rbf_kernels, subsets
 
 _digits = cache(lambda: load_digits().data)
 
@@ -61,49 +64,67 @@ def bounds_fault():
     return cp.Problem(cp.Minimize(cp.sum(cp.abs(2 * (A @ w))) + 10 * cp.sum_squares(w - 1)))
 
 
-def random_model(seed):
-    """A clustering formulation or a bare LMI with random additions. Some have no optimum."""
-    rng = np.random.default_rng(seed)
-    n = int(rng.integers(3, 15))
-    X = rng.normal(size=(n, 2))
-    Ks = [sdopt.kernels.rbf(X, width=width) for width in rng.uniform(0.6, 2, size=3)]
-    cap = {"C_delta": rng.uniform(0.5, 3)} if rng.random() < 0.4 else {}
-    match rng.integers(4):
-        case 0:
-            f = sdopt.gmmc(Ks[0], operator=rng.choice(["inverse", "laplacian"]), **cap)
+# Hundredths, since a coefficient near 1e-13 hides infeasibility: test_lmi_solver.py has that case.
+COEFFICIENTS = st.integers(-300, 300).map(lambda k: k / 100)
+# A variable without a cost can grow for ever, so that the optimum is approached but not attained.
+COSTS = COEFFICIENTS.filter(bool)
+
+
+@st.composite
+def composed_models(draw):
+    """A clustering formulation or a bare LMI, with penalties and limits. Some have no optimum."""
+
+    def noted(name, strategy):
+        """A problem's repr omits its arrays, so a failure prints them by name."""
+        value = draw(strategy)
+        note(f"{name} = {value!r}")
+        return value
+
+    n = draw(st.integers(3, 14))
+    Ks = noted("kernels", rbf_kernels(n, 3))
+    cap = noted("cap", st.fixed_dictionaries({}, optional={"C_delta": st.floats(0.5, 3)}))
+    signs = st.sampled_from([1, -1])
+    match noted("kind", st.sampled_from(["inverse", "laplacian", "learning", "primal", "lmi"])):
+        case "inverse" | "laplacian" as operator:
+            f = sdopt.gmmc(Ks[0], operator=operator, **cap)
             x = f.gamma
-        case 1:
+        case "learning":
             f = sdopt.kernel_learning(Ks, **cap)
             x = cp.hstack([f.beta, f.gamma])
-        case 2:
+        case "primal":
             f = sdopt.gmmc_primal(Ks[0], **cap)
             x = f.M[0]
-        case _:
-            x = cp.Variable(int(rng.integers(2, 6)))
-            factors = [rng.normal(size=(n, rng.choice([1, 2, n]))) for _ in range(x.size)]
-            terms = [
-                x[k] * (U * rng.choice([-1, 1, 1], U.shape[1]) @ U.T) for k, U in enumerate(factors)
-            ]
-            lmi = sum(terms) + rng.choice([-1, 1, 1]) * Ks[0] + 0.1 * np.eye(n) >> 0
-            f = cp.Problem(cp.Minimize(rng.normal(size=x.size) @ x), [lmi])
+        case "lmi":
+            x = cp.Variable(draw(st.integers(2, 5)))
+            matrix = noted("sign of K", signs) * Ks[0] + 0.1 * np.eye(n)
+            for k in range(x.size):
+                rank = draw(st.sampled_from([1, 2, n]))
+                U = noted(f"U{k}", arrays(n, rank, elements=COEFFICIENTS))
+                coefficient = U * noted(f"signs{k}", arrays(rank, elements=signs)) @ U.T
+                matrix = matrix + x[k] * coefficient
+            cost = noted("cost", arrays(x.size, elements=COSTS))
+            f = cp.Problem(cp.Minimize(cost @ x), [matrix >> 0])
 
     def row():
-        return rng.normal(size=x.size) @ x
+        return noted("row", arrays(x.size, elements=COEFFICIENTS)) @ x
 
-    penalties = [
-        cp.norm1(x - rng.random()),
-        cp.sum_squares(x[:2] - 1),
-        cp.norm(x - 1),
-        cp.pos(row()),
-    ]
-    limits = [
-        row() <= rng.normal(),
-        row() == rng.normal(),
-        x[0] >= rng.exponential(),
-        cp.norm(x) <= 3,
-    ]
+    penalties = {
+        "norm1": lambda: cp.norm1(x - noted("centre", st.floats(0, 1))),
+        "squares": lambda: cp.sum_squares(x[:2] - 1),
+        "norm2": lambda: cp.norm(x - 1),
+        "hinge": lambda: cp.pos(row()),
+    }
+    limits = {
+        "inequality": lambda: row() <= noted("level", COEFFICIENTS),
+        "equality": lambda: row() == noted("level", COEFFICIENTS),
+        "bound": lambda: x[0] >= noted("level", COEFFICIENTS.map(abs)),
+        "ball": lambda: cp.norm(x) <= 3,
+    }
     return sdopt.compose(
         f,
-        penalty=sum(10 ** rng.uniform(-2, 1) * term for term in penalties if rng.random() < 0.3),
-        constraints=[limit for limit in limits if rng.random() < 0.4],
+        penalty=sum(
+            noted("weight", powers_of_ten(-2, 1)) * penalties[name]()
+            for name in noted("penalties", subsets(penalties))
+        ),
+        constraints=[limits[name]() for name in noted("limits", subsets(limits))],
     )

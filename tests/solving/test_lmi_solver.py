@@ -1,8 +1,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, reject, settings
 from sklearn.datasets import make_moons
 
 import sdopt
@@ -10,7 +9,7 @@ from sdopt._base import memory
 from sdopt.solving.conic import compile_problem
 from sdopt.solving.lmi_posing import Posed
 from tests.solving import composed_models as models
-from tests.solving.composed_models import kernel, random_model
+from tests.solving.composed_models import composed_models, kernel
 
 
 def posed(problem):
@@ -18,14 +17,14 @@ def posed(problem):
 
 
 @pytest.mark.filterwarnings("ignore:.*ended with status", "ignore:Solution may be inaccurate")
+@pytest.mark.filterwarnings("ignore:.*rates all pairs of points alike")
 @settings(max_examples=40)
-@given(st.integers(0, 10**6))
-def test_it_agrees_with_clarabel_on_random_models(seed):
-    model = random_model(seed)
+@given(composed_models())
+def test_it_agrees_with_clarabel_on_random_models(model):
     try:
         expected = model.solve("CLARABEL")
     except cp.SolverError:
-        assume(False)
+        reject()  # without Clarabel's answer there is nothing to compare with
     status = model.status
     assume(status in ("optimal", "infeasible", "unbounded"))
     result = sdopt.solve(model, "lmi")
@@ -33,6 +32,20 @@ def test_it_agrees_with_clarabel_on_random_models(seed):
     assert result.value == pytest.approx(expected, rel=1e-5, abs=1e-6)
     if status == "optimal":
         assert all(np.max(constraint.violation()) <= 1e-6 for constraint in model.constraints)
+
+
+@pytest.mark.filterwarnings("ignore:.*ended with status")
+@pytest.mark.xfail(
+    strict=True, raises=AssertionError, reason="It finds no proof, and ends as 'inaccurate'."
+)
+def test_a_tiny_coefficient_does_not_hide_infeasibility():
+    f = sdopt.gmmc(sdopt.kernels.rbf([[0.0], [1.0], [2.0]], width=1), operator="laplacian")
+    model = sdopt.compose(
+        f,
+        penalty=4.6 * cp.pos(f.gamma @ np.array([1, 0, 1])),
+        constraints=[f.gamma @ np.array([1, 1e-16, 1]) <= -2.75],  # although γ ≥ 0
+    )
+    assert sdopt.solve(model, "lmi").status == "infeasible"
 
 
 def test_it_works_in_a_plain_solve_and_reports_its_residuals():

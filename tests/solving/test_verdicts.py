@@ -42,6 +42,13 @@ WITHOUT_OPTIMUM = {
     "unbounded": (x[0] + cp.sum_squares(x[1:] - x[2]), [x[1] >= 1, x[0] <= x[1]]),
 }
 SOLVERS = ["LMI", "SCS", "CVXOPT", "SDPA", "HIGHS", "OSQP", "PIQP"]
+QP_ONLY = {"HIGHS", "OSQP", "PIQP"}
+SYMMETRIC_CONES_ONLY = {"LMI", "CVXOPT", "SDPA", *QP_ONLY}
+REFUSED_BY = {
+    **dict.fromkeys(["second-order", "semidefinite", "eigenvalue"], QP_ONLY),
+    **dict.fromkeys(["exponential", "power", "geometric mean"], SYMMETRIC_CONES_ONLY),
+    "complex": {"SDPA", *QP_ONLY},
+}
 
 
 def problem(loss, constraints):
@@ -62,11 +69,13 @@ def require(solver):
 def test_ordinary_models_are_optimal_on_every_solver_that_takes_them(name):
     expected = problem(*ORDINARY[name]).solve("CLARABEL")
     results = {"auto": sdopt.solve(problem(*ORDINARY[name]))}
-    for solver in SOLVERS:
-        try:
+    obstacles = sdopt.solvers()
+    for solver in [s for s in SOLVERS if not obstacles.get(s, "not installed")]:
+        if solver in REFUSED_BY.get(name, ()):
+            with pytest.raises(sdopt.SolverUnavailable, match="does not support"):
+                sdopt.solve(problem(*ORDINARY[name]), solver)
+        else:
             results[solver] = sdopt.solve(problem(*ORDINARY[name]), solver)
-        except sdopt.SolverUnavailable:
-            assert solver != "SCS" or name == "geometric mean"
     for solver, result in results.items():
         assert (solver, result.status) == (solver, "optimal")
         assert result.value == pytest.approx(expected, rel=2e-6, abs=1e-7)

@@ -1,4 +1,3 @@
-import warnings
 from fractions import Fraction
 from functools import cache
 
@@ -14,6 +13,7 @@ from sdopt.structured.bag_path import PROGRAMMES, held_out_path, weight_path
 from sdopt.structured.bag_programme import Bounds
 from sdopt.structured.bag_rows import BagRows
 from sdopt.structured.budget import Budget
+from tests import strategies
 from tests.formulations.bag_reference import MINIMISER, equation_9, toy
 from tests.real_data import labelled_bags
 
@@ -70,17 +70,13 @@ def test_the_bounds_on_raw_musk_hold_in_exact_arithmetic(lam):
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
+@pytest.mark.filterwarnings("ignore:.*ended with status")
 def test_a_general_solver_on_raw_musk_is_right_or_not_optimal(solver):
     f = build("double_hinge", *musk("raw"), lam=1e-2, prior=0.7)
     best = sdopt.solve(f).value
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            result = sdopt.solve(f, solver, max_iter=100)
-        except sdopt.SolveError:
-            return
+    result = sdopt.solve(f, solver, max_iter=100)
     assert result.status != "optimal" or result.value == pytest.approx(best, rel=2e-6)
-    assert result.lower <= best
+    assert result.lower <= best <= result.upper + 1e-6 * abs(best)
 
 
 AWKWARD = {
@@ -110,17 +106,17 @@ def test_a_small_feature_is_not_lost_when_phi_is_reduced():
 
 @every_loss
 @given(
-    seed=st.integers(0, 10**6),
-    features=st.integers(1, 40),
-    log_lam=st.floats(-6, 6),
-    log_scale=st.floats(-6, 8),
-    prior=st.sampled_from([0.1, 0.51, 0.7, 0.99]),
+    bags=strategies.paired_bags(bags=30, features=40, pairs=40),
+    lam=strategies.powers_of_ten(-6, 6),
+    scale=strategies.powers_of_ten(-6, 8),
+    prior=strategies.priors(),
+    data=st.data(),
 )
-def test_any_scale_and_prior_certifies(loss, seed, features, log_lam, log_scale, prior):
-    Phi, pairs, similar = toy(features=features, seed=seed)
-    rng = np.random.default_rng(seed)
-    Phi *= 10 ** (log_scale + rng.uniform(-1, 1, features))
-    f = build(loss, Phi, pairs, similar, 10**log_lam, prior, offset=rng.normal(size=30))
+def test_any_scale_and_prior_certifies(loss, bags, lam, scale, prior, data):
+    n, r = bags.Phi.shape
+    units = data.draw(strategies.arrays(r, elements=strategies.powers_of_ten(-1, 1)), label="units")
+    offset = data.draw(strategies.arrays(n), label="offset")
+    f = build(loss, scale * units * bags.Phi, bags.pairs, bags.similar, lam, prior, offset=offset)
     assert f.structure.solve(Budget()).certificate.gap <= 1e-6
 
 
@@ -149,14 +145,30 @@ def test_a_useless_point_still_gives_finite_bounds(loss, junk):
 
 
 @every_loss
-@given(seed=st.integers(0, 10**6))
-def test_no_dual_point_exceeds_the_optimum(loss, seed):
-    rng = np.random.default_rng(seed)
-    programme = build(loss, *DATA, offset=rng.normal(size=30)).structure
+@given(
+    offset=strategies.arrays(30),
+    distance=strategies.powers_of_ten(-6, 0),
+    direction=strategies.arrays(len(np.unique(DATA[1]))),
+    w=strategies.arrays(4),
+)
+def test_no_dual_point_exceeds_the_optimum(loss, offset, distance, direction, w):
+    programme = build(loss, *DATA, offset=offset).structure
     best = programme.solve(Budget(1e-10)).certificate
-    slope = best.point["slope"] + 10 ** rng.uniform(-6, 0) * rng.normal(size=len(programme.rows.c))
+    slope = best.point["slope"] + distance * direction
     slope = slope.clip(-programme.largest_slope, programme.largest_slope)
-    assert programme.dual(slope, rng.normal(size=4)) <= best.upper + 1e-14
+    assert programme.dual(slope, w) <= best.upper + 1e-14
+
+
+@pytest.mark.xfail(
+    strict=True,
+    raises=AssertionError,
+    reason="The dual's allowance for rounding raises the bound, here 1.5e-14 above the optimum.",
+)
+def test_an_exactly_optimal_dual_point_does_not_exceed_the_optimum():
+    Phi = np.array([[0, -2.25, 0, 0], [0, 0.75, 0, 0]])
+    programme = build("double_hinge", Phi, [(0, 0), (0, 1)], [True, False]).structure
+    best = programme.solve(Budget(1e-10)).certificate
+    assert programme.dual(np.array([0.5, -0.5]), np.zeros(4)) <= best.upper + 1e-14
 
 
 @every_loss

@@ -17,6 +17,7 @@ from sdopt.structured.budget import Budget
 from sdopt.structured.clustering_interior import gmmc_interior, mmc_interior
 from sdopt.structured.lbfgs import Memory
 from tests.digits import digit_kernel
+from tests.strategies import arrays, subsets
 
 PAIRS = {"pairs": [[0, 1], [2, 5], [3, 9]], "similar": [1, 0, 1]}
 DENSE = {
@@ -129,12 +130,12 @@ SMALL = [
 OPTIMA = [interior(f).certificate for f in SMALL]
 
 
-@given(st.integers(0, 2**32), st.sampled_from([0.0, 1e-6, 1.0, 1e6]))
+@given(size=st.sampled_from([1.0, 0.0, 1e-6, 1e6]), data=st.data())
 @pytest.mark.parametrize("which", range(len(SMALL)))
-def test_any_point_gives_true_bounds(which, seed, size):
-    f, random = SMALL[which], np.random.default_rng(seed)
-    names = [name for name in f.parts if random.random() < 0.7]
-    values = {name: size * random.standard_normal(f.parts[name].shape) for name in names}
+def test_any_point_gives_true_bounds(which, size, data):
+    f = SMALL[which]
+    names = data.draw(subsets(f.parts), label="parts")
+    values = {name: size * data.draw(arrays(*f.parts[name].shape), label=name) for name in names}
     assert_brackets(sdopt.certify(f, values), OPTIMA[which])
 
 
