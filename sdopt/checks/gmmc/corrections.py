@@ -130,7 +130,7 @@ def soft_margin(draw: Draw) -> Iterator[Step]:
     yield equal("There, M = 0", f.lmi.dual_value, 0, POINT_TOL)
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "gmmc-e0",
         slide("GMMC: Dual Approximation"),

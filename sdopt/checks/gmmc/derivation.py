@@ -163,7 +163,7 @@ def mmc_limit(draw: Draw) -> Iterator[Step]:
     yield equal("At C_e = 10⁷, gmmc = t", values[-1], t, VALUE_TOL)
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "gmmc-hard-margin",
         slide("Generalized Maximum Margin Clustering"),

@@ -145,7 +145,7 @@ def widest_kernel_is_optimal(draw: Draw) -> Iterator[Step]:
     )
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "learning-nonconvex",
         SOURCE,

@@ -145,7 +145,7 @@ def compact_dual(draw: Draw) -> Iterator[Step]:
     )
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "svm-dual",
         slide("MMC: Convex Programming"),

@@ -124,7 +124,7 @@ def eq_13(draw: Draw) -> Iterator[Step]:
         )
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "proposition-2",
         f"{PAPER}, Proposition 2",

@@ -97,7 +97,7 @@ def simulation() -> Iterator[Step]:
     yield equal("The slope of log sup |R - R̂| against log N = -½", found.rate, -0.5, 0.05)
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "theorem-1",
         f"{PAPER}, Theorem 1",

@@ -206,7 +206,7 @@ def invariance(draw: Draw) -> Iterator[Step]:
         yield equal(f"sd_risk after {change} = Eq. 5 before", risk, sample.risk("ramp", w))
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "eq-7",
         f"{PAPER}, Eq. 5 and 7",

@@ -147,7 +147,7 @@ def prior(draw: Draw) -> Iterator[Step]:
     )
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "proposition-1",
         f"{PAPER}, Proposition 1",

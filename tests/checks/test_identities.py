@@ -1,21 +1,16 @@
 """The steps that `sdopt verify` runs on seeded inputs, here on inputs that Hypothesis draws."""
 
-import warnings
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from sdopt.checks.catalogue import CHECKS, GROUPS
 from sdopt.checks.draw import Draw
 
-
-def each(checks):
-    return pytest.mark.parametrize("check", checks, ids=lambda check: check.name)
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def drawing_from(data):
-    """Hypothesis chooses every entry of every input, so it can shrink each one."""
-
     def source(count, bound):
         return data.draw(st.lists(st.integers(0, bound - 1), min_size=count, max_size=count))
 
@@ -23,14 +18,15 @@ def drawing_from(data):
 
 
 def assert_all_pass(steps):
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        steps = list(steps)
+    steps = list(steps)
     assert steps
     assert not [str(step) for step in steps if not step.passed]
-    return steps
 
 
-def assert_holds_on_drawn_inputs(check):
+@pytest.mark.parametrize("name", [name for name, check in CHECKS.items() if check.drawn])
+def test_identity_holds_on_drawn_inputs(name):
+    check = CHECKS[name]
+
     @settings(max_examples=2 * check.trials, suppress_health_check=[HealthCheck.too_slow])
     @given(st.data())
     def holds(data):
@@ -39,8 +35,10 @@ def assert_holds_on_drawn_inputs(check):
     holds()
 
 
-def assert_proofs_and_examples_pass(check):
-    steps = assert_all_pass(check.fixed())
-    if check.is_correction:
+@pytest.mark.parametrize("name", [name for name, check in CHECKS.items() if check.fixed])
+def test_proofs_and_examples(name):
+    steps = list(CHECKS[name].fixed())
+    assert_all_pass(steps)
+    if CHECKS[name] in GROUPS["corrections"]:
         refuted = {step.kind in ("printed", "counterexample") for step in steps}
         assert refuted == {True, False}, "a correction shows the failure and the cure"
