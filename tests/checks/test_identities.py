@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sdopt.checks._catalogue import CHECKS, GROUPS
-from sdopt.checks._draw import Draw
+from sdopt.checks.catalogue import CHECKS, GROUPS
+from sdopt.checks.draw import Draw
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
