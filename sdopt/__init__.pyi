@@ -22,11 +22,11 @@ from .formulations.result import Result as Result
 from .formulations.risk import sd_risk as sd_risk
 from .formulations.squared import sd_closed_form as sd_closed_form
 from .formulations.squared import sd_squared as sd_squared
-from .io.bag_files import read_bags as read_bags
 from .io.model_file import load as load
 from .io.model_file import save as save
-from .io.pair_files import read_pairs as read_pairs
-from .io.table_files import read_table as read_table
+from .io.pairs import read_pairs as read_pairs
+from .io.readers import read_bags as read_bags
+from .io.readers import read_table as read_table
 from .solving.backend import Answer as Answer
 from .solving.backend import Backend as Backend
 from .solving.backend import Settings as Settings

@@ -21,7 +21,7 @@ from sdopt.bench._entrants import DEFAULT_SOLVERS, OURS, checked_name
 from sdopt.bench._job import Job, Row
 from sdopt.bench._launcher import Launcher, Outcome
 from sdopt.bench._results import Journal, key_of, read_results
-from sdopt.io.source import PathLike
+from sdopt.io.formats.source import PathLike
 
 FORMS = ("best", "compact", "literal")
 _REPEATED_BELOW = 0.1  # of the time limit; in a longer solve the noise matters little

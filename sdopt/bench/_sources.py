@@ -11,8 +11,7 @@ from sklearn.preprocessing import scale
 
 from sdopt._base.arrays import Array, Indices
 from sdopt.bags import sample_pairs
-from sdopt.io.bag_files import read_bags
-from sdopt.io.table_files import read_table
+from sdopt.io.readers import read_bags, read_table
 
 PRIOR = 0.7
 _COPY_NOISE = 0.1

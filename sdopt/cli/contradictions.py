@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 
 from sdopt.cli.messages import say, working
-from sdopt.io.pair_files import Answers
+from sdopt.io.pairs import Answers
 
 _ROUNDS = 5
 _MANY_PAIRS = 20_000

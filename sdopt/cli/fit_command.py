@@ -24,7 +24,7 @@ from sdopt.cli.tables import json_text, require_output, show, write_table
 if TYPE_CHECKING:
     from sdopt.cli.known_classes import Known
     from sdopt.io.dataset import Dataset
-    from sdopt.io.pair_files import Answers
+    from sdopt.io.pairs import Answers
 
 Method: TypeAlias = Literal["likelihood", "squared", "double-hinge", "logistic", "instance"]
 

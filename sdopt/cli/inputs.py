@@ -11,7 +11,7 @@ from sdopt.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from sdopt.io.dataset import Dataset
-    from sdopt.io.pair_files import Answers
+    from sdopt.io.pairs import Answers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ PAIRS_AS_FOUND = PairOptions()
 
 def load_data(path: Path, options: ReadOptions, **settings: Any) -> "Dataset":
     """Read a data file as `read_dataset` does, and say what was read."""
-    from sdopt.io.reading import read_dataset
+    from sdopt.io.assembly import read_dataset
 
     with working(f"Reading {path}"):
         data = read_dataset(path, options, **settings)
@@ -57,7 +57,7 @@ def load_data(path: Path, options: ReadOptions, **settings: Any) -> "Dataset":
 
 def load_answers(path: Path, data: "Dataset", options: PairOptions) -> "Answers":
     """Read the answers about `data`, and say what was read."""
-    from sdopt.io.pair_files import read_pairs
+    from sdopt.io.pairs import read_pairs
 
     with working(f"Reading {path}"):
         answers = read_pairs(

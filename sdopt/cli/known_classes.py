@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sdopt.io.columns.labels import polarity, positive_class
 from sdopt.io.dataset import Dataset
-from sdopt.io.labels import polarity, positive_class
-from sdopt.io.numerals import is_number, spelling_key
-from sdopt.io.vocabulary import listing
+from sdopt.io.text.messages import listing
+from sdopt.io.text.numbers import is_number, spelling_key
 
 _OPPOSITES = (
     *(("1", "-1"), ("0", "1"), ("yes", "no"), ("true", "false")),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from sdopt.io.vocabulary import listing
+from sdopt.io.text.messages import listing
 
 if TYPE_CHECKING:
     from sdopt.io.dataset import Dataset

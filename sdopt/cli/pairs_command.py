@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 from sdopt.cli.inputs import AS_FOUND, InputFile, Output, Reading, Seed, load_data
 from sdopt.cli.messages import say
 from sdopt.cli.tables import require_output, write_table
-from sdopt.io.vocabulary import counted
+from sdopt.io.text.messages import counted
 
 if TYPE_CHECKING:
     from sdopt._base.arrays import Indices
@@ -76,7 +76,7 @@ def run(
 
 def _require_no_answers(out: Path, classes: dict[str, str]) -> None:
     """An answered sheet is hours of work, unless the labels give the same answers again."""
-    from sdopt.io.formats import read_sheet
+    from sdopt.io.formats.detection import read_sheet
 
     remedy = "write to another file, or delete this one."
     try:

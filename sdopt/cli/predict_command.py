@@ -9,7 +9,8 @@ from sdopt.cli.messages import say, working
 from sdopt.cli.tables import require_output, rounded, write_table
 
 if TYPE_CHECKING:
-    from sdopt.io.dataset import Dataset, Schema
+    from sdopt.io.columns.schema import Schema
+    from sdopt.io.dataset import Dataset
     from sdopt.io.model_file import Saved
 
 
@@ -106,8 +107,7 @@ def _cluster(estimator: Any, data: "Dataset") -> tuple[dict[str, Any], dict[str,
 
 def _bare_schema(estimator: Any) -> "Schema":
     """For a model saved without its data: numbers, named if it was fitted on data frames."""
-    from sdopt.io.dataset import Schema
-    from sdopt.io.features import Feature
+    from sdopt.io.columns.schema import Feature, Schema
 
     named = hasattr(estimator, "feature_names_in_")
     numbered = [f"f{number + 1}" for number in range(estimator.n_features_in_)]

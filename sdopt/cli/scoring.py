@@ -9,7 +9,7 @@ from sdopt._base.arrays import Array, Indices
 from sdopt.cli.messages import say
 from sdopt.cli.tables import rounded
 from sdopt.io.dataset import Dataset
-from sdopt.io.numerals import spelling_key
+from sdopt.io.text.numbers import spelling_key
 
 
 def class_accuracy(

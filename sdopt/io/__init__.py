@@ -1,1 +1,5 @@
-"""Readers for users' files, and the model file."""
+"""Readers for users' files, and the model file.
+
+Data flows one way: `formats` turns bytes into cells, `columns` gives the cells their meaning, and
+`assembly` and `pairs` build what the readers return.
+"""

@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices
-from sdopt.io.features import Feature
-from sdopt.io.sheet import Words
-from sdopt.io.vocabulary import Role, counted
+from sdopt.io.columns.schema import Schema
+from sdopt.io.formats.sheet import Words
+from sdopt.io.text.column_names import Role
+from sdopt.io.text.messages import counted
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,6 @@ class Column:
     role: Role
     detail: str = ""
     missing: int = 0
-
-
-@dataclass(frozen=True)
-class Schema:
-    """How a file's columns became features, so that another file can be read the same way."""
-
-    features: tuple[Feature, ...]
-    named: bool
-    bag: str | None = None
-    label: str | None = None
-
-    @property
-    def feature_names(self) -> list[str]:
-        """The names of the features, after encoding."""
-        return [name for feature in self.features for name in feature.names]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

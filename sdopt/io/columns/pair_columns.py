@@ -1,0 +1,91 @@
+"""Finds the header, the two ids and the answer in a list of pairs."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from sdopt.io.columns.answers import OUTRIGHT, answer_of, holds_answers, names_answers
+from sdopt.io.formats.sheet import Sheet, Words
+from sdopt.io.text.column_names import name_key
+from sdopt.io.text.messages import counted, listing
+from sdopt.io.text.numbers import spelling_key
+
+_ID_NAME = re.compile(
+    r"(bag|id|row|item|mol|molecule|compound)(id)?[ab12ij]?|[abij]|(first|second|left|right).*"
+)
+_TOP_ROWS = 30
+
+
+def below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
+    """Take the names from the header, if there is one, and drop it with all that is above it.
+
+    Names and data can look the same ("a, b, same"), so the known ids help to tell them apart.
+    """
+    if table.names is not None:
+        return table
+    columns = [table.words(column) for column in range(len(table.columns))]
+    if len(columns) < 3:
+        raise ValueError(
+            f"{table.source} has {counted(len(columns), 'column')}, but each row of a list of "
+            "pairs needs three: two ids and the answer."
+        )
+    header, start = None, 0
+    for row in range(min(len(table.lines), _TOP_ROWS)):
+        cells = [column[row] for column in columns]
+        if _is_header(cells, columns, positions):
+            header = cells
+        elif sum(cell not in ("", "-") for cell in cells) > 1 and (
+            header or any(cell in positions or answer_of(cell) for cell in cells)
+        ):
+            break
+        start = row + 1
+    rows = np.arange(start, len(table.lines))
+    if len(rows) and columns[0][rows[-1]].startswith("```"):
+        rows = rows[:-1]
+    if len(rows) == 0:
+        raise ValueError(f"{table.source} lists no pairs of known ids: add a row for each pair.")
+    kept = [column.take(rows) for column in columns]
+    return replace(table, columns=kept, names=header, lines=table.lines[rows])
+
+
+def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]) -> bool:
+    filled = [column for column, cell in enumerate(cells) if cell]
+    if len(filled) < 3 or cells[:3] == ["0", "1", "2"] or cells[1:4] == ["0", "1", "2"]:
+        return len(filled) >= 3  # pandas numbers the columns of a frame that has no names
+    answers = [column for column in filled if answer_of(cells[column]) is not None]
+    named = [column for column in filled if names_answers(cells[column])]
+    if not any(cell in positions for cell in cells):
+        if len(filled) > 3:  # "No." above a column of row numbers is no answer
+            answers = [column for column in answers if holds_answers(columns[column])]
+        return bool(named) or not answers
+    if not named or sum(bool(_ID_NAME.fullmatch(name_key(cell))) for cell in cells) < 2:
+        return False
+    # Bags may really be called a and b. Then "same" is data if the other answers are such words.
+    others = {spelling_key(value) for value in columns[named[0]].values[1:]}
+    return named[0] not in answers or not others & (OUTRIGHT | {"n"})
+
+
+def find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:
+    """The two id columns and the answer's: by name, and else by content."""
+    every = range(len(table.columns))
+    keys = [name_key(name) for name in table.names or [""] * len(every)]
+
+    def holds_ids(column: int) -> bool:
+        return 2 * len(table.words(column).rows_where(positions.__contains__)) > len(table.lines)
+
+    answer = [column for column in every if names_answers(keys[column])]
+    if len(answer) != 1:
+        answer = [column for column in answer or every if holds_answers(table.words(column))]
+    if len(every) == 3 and (not answer or 2 in answer):
+        answer = [2]
+    sides = [column for column in every if column not in answer]
+    if len(sides) > 2:
+        named = [column for column in sides if _ID_NAME.fullmatch(keys[column])]
+        sides = named if len(named) == 2 else [column for column in sides if holds_ids(column)]
+    if len(sides) != 2 or len(answer) != 1:
+        raise ValueError(
+            f"{table.source}: it is unclear which of {listing(list(map(table.title, every)))} "
+            "are the two ids and the answer. Name them with --pairs-columns FIRST,SECOND,ANSWER."
+        )
+    return [*sides, *answer]

@@ -1,0 +1,150 @@
+"""Weka's ARFF, flat or relational, and KEEL's dialect of it.
+
+SciPy's reader stops at instance weights, string attributes and KEEL's ranges, all of which the
+field's files have.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sdopt.io.formats.delimited import Body, read_body
+from sdopt.io.formats.sheet import Sheet, require_room
+from sdopt.io.formats.source import Source
+from sdopt.io.text.column_names import LABEL_NAME, Role, name_key
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
+_VALUE = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
+_WEIGHT = re.compile(r",\s*\{[^{},]*\}$")
+_ESCAPES = {"n": "\n", "r": "", "t": "\t"}
+_NUMERIC = ("numeric", "real", "integer")
+
+
+@dataclass
+class _Attribute:
+    name: str
+    kind: str
+    members: list["_Attribute"] = field(default_factory=list)
+    """The instances' attributes, where the kind is relational."""
+
+
+def read_arff(source: Source) -> Sheet:
+    """One row for each instance; a relational bag's own attributes repeat in each of its rows."""
+    flat = io.StringIO()
+    lines: list[int] = []
+    with source.text() as stream:
+        content = (
+            (number, line.strip())
+            for number, line in enumerate(stream, 1)
+            if line.strip() and not line.lstrip().startswith("%")
+        )
+        attributes, output = _header(content, source.name)
+        columns = [each for outer in attributes for each in outer.members or [outer]]
+        require_room(source.name, source.size / (4 * len(columns)), len(columns))
+        for number, rows in _instances(content, attributes, source.name):
+            csv.writer(flat).writerows(rows)
+            lines += [number] * len(rows)
+    if not lines:
+        raise ValueError(f"{source.name} has no rows below @data: export it again.")
+    text = {index for index, each in enumerate(columns) if not each.kind.startswith(_NUMERIC)}
+    as_csv = Source(source.name, flat.getvalue().encode(), "utf-8")
+    relational = any(each.members for each in attributes)
+    return Sheet(
+        source=source.name,
+        format="KEEL" if output else "relational ARFF" if relational else "ARFF",
+        columns=read_body(as_csv, Body(",", 0, len(columns), "."), text),
+        names=[each.name for each in columns],
+        lines=np.array(lines),
+        roles=_roles(columns, output, relational),
+        nominal=frozenset(index for index in text if columns[index].kind.startswith("{")),
+        decimal=".",
+    )
+
+
+def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attribute], str | None]:
+    """The attributes, and the one that KEEL declares to be the output."""
+    attributes: list[_Attribute] = []
+    level, output = attributes, None
+    for number, line in content:
+        keyword = line.split()[0].lower()
+        if keyword == "@data" and attributes:
+            if attributes[0].members or sum(bool(each.members) for each in attributes) > 1:
+                raise ValueError(
+                    f"{name} is relational ARFF of an unknown shape: "
+                    "it must have the bag's id first, and one relational attribute."
+                )
+            return attributes, output
+        if declared := _ATTRIBUTE.fullmatch(line):
+            level.append(_Attribute(_unquoted(declared[1]), declared[2].lower()))
+            if level[-1].kind.startswith("relational"):
+                level = level[-1].members
+        elif keyword == "@end":
+            level = attributes
+        elif keyword in ("@output", "@outputs"):
+            output = line.split(maxsplit=1)[-1]
+        elif keyword not in ("@relation", "@input", "@inputs"):
+            raise ValueError(f"{name}, line {number}: {line[:40]!r} is no part of an ARFF header.")
+    raise ValueError(f"{name} is ARFF without a @data line: it may have been cut short.")
+
+
+def _instances(
+    content: Iterator[tuple[int, str]], attributes: list[_Attribute], name: str
+) -> Iterator[tuple[int, list[list[str]]]]:
+    nested = next((index for index, each in enumerate(attributes) if each.members), None)
+    seen: dict[str, int] = {}
+    for number, line in content:
+        place = f"{name}, line {number}"
+        values = _values(_WEIGHT.sub("", line), attributes, place)
+        if nested is None:
+            yield number, [values]
+            continue
+        bag = values[0]
+        if seen.setdefault(bag, number) != number:
+            raise ValueError(f"{place}: bag {bag!r} is on line {seen[bag]} too. Rename one.")
+        inner = [row for row in values[nested].splitlines() if row.strip() not in ("", "?")]
+        if not inner:
+            raise ValueError(f"{place}: bag {bag!r} has no instances. Remove it.")
+        members = attributes[nested].members
+        before, after = values[:nested], values[nested + 1 :]
+        yield number, [before + _values(row, members, place) + after for row in inner]
+
+
+def _values(line: str, attributes: list[_Attribute], place: str) -> list[str]:
+    if line.startswith("{"):
+        raise ValueError(
+            f"{place} is sparse ARFF: convert it with Weka's SparseToNonSparse filter."
+        )
+    if "'" in line or '"' in line:
+        values = [_unquoted(value) for value in _VALUE.findall(line + ",")]
+    else:
+        values = line.split(",")
+    if len(values) != len(attributes):
+        raise ValueError(
+            f"{place} has {len(values)} values, but the ARFF header declares "
+            f"{len(attributes)}: mend the line, or write ? for a missing value."
+        )
+    return values
+
+
+def _unquoted(text: str) -> str:
+    if len(text) < 2 or text[0] not in "'\"" or text[-1] != text[0]:
+        return text
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1])
+
+
+def _roles(columns: list[_Attribute], output: str | None, relational: bool) -> dict[int, Role]:
+    """By Weka's conventions: the bag's id comes first, and the class last."""
+    names = [each.name for each in columns]
+    roles: dict[int, Role] = {0: "bag"} if relational else {}
+    if output is not None and output in names:
+        roles[names.index(output)] = "label"
+    elif columns[-1].kind.startswith("{") and not any(
+        LABEL_NAME.fullmatch(name_key(name)) for name in names
+    ):
+        roles[len(columns) - 1] = "label"
+    return roles

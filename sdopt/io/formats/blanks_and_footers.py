@@ -1,0 +1,93 @@
+"""Removes what surrounds a table's data: blank rows and columns, totals and closing remarks."""
+
+import re
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sdopt.io.formats.layout import COMMENT_MARKS
+from sdopt.io.formats.sheet import Cells, Sheet, Words
+from sdopt.io.text.spelling import fold
+
+_SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?")
+# These could be ids, so they count only beside one of the above.
+_STATISTIC = re.compile(r"(s\.?d|std|st(d|andard)?\.? ?dev\w*|sem|median|count|n|min|max)[.:]?")
+
+
+def without_blanks(sheet: Sheet) -> Sheet:
+    """Drop the rows that have no cell, and the unnamed columns at either side that have none."""
+    blank = np.arange(len(sheet.lines))
+    for cells in sheet.columns:
+        if len(blank):
+            blank = blank[_empty(cells, blank)]
+    sheet = _without_rows(sheet, blank)
+
+    def is_used(column: int) -> bool:
+        named = sheet.names and sheet.names[column]
+        return bool(named) or not _empty(sheet.columns[column], slice(None)).all()
+
+    every = range(len(sheet.columns))
+    first, last = next(filter(is_used, every)), next(filter(is_used, reversed(every)))
+    names = sheet.names and sheet.names[first : last + 1]
+    return replace(sheet, columns=sheet.columns[first : last + 1], names=names)
+
+
+def without_footer(sheet: Sheet) -> Sheet:
+    """Drop last rows of totals or closing remarks, and refuse cells beyond the last name."""
+    summaries = len(sheet.lines)  # the row where they begin
+    while len(sheet.lines) > 1:
+        last = len(sheet.lines) - 1
+        texts = [cells for cells in sheet.columns if isinstance(cells, Words) and cells[last]]
+        if not texts or np.count_nonzero(texts[0].codes == texts[0].codes[last]) > 1:
+            break
+        word = texts[0][last]
+        alone = sum(not _empty(cells, last) for cells in sheet.columns) == 1 < len(sheet.columns)
+        comment = alone and word.startswith(COMMENT_MARKS)
+        apart = alone and (": " in word or sheet.lines[last] > sheet.lines[last - 1] + 1)
+        summaries = min(summaries, _first_summary(texts[0]))
+        if not (comment or apart or last >= summaries):
+            break
+        if not comment:
+            warnings.warn(f"{sheet.place(last)}: skipped the row {word!r}.", stacklevel=2)
+        sheet = _without_rows(sheet, np.array([last]))
+    if sheet.names and not sheet.names[-1]:
+        filled = ~_empty(sheet.columns[-1], slice(None))
+        raise too_many_cells(sheet.place(np.argmax(filled)))
+    return sheet
+
+
+def too_many_cells(place: str) -> ValueError:
+    """The refusal of a row that is too long."""
+    return ValueError(
+        f"{place} has more cells than the table has columns. Put quotes around a cell that "
+        "holds the separator, or give the line of the column names with --header."
+    )
+
+
+def _first_summary(words: Words) -> int:
+    """Where a closing block such as Mean, SD, Max begins; past the end if there is none."""
+    start, certain = len(words), False
+    while start > 0:
+        word = fold(words[start - 1])
+        if not (_SUMMARY.fullmatch(word) or _STATISTIC.fullmatch(word)):
+            break
+        start, certain = start - 1, certain or bool(_SUMMARY.fullmatch(word))
+    return start if certain else len(words)
+
+
+def _without_rows(sheet: Sheet, rows: Any) -> Sheet:
+    if len(rows) == len(sheet.lines):
+        raise ValueError(f"{sheet.source} has no rows of data: export it again.")
+    if len(rows) == 0:
+        return sheet
+    keep = np.delete(np.arange(len(sheet.lines)), rows)
+    columns = [cells.take(keep) for cells in sheet.columns]
+    return replace(sheet, columns=columns, lines=sheet.lines[keep])
+
+
+def _empty(cells: Cells, rows: Any) -> Any:
+    if not isinstance(cells, Words):
+        return np.isnan(cells[rows])
+    return cells.codes[rows] == (cells.values.index("") if "" in cells.values else -1)

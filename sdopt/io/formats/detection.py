@@ -1,0 +1,126 @@
+"""Tells a file's format from its content, and reads it as a sheet."""
+
+import errno
+import lzma
+import os
+import re
+import zlib
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+from sdopt.io.formats.arff import read_arff
+from sdopt.io.formats.arrays import FOLDER_FILES, is_miproblems, read_folder, read_npz
+from sdopt.io.formats.delimited import read_delimited
+from sdopt.io.formats.matlab import read_matlab
+from sdopt.io.formats.sheet import Sheet
+from sdopt.io.formats.source import PathLike, Source
+from sdopt.io.formats.sparse_text import read_sparse_text, sparse_form
+from sdopt.io.formats.xlsx import read_workbook
+from sdopt.io.options import ReadOptions
+
+_SAVE_AGAIN = "Save it as CSV or xlsx."
+_UNREADABLE_BYTES = {
+    b"MATLAB 7.3": "a MATLAB 7.3 (HDF5) file. In MATLAB, save it with the option -v7.",
+    b"\xd0\xcf\x11\xe0": f"an old (xls) or encrypted Excel workbook. {_SAVE_AGAIN}",
+    b"\x89HDF": f"an HDF5 file. {_SAVE_AGAIN}",
+    b"PAR1": f"a Parquet file. {_SAVE_AGAIN}",
+    b"ARROW1": f"an Arrow (Feather) file. {_SAVE_AGAIN}",
+    b"%PDF": f"a PDF document. {_SAVE_AGAIN}",
+    b"\x80": f"a Python pickle, which is unsafe to open. {_SAVE_AGAIN}",
+}
+_UNREADABLE_TEXT = {
+    r'\[?\s*\{\s*("|$)|\[\s*(\[|$)': f"JSON. {_SAVE_AGAIN}",
+    r"(?i)<(\?xml|!doctype|html|table)": f"XML or HTML. {_SAVE_AGAIN}",
+    r"[+-]?[\d.]+( +(qid|\d+):\S+)+$": "LIBSVM text. Start each line with inst:bag:label.",
+    r"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with git lfs pull.",
+}
+_CONTENT_LINE = re.compile(r"(?:^|[\r\n])[ \t]*([^\s%#][^\r\n]*)")
+_DAMAGE = (EOFError, BadZipFile, OSError, zlib.error, lzma.LZMAError, ParseError)
+
+
+def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = False) -> Sheet:
+    """The cells of the file at `path`. A list of pairs keeps every row, and every cell as text."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(
+            f"The readers take a file's path, not a {type(path).__name__}. "
+            "Arrays and data frames can go to the estimators as they are."
+        )
+    file = Path(path).expanduser()
+    if file.is_dir():
+        return read_folder(file)
+    if file.name in FOLDER_FILES.values() and is_miproblems(file.parent):
+        raise ValueError(f"{file} is one part of an MIProblems data set: give its folder instead.")
+    source = Source.of(path, options.encoding)
+    try:
+        return _read_binary(source, options, holds_pairs) or _decode(source, options, holds_pairs)
+    except _DAMAGE as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # the system's own refusal
+            raise
+        raise ValueError(
+            f"{source.name} is damaged or cut short ({error}): copy or export it again."
+        ) from None
+
+
+def _read_binary(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet | None:
+    for magic, what in _UNREADABLE_BYTES.items():
+        if source.head.startswith(magic):
+            raise ValueError(f"{source.name} is {what}")
+    if source.head.startswith(b"MATLAB 5.0"):
+        return read_matlab(source)
+    if source.head.startswith(b"\x93NUMPY"):
+        return read_npz(source)
+    if not source.head.startswith(b"PK\x03\x04"):
+        return None
+    with source.binary() as stream:
+        members = ZipFile(stream).namelist()
+    if "xl/workbook.xml" in members:
+        return read_workbook(source, options, holds_pairs=holds_pairs)
+    if all(member.endswith(".npy") for member in members):
+        return read_npz(source)
+    if "model.json" in members:
+        raise ValueError(f"{source.name} is a model file, not data: check the order of the files.")
+    if "content.xml" in members:
+        raise ValueError(f"{source.name} is an OpenDocument file. {_SAVE_AGAIN}")
+    raise ValueError(f"{source.name} is a zip archive: unpack it, and give the file inside.")
+
+
+def _decode(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:
+    """Text that is not UTF-8, and does not say what it is, is taken to come from Windows."""
+    try:
+        try:
+            return _read_text(source, options, holds_pairs)
+        except UnicodeDecodeError:
+            partly_utf8 = not source.head.decode("utf-8", errors="ignore").isascii()
+            if source.encoding or source.codec != "utf-8-sig" or partly_utf8:
+                raise
+            sheet = _read_text(replace(source, encoding="cp1252"), options, holds_pairs)
+    except UnicodeError as error:
+        option = "--pairs-encoding" if holds_pairs else "--encoding"
+        raise ValueError(
+            f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
+        ) from None
+    return replace(sheet, notes=(*sheet.notes, "Read as Windows-1252; --encoding names another."))
+
+
+def _read_text(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:
+    head = source.head.decode(source.codec, errors="ignore")
+    if not head.strip():
+        raise ValueError(f"{source.name} is empty: export it again.")
+    if "\0" in head:
+        raise ValueError(f"{source.name} is a binary file of an unknown format. {_SAVE_AGAIN}")
+    if source.name.lower().endswith(".names"):
+        raise ValueError(
+            f"{source.name} is a C4.5 description of a data set: give the .data file beside it."
+        )
+    lines = [match[1].strip() for match in islice(_CONTENT_LINE.finditer(head), 2)] or [""]
+    if lines[0].lower().startswith(("@relation", "@attribute")):
+        return read_arff(source)
+    if form := sparse_form(lines):
+        return read_sparse_text(source, form)
+    for pattern, what in _UNREADABLE_TEXT.items():
+        if re.match(pattern, lines[0]):
+            raise ValueError(f"{source.name} is {what}")
+    return read_delimited(source, options, verbatim=holds_pairs)

@@ -1,0 +1,173 @@
+"""The one form that every file format is brought to: columns of cells, with their lines."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from sdopt._base.arrays import Array, Indices
+from sdopt._base.memory import require_memory
+from sdopt.io.text.column_names import Role
+from sdopt.io.text.messages import listing
+from sdopt.io.text.spelling import fold
+
+_BYTES_PER_CELL = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """A column of text: its distinct values in order of first appearance, and each row's."""
+
+    codes: Indices
+    values: list[str]
+
+    @classmethod
+    def of(cls, cells: Any) -> "Words":
+        """Text or numbers as text, without surrounding spaces. A missing cell is empty."""
+        if isinstance(cells, list):
+            cells = np.array(cells, dtype=object)
+        codes, distinct = pd.factorize(cells)
+        if len(codes) and codes.min() < 0:  # the search for NaN is slow, so only where there is one
+            codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        found = distinct.tolist()
+        values = [each.strip() if type(each) is str else _as_text(each) for each in found]
+        return cls(codes, values) if values == found else cls(codes, values).merged(str)
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the rows of each value are adjacent."""
+        return bool(np.all(self.codes[1:] >= self.codes[:-1]))
+
+    def merged(self, key: Callable[[str], str]) -> "Words":
+        """The same column, with values of one key made one, in their first spelling."""
+        keys = list(map(key, self.values))
+        if len(set(keys)) == len(keys):
+            return self
+        codes, _ = pd.factorize(np.array(keys, dtype=object))
+        first = np.unique(codes, return_index=True)[1]
+        return Words(codes[self.codes], [self.values[index] for index in first])
+
+    def take(self, rows: Indices) -> "Words":
+        """These rows alone."""
+        codes, kept = pd.factorize(self.codes[rows])
+        return Words(codes, [self.values[index] for index in kept.tolist()])
+
+    def rows_where(self, test: Callable[[str], object]) -> Indices:
+        """The rows whose text passes `test`."""
+        passes = np.array([bool(test(value)) for value in self.values], dtype=bool)
+        return np.flatnonzero(passes[self.codes])
+
+    def __getitem__(self, row: int | np.integer) -> str:
+        return self.values[int(self.codes[row])]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Cells: TypeAlias = Array | Words
+"""A column: numbers with NaN where one is missing, or text."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A file's cells, before any is given a meaning.
+
+    Attributes
+    ----------
+    source, format
+        The file's name and its format, for messages.
+    columns
+        The cells, column by column.
+    names
+        The columns' names, or None where the file gives none.
+    lines, unit
+        Where each row stands in the file, and what to call that place.
+    roles
+        The roles that the format itself fixes, by column.
+    guessable
+        False where the format leaves no doubt that every other column is a feature.
+    sparse
+        Whether the format leaves zeros out, so that a file can lack its last features.
+    nominal
+        The columns that the format declares to be categories.
+    decimal
+        The decimal mark, where it is known.
+    notes
+        What was skipped or assumed on the way.
+    """
+
+    source: str
+    format: str
+    columns: Sequence[Cells]
+    names: Sequence[str] | None
+    lines: Indices
+    unit: str = "line"
+    roles: Mapping[int, Role] = field(default_factory=dict)
+    guessable: bool = True
+    sparse: bool = False
+    nominal: frozenset[int] = frozenset()
+    decimal: str | None = None
+    notes: tuple[str, ...] = ()
+
+    def words(self, column: int) -> Words:
+        """A column as text."""
+        cells = self.columns[column]
+        return cells if isinstance(cells, Words) else Words.of(cells)
+
+    def title(self, column: int) -> str:
+        """A column's name, or its position where it has none."""
+        if self.names is None and self.roles.get(column) in ("bag", "label"):
+            return f"{self.roles[column]}s"  # stored apart from the features
+        return (self.names[column] if self.names else "") or f"column {column + 1}"
+
+    def place(self, row: int | np.integer, column: int | None = None) -> str:
+        """A row or a cell as the user would look for it."""
+        line = f"{self.source}, {self.unit} {self.lines[row]}"
+        if column is None:
+            return line
+        named = self.names and self.names[column]
+        return f"{line}, {f'column {named!r}' if named else self.title(column)}"
+
+    def matches(self, name: str) -> list[int]:
+        """The columns of this name; failing those, of this name in another letter case."""
+        names = self.names or ()
+        return [index for index, own in enumerate(names) if own == name] or [
+            index for index, own in enumerate(names) if fold(own) == fold(name)
+        ]
+
+    def find(self, column: object, option: str) -> int:
+        """The column that the user gave to `option`, by name or by position from 1."""
+        found = self.matches(column) if isinstance(column, str) else []
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise ValueError(
+                f"{self.source} has {len(found)} columns named {column!r}: "
+                f"give {option} the position of one, such as {found[0] + 1}."
+            )
+        if str(column).isdecimal() and 1 <= int(str(column)) <= len(self.columns):
+            return int(str(column)) - 1
+        names = f"one of {listing(list(self.names), 8)}, or " if self.names else ""
+        raise ValueError(
+            f"{self.source} has no column {column!r}: "
+            f"give {option} {names}a position from 1 to {len(self.columns)}."
+        )
+
+
+def require_room(source: str, rows: float, columns: int) -> None:
+    """Refuse a table that cannot be held in memory, before any of it is."""
+    require_memory(
+        _BYTES_PER_CELL * float(rows) * columns,
+        f"Reading {source} (about {rows:,.0f} rows of {columns:,} columns)",
+        "Split the file, or leave out columns.",
+    )
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if pd.isna(value) else str(value).strip()

@@ -1,0 +1,162 @@
+"""Reading answers to "are these two alike?"."""
+
+import difflib
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from unicodedata import normalize
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sdopt._base.arrays import Indices
+from sdopt.io.columns.answers import read_signs
+from sdopt.io.columns.pair_columns import below_header, find_columns
+from sdopt.io.columns.roles import listed_columns
+from sdopt.io.dataset import Dataset
+from sdopt.io.formats.detection import read_sheet
+from sdopt.io.formats.sheet import Sheet
+from sdopt.io.formats.source import PathLike
+from sdopt.io.options import ReadOptions
+from sdopt.io.text.messages import counted, listing
+from sdopt.io.text.numbers import spelling_key
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answers:
+    """The answered pairs of a file.
+
+    Attributes
+    ----------
+    pairs
+        An (N, 2) array of positions in the list of ids.
+    similar
+        The N answers, as booleans.
+    lines
+        The line of the file on which each stands.
+    skipped
+        How many pairs were left blank or unsure.
+    source, columns
+        The file's name, and the columns read as the two ids and the answer.
+    """
+
+    pairs: Indices
+    similar: NDArray[np.bool_]
+    lines: Indices
+    skipped: int
+    source: str
+    columns: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        alike = int(self.similar.sum())
+        return (
+            f"{self.source}: {counted(len(self.similar), 'answer')}, {alike:,} similar and "
+            f"{len(self.similar) - alike:,} dissimilar; {self.skipped:,} blank or unsure skipped; "
+            f"ids: {self.columns[0]} and {self.columns[1]}; answer: {self.columns[2]}"
+        )
+
+
+def read_pairs(
+    path: PathLike,
+    ids: Sequence[object],
+    *,
+    columns: Sequence[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> Answers:
+    r"""Read a table with two ids and an answer in each row.
+
+    An answer is 1/0, 1/-1, yes/no, true/false, same/different or similar/dissimilar, in any
+    letter case. Blank and "unsure" ones are skipped and counted.
+
+    Parameters
+    ----------
+    path
+        CSV and its kin, or xlsx, with or without column names.
+    ids
+        The ids that the file refers to, such as ``read_bags(...).ids``.
+    columns
+        The columns of the first id, the second id and the answer, by name or by position from 1,
+        where the file leaves them in doubt.
+    sheet, encoding
+        As for `read_bags`.
+
+    Returns
+    -------
+    Answers
+        With `pairs`, as positions in `ids`, and `similar`.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, sdopt
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "pairs.csv")
+    ...     _ = path.write_text("first,second,answer\nm1,m3,Same\nm2,m1,unsure\nm2,m3,no\n")
+    ...     answers = sdopt.read_pairs(path, ["m1", "m2", "m3"])
+    >>> answers.pairs.tolist(), answers.similar.tolist(), answers.skipped
+    ([[0, 2], [1, 2]], [True, False], 1)
+    """
+    if isinstance(ids, str | Dataset) or isinstance(next(iter(ids), None), np.ndarray):
+        raise TypeError("ids must list the bags' ids: pass read_bags(...).ids.")
+    positions = {str(name): position for position, name in enumerate(ids)}
+    if len(positions) < len(ids):
+        raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
+    positions = dict(_other_spellings(positions)) | positions
+    table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), holds_pairs=True)
+    table = below_header(table, positions)
+    chosen = listed_columns(table, columns, "--pairs-columns") or find_columns(table, positions)
+    if len(set(chosen)) != 3 or len(chosen) != 3:
+        raise ValueError("--pairs-columns takes three columns: the two ids, then the answer.")
+    signs = read_signs(table, chosen[2])
+    answered = np.flatnonzero(signs)
+    if len(answered) == 0:
+        raise ValueError(
+            f"{table.source} has no answers in {table.title(chosen[2])!r}: write yes or no "
+            "beside each pair, according to whether the two are alike."
+        )
+    pairs = np.column_stack([_positions(table, side, answered, positions) for side in chosen[:2]])
+    if len(alone := answered[pairs[:, 0] == pairs[:, 1]]):
+        warnings.warn(
+            f"{table.place(alone[0])} pairs {table.words(chosen[0])[alone[0]]!r} with itself, "
+            f"which tells nothing: skipped {counted(len(alone), 'such pair')}.",
+            stacklevel=2,
+        )
+    kept = pairs[:, 0] != pairs[:, 1]
+    return Answers(
+        pairs=pairs[kept],
+        similar=signs[answered][kept] > 0,
+        lines=table.lines[answered][kept],
+        skipped=len(signs) - len(answered),
+        source=table.source,
+        columns=tuple(table.title(column) for column in chosen),
+    )
+
+
+def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
+    """What an id can become in another file, and still be the same text to its reader."""
+    for name, position in positions.items():
+        if name.startswith(("=", "+", "-", "@")):  # as sdopt writes it, so that it is no formula
+            yield f"'{name}", position
+        if not name.isascii():  # é as one character, or as two
+            yield normalize("NFC", name), position
+            yield normalize("NFD", name), position
+
+
+def _positions(table: Sheet, column: int, rows: Indices, positions: dict[str, int]) -> Indices:
+    words = table.words(column)
+    found = np.array([positions.get(name, -1) for name in words.values])[words.codes[rows]]
+    if found.min() >= 0:
+        return found
+    row = rows[np.argmin(found)]
+    name = words[row]
+    if not name:
+        raise ValueError(f"{table.place(row, column)} is empty: give both ids of the pair.")
+    known = list({position: own for own, position in positions.items()}.values())
+    respelled = [own for own in known if spelling_key(own) == spelling_key(name)]
+    near = respelled or difflib.get_close_matches(name, known[:20_000], 1, cutoff=0.8)
+    hint = f"Is it {near[0]!r}?" if near else f"The ids are {listing(known, 3)}."
+    raise ValueError(
+        f"{table.place(row, column)}: no bag or row has the id {name!r} "
+        f"({counted(int(np.sum(found < 0)), 'unknown id')} in this column). "
+        f"Ids must be typed exactly as in the data. {hint}"
+    )

@@ -1,0 +1,1 @@
+"""How people write numbers, missing values and the names of columns."""

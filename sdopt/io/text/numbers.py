@@ -1,0 +1,70 @@
+"""Numbers as people write them: decimal commas, grouped thousands, accountants' negatives."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+
+from sdopt.io.text.spelling import fold, is_missing
+
+# A power or a footnote's mark is no digit: 10² is not 102.
+_SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'"} | dict.fromkeys("⁰¹²³⁴⁵⁶⁷⁸⁹", "^"))
+_NEGATED = re.compile(r"\((.+)\)|(.+)-")
+_PATTERNS = {
+    decimal: re.compile(
+        rf"[+-]?(?=[{decimal}]?\d)"
+        rf"(?:\d*|[1-9]\d{{0,2}}(?P<group>[{group} '])\d{{3}}(?:(?P=group)\d{{3}})*)"
+        rf"(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?"
+    )
+    for decimal, group in (".,", ",.")
+}
+
+
+def parse_number(text: str, decimal: str) -> float:
+    """The number that `text` spells with this decimal mark, or NaN if it spells none."""
+    text = unicodedata.normalize("NFKC", text.translate(_SIGNS)).strip()
+    sign, divisor = 1, 1
+    if negated := _NEGATED.fullmatch(text):
+        sign, text = -1, negated[1] or negated[2]
+    if text.endswith("%"):
+        divisor, text = 100, text[:-1].rstrip()
+    if not (match := _PATTERNS[decimal].fullmatch(text)):
+        return math.nan
+    if match["group"]:
+        text = text.replace(match["group"], "")
+    return sign * float(text.replace(decimal, ".")) / divisor
+
+
+def is_number(text: str) -> bool:
+    """Whether `text` spells a number with either decimal mark."""
+    return any(not math.isnan(parse_number(text, decimal)) for decimal in ".,")
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether `text`, like ``1,234``, spells a different number with each decimal mark."""
+    return abs(parse_number(text, ".") - parse_number(text, ",")) > 0
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells prove, as ``0,5`` proves a comma; None if none proves either."""
+    votes: Counter[str] = Counter()
+    for cell in cells:
+        if "." in cell or "," in cell:
+            readable = [mark for mark in ".," if not math.isnan(parse_number(cell, mark))]
+            if len(readable) == 1:
+                votes.update(readable)
+    return max(votes, key=votes.__getitem__, default=None)
+
+
+def spelling_key(text: str) -> str:
+    """One key for all spellings of a value: ``Yes`` and ``yes``; ``+1``, ``1.`` and ``1,0``."""
+    for decimal in ".,":
+        if not math.isnan(number := parse_number(text, decimal)):
+            return f"{number + 0.0:.17g}"
+    return fold(text).rstrip(".") or text  # C4.5 ends each row with a full stop
+
+
+def category_key(text: str) -> str:
+    """The `spelling_key` of a category or a class, and an empty one for a missing cell."""
+    return "" if is_missing(text) else spelling_key(text)

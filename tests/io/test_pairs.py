@@ -1,0 +1,125 @@
+import unicodedata
+
+import pytest
+
+import sdopt
+from tests.io.test_readers import workbook
+
+IDS = ["007", "NA", "mol é", "=1+1"]
+ROWS = "007,NA,{yes}\nNA,mol é,{no}\n=1+1,007,{yes}\n"
+BODY = ROWS.format(yes="yes", no="no")
+CLEAN = "bag_a,bag_b,similar\n" + BODY
+
+
+def assert_expected(answers):
+    assert answers.pairs.tolist() == [[0, 1], [1, 2], [3, 0]]
+    assert answers.similar.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("header", ["", "bag_a,bag_b,similar\n", "One,Other,What do you think?\n"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "1/0",
+        "1/-1",
+        "+1.0/−1",
+        "Yes/NO",
+        "y/n",
+        "TRUE/false",
+        "same/different",
+        "similar/dissimilar",
+    ],
+)
+def test_answers_in_any_words(write, header, words):
+    yes, no = words.split("/")
+    assert_expected(sdopt.read_pairs(write(header + ROWS.format(yes=yes, no=no)), IDS))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Answers of 3 May\n\n" + CLEAN.replace(",", ";").replace("\n", "\r\n\r\n"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        unicodedata.normalize("NFD", CLEAN),
+        CLEAN.replace("=", "'="),
+        "0,1,2\n" + BODY,
+        "a,b,different?\n" + ROWS.format(yes="no", no="yes"),
+        "a,b,different?\n" + ROWS.format(yes="same", no="different"),
+        "no.,Answer,this,that,why\n1,yes,007,NA,\n2,no,NA,mol é,odd\n3,yes,=1+1,007,\n",
+        "yes,007,NA\nno,NA,mol é\nyes,=1+1,007\n",
+        workbook(
+            Bags=[["bag", "x"], ["a", 1]],
+            Pairs=[["007", "NA", True], ["NA", "mol é", False], ["'=1+1", "007", True]],
+        ),
+    ],
+    ids=lambda _: "file",
+)
+def test_a_variant_reads_like_the_clean_file(write, content):
+    assert_expected(sdopt.read_pairs(write(content), IDS))
+
+
+def test_blank_and_unsure_answers_are_skipped_and_counted(write):
+    answers = sdopt.read_pairs(write(CLEAN + "007,NA,\nNA,007,Unsure\nNA,007,?\nNA,007\n"), IDS)
+    assert_expected(answers)
+    assert (answers.skipped, answers.lines.tolist()) == (4, [2, 3, 4])
+
+
+def test_a_bag_paired_with_itself_is_skipped_with_a_word(write):
+    with pytest.warns(UserWarning, match="line 5 pairs 'NA' with itself"):
+        assert_expected(sdopt.read_pairs(write(CLEAN + "NA,NA,yes\n"), IDS))
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [("a,b,same\nb,c,different\n", 2), ("a,b,same\nb,c,no\n", 1), ("a,b,y\nb,c,n\n", 2)],
+)
+def test_a_header_is_told_from_data_that_looks_like_one(write, text, count):
+    assert len(sdopt.read_pairs(write(text), ["a", "b", "c"]).pairs) == count
+
+
+def test_numbers_as_ids(write):
+    answers = sdopt.read_pairs(write("1,0,1\n0,1,0\n2,1,1\n"), range(3))
+    assert answers.pairs.tolist() == [[1, 0], [0, 1], [2, 1]]
+    assert answers.similar.tolist() == [True, False, True]
+
+
+def test_columns_can_be_named(write):
+    path = write("this,that,first try,second try\n" + BODY.replace("\n", ",no\n"))
+    with pytest.raises(ValueError, match=r"unclear which .* --pairs-columns"):
+        sdopt.read_pairs(path, IDS)
+    assert_expected(sdopt.read_pairs(path, IDS, columns=["this", "that", 3]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "7,NA,no\n", "line 5, column 'bag_a': no bag or row has the id '7'.*Is it '007'"),
+        ("x1,x2,yes\n" + BODY, "line 1, column 1: no bag or row has the id 'x1'"),
+        (CLEAN + "007,,no\n", "line 5, column 'bag_b' is empty"),
+        (CLEAN + "007,NA,yess\n", "line 5, column 'similar': 'yess' is not an answer"),
+        ("007,NA,yess\n" + BODY, "line 1, column 3: 'yess' is not an answer"),
+        (ROWS.format(yes="0", no="-1"), "mix 0 and -1"),
+        ("bag_a,bag_b,similar\n007,NA,\n", "no answers in 'similar'"),
+        ("007,NA\nNA,007\n", "needs three"),
+    ],
+)
+def test_refusals(write, text, message):
+    with pytest.raises(ValueError, match=message):
+        sdopt.read_pairs(write(text), IDS)
+
+
+def test_a_column_named_no_is_no_answer(write):
+    rows = "".join(f"{number},{row}\n" for number, row in enumerate(BODY.splitlines(), 1))
+    assert_expected(sdopt.read_pairs(write("No,One,Other,Same behaviour?\n" + rows), IDS))
+
+
+@pytest.mark.parametrize("name", ["Do they differ?", "Different class (y/n)", "Not similar"])
+def test_yes_means_dissimilar_under_a_question_put_that_way(write, name):
+    assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + ROWS.format(yes="n", no="y")), IDS))
+
+
+@pytest.mark.parametrize("name", ["Same or different", "Answer (0 = different)"])
+def test_a_question_that_could_go_either_way_draws_a_warning(write, name):
+    with pytest.warns(UserWarning, match="yes and 1 are read as similar"):
+        assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + BODY), IDS))
