@@ -13,7 +13,7 @@ from sdopt.io.columns.roles import column_with
 from sdopt.io.columns.schema import Schema
 from sdopt.io.columns.selection import Selection, select, select_like
 from sdopt.io.dataset import Column, Dataset
-from sdopt.io.diagnostics import warn_of_false_bags, warn_of_false_features
+from sdopt.io.diagnostics import warn_of_doubtful_bags, warn_of_doubtful_features
 from sdopt.io.formats.detection import read_sheet
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.formats.source import PathLike
@@ -71,9 +71,9 @@ def read_dataset(
         schema=like or Schema(features, sheet.names is not None, *names),
     )
     if like is None and not options.features:
-        warn_of_false_features(data)
+        warn_of_doubtful_features(data)
     if owners is not None:
-        warn_of_false_bags(data)
+        warn_of_doubtful_bags(data)
     return data
 
 

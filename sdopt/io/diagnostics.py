@@ -12,7 +12,7 @@ _SUBTOTALS = ("total", "subtotal", "mean", "average")
 _DITTOS = ('"', "”", "〃", "ditto")
 
 
-def warn_of_false_features(data: Dataset) -> None:
+def warn_of_doubtful_features(data: Dataset) -> None:
     """A feature may be the answer itself, or only the instances' numbers within their bags."""
     if data.sizes is None or len(data.sizes) < 4 or len(data.X) < len(data.sizes) + 10:
         return
@@ -41,7 +41,7 @@ def warn_of_false_features(data: Dataset) -> None:
         warnings.warn(message, stacklevel=2)
 
 
-def warn_of_false_bags(data: Dataset) -> None:
+def warn_of_doubtful_bags(data: Dataset) -> None:
     """A subtotal or a ditto mark is no bag, and ids that differ only in case are often one."""
     lowered = list(map(str.lower, data.ids))
     distinct, text = set(lowered), "\n".join([*lowered, ""])

@@ -11,7 +11,6 @@ from sdopt.io.columns.schema import YES_NO, Feature
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.text.messages import listing
 from sdopt.io.text.numbers import (
-    category_key,
     is_number,
     spelling_key,
 )
@@ -34,7 +33,8 @@ def why_unusable(sheet: Sheet, column: int) -> str | None:
             return "no values"
         counts_rows = sheet.guessable and column == 0 and len(cells) >= 10 and cells[0] in (0, 1)
         return "row numbers" if counts_rows and np.all(np.diff(cells) == 1) else None
-    values = [value for value in cells.values[:_PROBE] if not is_missing(value)]
+    declared = sheet.nominal.get(column, ())
+    values = [each for each in cells.values[:_PROBE] if not is_missing(each) or each in declared]
     if not values:
         return "no values"
     if column in sheet.nominal and len(values) < len(cells):
@@ -53,44 +53,53 @@ def describe(sheet: Sheet, column: int, name: str, *, categorical: bool) -> Feat
     cells = sheet.columns[column]
     if not categorical and not isinstance(cells, Words):
         return Feature(name)
-    words = sheet.words(column)
-    if _holds_yes_no(words):
+    if _holds_yes_no(sheet, column):
         return Feature(name, YES_NO)
-    if not categorical and _holds_numbers(words):
+    if not categorical and _holds_numbers(sheet.words(column)):
         return Feature(name)
-    values = [value for value in words.merged(category_key).values if not is_missing(value)]
-    return Feature(name, tuple(sorted(values, key=spelling_key)))
+    values = filter(None, sheet.categories(column).values)
+    return Feature(name, tuple(sorted(values, key=lambda value: (spelling_key(value), value))))
 
 
 def encode(sheet: Sheet, column: int, feature: Feature, *, lenient: bool) -> list[Array]:
     """A column's features, NaN where a cell is missing or, if `lenient`, of a new category."""
     cells = sheet.columns[column]
-    if not feature.categories and isinstance(cells, Words) and _holds_yes_no(cells):
+    if not feature.categories and isinstance(cells, Words) and _holds_yes_no(sheet, column):
         feature = Feature(feature.name, YES_NO)  # an earlier file wrote them as 0 and 1
     if not feature.categories:
         return [read_numbers(sheet, column)]
-    words = sheet.words(column)
-    if feature.categories == YES_NO:
-        known = dict.fromkeys(NO, 0) | dict.fromkeys(YES, 1)
-    else:
-        known = {spelling_key(value): index for index, value in enumerate(feature.categories)}
-    new = words.rows_where(lambda value: spelling_key(value) not in known and not is_missing(value))
+    words = sheet.categories(column)
+    positions = _positions(words.values, feature.categories)
+    new = words.rows_where(lambda value: value and value not in positions)
     if len(new) and not lenient:
         raise ValueError(
             f"{sheet.place(new[0], column)}: {words[new[0]]!r} is none of the model's categories, "
             f"{listing(list(feature.categories))}. Correct it, or count it missing with --impute."
         )
-    index = np.array([known.get(category_key(value), math.nan) for value in words.values])
+    index = np.array([positions.get(value, math.nan) for value in words.values])
     return [
         np.where(np.isnan(index), math.nan, index == category)[words.codes]
         for category in feature.indicated
     ]
 
 
-def _holds_yes_no(words: Words) -> bool:
-    if len(words.values) > _MOST_CATEGORIES:
+def _positions(values: list[str], categories: tuple[str, ...]) -> dict[str, int]:
+    """Which category each known value is: the one spelled exactly so, or else alike."""
+    exact = {category: index for index, category in enumerate(categories)}
+    alike = {spelling_key(category): index for category, index in exact.items()}
+    if categories == YES_NO:
+        alike = dict.fromkeys(NO, 0) | dict.fromkeys(YES, 1)
+    keys = {value: spelling_key(value) for value in values if value}
+    return {value: alike[key] for value, key in keys.items() if key in alike} | exact
+
+
+def _holds_yes_no(sheet: Sheet, column: int) -> bool:
+    if len(sheet.words(column).values) > _MOST_CATEGORIES:
         return False
-    keys = {spelling_key(value) for value in words.values if not is_missing(value)}
+    values = [value for value in sheet.categories(column).values if value]
+    keys = set(map(spelling_key, values))
+    if len(keys) < len(values):  # declared to differ, as Y and y can be
+        return False
     # T and F beside each other are truth values; alone they may be anything.
     return keys <= YES | NO and not keys <= {"0", "1"} and keys not in ({"t"}, {"f"})
 

@@ -8,8 +8,8 @@ import numpy as np
 from sdopt._base.arrays import Indices
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.text.messages import counted, listing
-from sdopt.io.text.numbers import category_key, is_number, spelling_key
-from sdopt.io.text.spelling import NO, YES, is_missing
+from sdopt.io.text.numbers import is_number, spelling_key
+from sdopt.io.text.spelling import NO, YES
 
 _POSITIVE = YES | {"+", "positive", "pos", "active", "present", "musk"}
 _NEGATIVE = NO | {"-", "-1", "negative", "neg", "inactive", "absent", "normal", "control"}
@@ -27,8 +27,8 @@ class Labels:
 
 def read_labels(sheet: Sheet, column: int, owners: Words | None, positive: str | None) -> Labels:
     """The label of each row or, given the rows' `owners`, of each bag."""
-    words = sheet.words(column).merged(category_key)
-    names = ["" if is_missing(value) else value for value in words.values]
+    words = sheet.categories(column)
+    names = words.values
     classes = [name for name in names if name]
     if positive is not None:
         chosen = [name for name in classes if spelling_key(name) == spelling_key(str(positive))]
@@ -37,7 +37,7 @@ def read_labels(sheet: Sheet, column: int, owners: Words | None, positive: str |
                 f"{sheet.source} has no class {positive!r}: give --positive one of "
                 f"{listing(classes)}."
             )
-        positive = chosen[0] if chosen else str(positive)
+        positive = chosen[0] if chosen and positive not in chosen else str(positive)
     elif 1 <= len(classes) <= 2:
         positive = positive_class(classes)
     signs = np.array([0 if not name else 1 if name == positive else -1 for name in names])
@@ -61,12 +61,12 @@ def positive_class(classes: list[str]) -> str | None:
         return max(classes, key=lambda name: float(spelling_key(name)))
     keys = [spelling_key(name) for name in classes]
 
-    def rank(name: str) -> tuple[int, bool, str]:
+    def rank(name: str) -> tuple[int, bool, str, str]:
         key = spelling_key(name)
         denies = key.startswith(_NEGATIONS) and any(
             key != own and key.endswith(own) for own in keys
         )
-        return polarity(name), not denies, key
+        return polarity(name), not denies, key, name
 
     return max(classes, key=rank)
 

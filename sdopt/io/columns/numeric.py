@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,13 +18,24 @@ _LARGEST = 1e150  # its square is still a number
 def read_numbers(sheet: Sheet, column: int) -> Array:
     """The numbers of a column, with NaN where a cell is missing."""
     cells = sheet.columns[column]
-    numbers = _parsed(sheet, column, cells) if isinstance(cells, Words) else cells
+    numbers = _from_words(sheet, column, cells) if isinstance(cells, Words) else cells
     if np.fmax.reduce(numbers) > _LARGEST or np.fmin.reduce(numbers) < -_LARGEST:
         row = np.argmax(np.abs(numbers) > _LARGEST)
         raise ValueError(
             f"{sheet.place(row, column)} is infinite or beyond {_LARGEST:g}: "
             "correct it, or empty the cell."
         )
+    return numbers
+
+
+def _from_words(sheet: Sheet, column: int, words: Words) -> Array:
+    """Only text is parsed: a workbook's numeric cells have no decimal mark to mistake."""
+    if words.numbers is None:
+        numbers = _parsed(sheet, column, words)
+    else:
+        numbers, rows = words.numbers.copy(), np.flatnonzero(np.isnan(words.numbers))
+        numbers[rows] = _parsed(replace(sheet, lines=sheet.lines[rows]), column, words.take(rows))
+    _warn_of_mixed_percentages(sheet, column, words, numbers)
     return numbers
 
 
@@ -52,16 +64,15 @@ def _parsed(sheet: Sheet, column: int, words: Words) -> Array:
                 f"{place}: {text!r} is not a number. Correct it, "
                 "or give the column to --ignore or --categorical."
             )
-    _warn_of_mixed_percentages(sheet, column, words, numbers)
     return numbers[words.codes]
 
 
 def _warn_of_mixed_percentages(sheet: Sheet, column: int, words: Words, numbers: Array) -> None:
     """Beside 50%, which is 0.5, a bare 45 has probably lost its sign."""
     marked = np.array(["%" in value for value in words.values])
-    bare = ~marked & (np.abs(numbers) > 1)
+    bare = ~marked[words.codes] & (np.abs(numbers) > 1)
     if marked.any() and bare.any():
-        row = np.argmax(bare[words.codes])
+        row = np.argmax(bare)
         warnings.warn(
             f"{sheet.place(row, column)}: {words[row]!r} has no % sign, unlike "
             f"{words.values[np.argmax(marked)]!r}, which is divided by 100. Write them all alike.",

@@ -101,7 +101,7 @@ def _inferred(sheet: Sheet, told: dict[int, Role]) -> dict[int, Role]:
     for column, key in keys.items():
         if UNIT_NAME.fullmatch(key):
             add([column], "bag" if _repeats(sheet.words(column)) else "id")
-    if sheet.nominal >= {0} and (label := column_with(roles, "label")) is not None:
+    if 0 in sheet.nominal and (label := column_with(roles, "label")) is not None:
         first = sheet.words(0)  # flat ARFF has the bag first, under any name
         if len(first.values) > 10 and is_constant_within(sheet.words(label), first):
             add([0], "bag" if _repeats(first) else "id")

@@ -56,7 +56,7 @@ def select(sheet: Sheet, options: ReadOptions) -> Selection:
             f"{listing([sheet.title(column) for column in sorted(roles)])}. "
             "Check the file's separators, or name the columns with --features."
         )
-    categorical = sheet.nominal.union(listed_columns(sheet, options.categorical, "--categorical"))
+    categorical = {*sheet.nominal, *listed_columns(sheet, options.categorical, "--categorical")}
     names = [
         f"f{number}" if sheet.names is None else sheet.title(column)
         for number, column in enumerate(columns, 1)

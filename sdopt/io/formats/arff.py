@@ -4,22 +4,22 @@ SciPy's reader stops at instance weights, string attributes and KEEL's ranges, a
 field's files have.
 """
 
-import csv
-import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from sdopt.io.formats.delimited import Body, read_body
-from sdopt.io.formats.sheet import Sheet, require_room
+from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
 from sdopt.io.formats.source import Source
 from sdopt.io.text.column_names import LABEL_NAME, Role, name_key
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
-_VALUE = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
+# To Weka, commas and white space alike separate values, and % begins a comment.
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|\{{[^}}]*\}}|[^\s,%]+")
+_BETWEEN_COMMAS = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
 _WEIGHT = re.compile(r",\s*\{[^{},]*\}$")
 _ESCAPES = {"n": "\n", "r": "", "t": "\t"}
 _NUMERIC = ("numeric", "real", "integer")
@@ -29,13 +29,14 @@ _NUMERIC = ("numeric", "real", "integer")
 class _Attribute:
     name: str
     kind: str
+    categories: list[str]
     members: list["_Attribute"] = field(default_factory=list)
     """The instances' attributes, where the kind is relational."""
 
 
 def read_arff(source: Source) -> Sheet:
     """One row for each instance; a relational bag's own attributes repeat in each of its rows."""
-    flat = io.StringIO()
+    rows: list[list[str]] = []
     lines: list[int] = []
     with source.text() as stream:
         content = (
@@ -46,24 +47,29 @@ def read_arff(source: Source) -> Sheet:
         attributes, output = _header(content, source.name)
         columns = [each for outer in attributes for each in outer.members or [outer]]
         require_room(source.name, source.size / (4 * len(columns)), len(columns))
-        for number, rows in _instances(content, attributes, source.name):
-            csv.writer(flat).writerows(rows)
-            lines += [number] * len(rows)
+        for number, instances in _instances(content, attributes, source.name):
+            rows += instances
+            lines += [number] * len(instances)
     if not lines:
         raise ValueError(f"{source.name} has no rows below @data: export it again.")
-    text = {index for index, each in enumerate(columns) if not each.kind.startswith(_NUMERIC)}
-    as_csv = Source(source.name, flat.getvalue().encode(), "utf-8")
     relational = any(each.members for each in attributes)
     return Sheet(
         source=source.name,
         format="KEEL" if output else "relational ARFF" if relational else "ARFF",
-        columns=read_body(as_csv, Body(",", 0, len(columns), "."), text),
+        columns=list(map(_cells, columns, zip(*rows, strict=True))),
         names=[each.name for each in columns],
         lines=np.array(lines),
         roles=_roles(columns, output, relational),
-        nominal=frozenset(index for index in text if columns[index].kind.startswith("{")),
+        nominal={index: each.categories for index, each in enumerate(columns) if each.categories},
         decimal=".",
     )
+
+
+def _cells(attribute: _Attribute, values: tuple[str, ...]) -> Cells:
+    if attribute.kind.startswith(_NUMERIC):
+        with suppress(ValueError):  # as text, the column can name the cell that is no number
+            return np.array(["nan" if value == "?" else value for value in values], dtype=float)
+    return Words.of(list(values))
 
 
 def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attribute], str | None]:
@@ -80,7 +86,9 @@ def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attrib
                 )
             return attributes, output
         if declared := _ATTRIBUTE.fullmatch(line):
-            level.append(_Attribute(_unquoted(declared[1]), declared[2].lower()))
+            level.append(
+                _Attribute(_unquoted(declared[1]), declared[2].lower(), _categories(declared[2]))
+            )
             if level[-1].kind.startswith("relational"):
                 level = level[-1].members
         elif keyword == "@end":
@@ -92,6 +100,12 @@ def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attrib
     raise ValueError(f"{name} is ARFF without a @data line: it may have been cut short.")
 
 
+def _categories(kind: str) -> list[str]:
+    """The values of a nominal attribute, from a kind such as ``{red, 'dark blue'}``."""
+    listed = _tokens(kind[1:].rpartition("}")[0] or kind[1:]) if kind.startswith("{") else []
+    return [value for token in listed if (value := _unquoted(token).strip()) not in ("", "?")]
+
+
 def _instances(
     content: Iterator[tuple[int, str]], attributes: list[_Attribute], name: str
 ) -> Iterator[tuple[int, list[list[str]]]]:
@@ -99,7 +113,7 @@ def _instances(
     seen: dict[str, int] = {}
     for number, line in content:
         place = f"{name}, line {number}"
-        values = _values(_WEIGHT.sub("", line), attributes, place)
+        values = _values(line, attributes, place)
         if nested is None:
             yield number, [values]
             continue
@@ -119,16 +133,24 @@ def _values(line: str, attributes: list[_Attribute], place: str) -> list[str]:
         raise ValueError(
             f"{place} is sparse ARFF: convert it with Weka's SparseToNonSparse filter."
         )
-    if "'" in line or '"' in line:
-        values = [_unquoted(value) for value in _VALUE.findall(line + ",")]
-    else:
-        values = line.split(",")
+    values = _tokens(line)
+    if len(values) != len(attributes):
+        # Scripts write what Weka refuses: empty cells, and spaces or % without quotes.
+        values = _BETWEEN_COMMAS.findall(_WEIGHT.sub("", line) + ",")
     if len(values) != len(attributes):
         raise ValueError(
             f"{place} has {len(values)} values, but the ARFF header declares "
             f"{len(attributes)}: mend the line, or write ? for a missing value."
         )
-    return values
+    return list(map(_unquoted, values)) if "'" in line or '"' in line else values
+
+
+def _tokens(line: str) -> list[str]:
+    """A line's values, still quoted, without the instance weight and the comment after them."""
+    tokens: list[str] = _TOKEN.findall(line)
+    while tokens and tokens[-1].startswith(("%", "{")):
+        tokens.pop()
+    return tokens
 
 
 def _unquoted(text: str) -> str:

@@ -1,22 +1,18 @@
 """Tells a file's format from its content, and reads it as a sheet."""
 
-import errno
-import lzma
 import os
 import re
-import zlib
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from sdopt.io.formats.arff import read_arff
 from sdopt.io.formats.arrays import FOLDER_FILES, is_miproblems, read_folder, read_npz
 from sdopt.io.formats.delimited import read_delimited
 from sdopt.io.formats.matlab import read_matlab
 from sdopt.io.formats.sheet import Sheet
-from sdopt.io.formats.source import PathLike, Source
+from sdopt.io.formats.source import PathLike, Source, refusing_broken_archive
 from sdopt.io.formats.sparse_text import read_sparse_text, sparse_form
 from sdopt.io.formats.xlsx import read_workbook
 from sdopt.io.options import ReadOptions
@@ -38,7 +34,6 @@ _UNREADABLE_TEXT = {
     r"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with git lfs pull.",
 }
 _CONTENT_LINE = re.compile(r"(?:^|[\r\n])[ \t]*([^\s%#][^\r\n]*)")
-_DAMAGE = (EOFError, BadZipFile, OSError, zlib.error, lzma.LZMAError, ParseError)
 
 
 def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = False) -> Sheet:
@@ -54,14 +49,19 @@ def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = Fals
     if file.name in FOLDER_FILES.values() and is_miproblems(file.parent):
         raise ValueError(f"{file} is one part of an MIProblems data set: give its folder instead.")
     source = Source.of(path, options.encoding)
+    with refusing_broken_archive(source.name):
+        if sheet := _read_binary(source, options, holds_pairs):
+            return sheet
     try:
-        return _read_binary(source, options, holds_pairs) or _decode(source, options, holds_pairs)
-    except _DAMAGE as error:
-        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # the system's own refusal
-            raise
+        sheet = _read_text(source, options, holds_pairs)
+    except UnicodeError as error:
+        option = "--pairs-encoding" if holds_pairs else "--encoding"
         raise ValueError(
-            f"{source.name} is damaged or cut short ({error}): copy or export it again."
+            f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
         ) from None
+    if source.codec != "cp1252" or options.encoding:
+        return sheet
+    return replace(sheet, notes=(*sheet.notes, "Read as Windows-1252; --encoding names another."))
 
 
 def _read_binary(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet | None:
@@ -85,24 +85,6 @@ def _read_binary(source: Source, options: ReadOptions, holds_pairs: bool) -> She
     if "content.xml" in members:
         raise ValueError(f"{source.name} is an OpenDocument file. {_SAVE_AGAIN}")
     raise ValueError(f"{source.name} is a zip archive: unpack it, and give the file inside.")
-
-
-def _decode(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:
-    """Text that is not UTF-8, and does not say what it is, is taken to come from Windows."""
-    try:
-        try:
-            return _read_text(source, options, holds_pairs)
-        except UnicodeDecodeError:
-            partly_utf8 = not source.head.decode("utf-8", errors="ignore").isascii()
-            if source.encoding or source.codec != "utf-8-sig" or partly_utf8:
-                raise
-            sheet = _read_text(replace(source, encoding="cp1252"), options, holds_pairs)
-    except UnicodeError as error:
-        option = "--pairs-encoding" if holds_pairs else "--encoding"
-        raise ValueError(
-            f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
-        ) from None
-    return replace(sheet, notes=(*sheet.notes, "Read as Windows-1252; --encoding names another."))
 
 
 def _read_text(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:

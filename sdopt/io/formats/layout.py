@@ -1,9 +1,7 @@
-"""Where a table starts among a file's first rows, and what separates its cells."""
+"""Where a table starts among a file's first rows."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from statistics import median_high
@@ -12,9 +10,6 @@ from sdopt.io.text.column_names import names_a_role
 from sdopt.io.text.numbers import is_number
 from sdopt.io.text.spelling import is_missing
 
-# In order of preference: a file with decimal commas splits evenly at those too.
-SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _NO_UNIT = re.compile(r"|[-–—]|[(\[].*[)\]]")
 _MOST_METADATA = 4
 COMMENT_MARKS = ("#", "%", "```")
@@ -26,30 +21,6 @@ class Layout:
 
     header: int | None
     start: int
-
-
-def split_rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    """Each row's cells, without surrounding spaces."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
-        yield [cell.strip() for cell in row]
-
-
-def find_separator(lines: list[str]) -> str:
-    """The separator that cuts the most lines into the same number of cells."""
-    if declared := _SEPARATOR_LINE.fullmatch(lines[0]):
-        return declared[1]
-    lines = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)] or lines
-
-    def even_rows(separator: str) -> int:
-        widths = Counter(len(row) for row in split_rows(lines, separator) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    best = max("\t;|,", key=even_rows)
-    if even_rows(best) > 0:
-        return best
-    return " " if even_rows(" ") > len(lines) / 2 else ","
 
 
 def find_layout(rows: list[list[str]], header_line: int | None) -> Layout:

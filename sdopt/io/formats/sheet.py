@@ -11,6 +11,7 @@ from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt.io.text.column_names import Role
 from sdopt.io.text.messages import listing
+from sdopt.io.text.numbers import category_key, spelling_key
 from sdopt.io.text.spelling import fold
 
 _BYTES_PER_CELL = 32
@@ -18,10 +19,14 @@ _BYTES_PER_CELL = 32
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """A column of text: its distinct values in order of first appearance, and each row's."""
+    """A column of text: its distinct values in order of first appearance, and each row's.
+
+    Where a workbook mixes text with numeric cells, `numbers` has those, and NaN in the other rows.
+    """
 
     codes: Indices
     values: list[str]
+    numbers: Array | None = None
 
     @classmethod
     def of(cls, cells: Any) -> "Words":
@@ -52,7 +57,8 @@ class Words:
     def take(self, rows: Indices) -> "Words":
         """These rows alone."""
         codes, kept = pd.factorize(self.codes[rows])
-        return Words(codes, [self.values[index] for index in kept.tolist()])
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return Words(codes, [self.values[index] for index in kept.tolist()], numbers)
 
     def rows_where(self, test: Callable[[str], object]) -> Indices:
         """The rows whose text passes `test`."""
@@ -91,7 +97,7 @@ class Sheet:
     sparse
         Whether the format leaves zeros out, so that a file can lack its last features.
     nominal
-        The columns that the format declares to be categories.
+        The categories that the format declares, by column.
     decimal
         The decimal mark, where it is known.
     notes
@@ -107,7 +113,7 @@ class Sheet:
     roles: Mapping[int, Role] = field(default_factory=dict)
     guessable: bool = True
     sparse: bool = False
-    nominal: frozenset[int] = frozenset()
+    nominal: Mapping[int, Sequence[str]] = field(default_factory=dict)
     decimal: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -115,6 +121,20 @@ class Sheet:
         """A column as text."""
         cells = self.columns[column]
         return cells if isinstance(cells, Words) else Words.of(cells)
+
+    def categories(self, column: int) -> Words:
+        """A column with each category in one spelling, and every missing cell empty.
+
+        Declared categories stay as they are, even ``NA`` or two that differ only in case.
+        """
+        declared = set(self.nominal.get(column, ()))
+        respelled = {spelling_key(value): value for value in sorted(declared)}
+
+        def key(text: str) -> str:
+            return text if text in declared else respelled.get(loose := category_key(text), loose)
+
+        words = self.words(column).merged(key)
+        return Words(words.codes, [value if key(value) else "" for value in words.values])
 
     def title(self, column: int) -> str:
         """A column's name, or its position where it has none."""

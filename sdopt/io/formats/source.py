@@ -2,38 +2,43 @@
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import lzma
 import os
 import re
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, TypeAlias
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import chardet
+
+from sdopt._base.memory import require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 _HEAD_BYTES = 2**20
+_BLOCK_BYTES = 2**16
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_TO_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*[^\r\n]*[\r\n\0]*")
 _DECOMPRESSORS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 @dataclass(frozen=True)
 class Source:
-    """Something that can be read more than once: a file, or the content of a pipe."""
+    """Something that can be read more than once: a plain file, or bytes in memory."""
 
     name: str
     content: Path | bytes
@@ -41,84 +46,92 @@ class Source:
 
     @classmethod
     def of(cls, path: PathLike, encoding: str | None = None) -> "Source":
-        """The file at `path`; ``-`` is standard input."""
+        """The file at `path`, decompressed; ``-`` is standard input."""
         name = os.fspath(path)
-        if encoding:
-            try:
-                "".encode(encoding)
-            except LookupError:
-                raise ValueError(
-                    f"There is no encoding {encoding!r}: give a name such as cp1251 or shift_jis."
-                ) from None
+        try:
+            "".encode(encoding or "ascii")
+        except LookupError:
+            raise ValueError(
+                f"There is no encoding {encoding!r}: give a name such as cp1251 or shift_jis."
+            ) from None
         if name == "-":
-            return cls("standard input", sys.stdin.buffer.read(), encoding)
+            return cls("standard input", sys.stdin.buffer.read(), encoding)._decompressed()
         file = Path(name).expanduser()
         if not file.exists():
             raise FileNotFoundError(f"{name} does not exist: check its name and folder.")
-        return cls(name, file if file.is_file() else file.read_bytes(), encoding)
+        return cls(name, file if file.is_file() else file.read_bytes(), encoding)._decompressed()
 
-    @contextmanager
-    def binary(self) -> Iterator[IO[bytes]]:
-        """The decompressed bytes."""
-        with self._stored() as stored, self._decompressed(stored) as stream:
-            yield stream
-
-    @contextmanager
-    def text(self) -> Iterator[IO[str]]:
-        """The decoded text, with every kind of line end made a newline."""
-        with self.binary() as stream:
-            yield io.TextIOWrapper(stream, encoding=self.codec)
-
-    @cached_property
-    def head(self) -> bytes:
-        """The first megabyte, decompressed."""
-        with self.binary() as stream:
-            return stream.read(_HEAD_BYTES)
-
-    @cached_property
-    def size(self) -> int:
-        """The decompressed size in bytes; for a large compressed file, an estimate."""
-        stored_size = (
-            len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
-        )
-        with self._stored() as stored, self._decompressed(stored) as stream:
-            read = len(stream.read(4 * _HEAD_BYTES))
-            return read * stored_size // max(stored.tell(), 1)
-
-    @property
-    def codec(self) -> str:
-        """The encoding given, else the one that the first bytes show, else UTF-8."""
-        if self.encoding:
-            return "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
-        for mark, codec in _BYTE_ORDER_MARKS.items():
-            if self.head.startswith(mark):
-                return codec
-        # Without a mark, UTF-16 shows in the zero half of each Latin letter.
-        even, odd = self.head[:200:2].count(0), self.head[1:200:2].count(0)
-        if max(even, odd) > len(self.head[:200]) / 3 and min(even, odd) == 0:
-            return "utf-16-be" if even else "utf-16-le"
-        return "utf-8-sig"
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether this is an uncompressed UTF-8 file, whose lines end in newlines."""
-        with self._stored() as stored:
-            if isinstance(self.content, bytes) or stored.read(8) != self.head[:8]:
-                return False
-        return self.codec == "utf-8-sig" and not re.search(rb"\r[^\n]", self.head)
-
-    def _stored(self) -> IO[bytes]:
+    def binary(self) -> IO[bytes]:
+        """A new stream of the bytes."""
         if isinstance(self.content, bytes):
             return io.BytesIO(self.content)
         return self.content.open("rb")
 
-    @contextmanager
-    def _decompressed(self, stored: IO[bytes]) -> Iterator[IO[bytes]]:
-        start = stored.read(8)
-        stored.seek(0)
+    def text(self) -> IO[str]:
+        """A new stream of the text, with every kind of line end made a newline."""
+        return io.TextIOWrapper(self.binary(), encoding=self.codec)
+
+    def blocks(self, start: int = 0) -> Iterator[bytes]:
+        """The bytes from `start` on, a few at a time."""
+        with self.binary() as stream:
+            stream.seek(start)
+            yield from iter(partial(stream.read, _BLOCK_BYTES), b"")
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first megabyte."""
+        with self.binary() as stream:
+            return stream.read(_HEAD_BYTES)
+
+    @property
+    def size(self) -> int:
+        """The number of bytes."""
+        return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
+
+    @cached_property
+    def codec(self) -> str:
+        """The encoding given or detected, by Python's name for it."""
+        encoding = self.encoding or chardet.detect(
+            self._sample(), include_encodings=_ENCODINGS
+        ).get("encoding")
+        name = codecs.lookup(encoding or "utf-8").name
+        return "utf-8-sig" if name == "utf-8" else name  # this reads it with or without a mark
+
+    def _sample(self) -> bytes:
+        """The bytes that lead up to the end of the first line that is not ASCII.
+
+        That line may be far down. Ending there makes a file of two encodings fail to decode,
+        where as a whole it would pass for Windows-1252.
+        """
+        accented = (index for index, block in enumerate(self.blocks()) if not block.isascii())
+        with self.binary() as stream:
+            stream.seek(next(accented, 0) * _BLOCK_BYTES)
+            sample: bytes = _TO_FIRST_ACCENTED_LINE.findall(stream.read(2 * _BLOCK_BYTES))[0]
+        return sample
+
+    def _decompressed(self) -> "Source":
         for magic, decompress in _DECOMPRESSORS.items():
-            if start.startswith(magic):
-                with decompress(stored) as stream:
-                    yield stream
-                return
-        yield stored
+            if self.head.startswith(magic):
+                with (
+                    refusing_broken_archive(self.name),
+                    self.binary() as raw,
+                    decompress(raw) as stream,
+                ):
+                    estimate = len(stream.read(4 * _HEAD_BYTES)) * self.size / raw.tell()
+                    require_memory(2 * estimate, f"Unpacking {self.name}", "Split the file.")
+                    stream.seek(0)
+                    return Source(self.name, stream.read(), self.encoding)
+        return self
+
+
+@contextmanager
+def refusing_broken_archive(name: str) -> Iterator[None]:
+    """Turn the errors of a broken archive into one clear error."""
+    try:
+        yield
+    except (EOFError, BadZipFile, OSError, zlib.error, lzma.LZMAError, ParseError) as error:
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):  # the system's own refusal
+            raise
+        raise ValueError(
+            f"{name} is damaged or cut short ({error}): copy or export it again."
+        ) from None

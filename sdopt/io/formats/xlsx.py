@@ -1,27 +1,67 @@
-"""Excel workbooks. A sheet is written out as CSV, and so reads exactly like one."""
+"""Excel workbooks, whose cells are typed: a number is never parsed as text."""
 
-import csv
-import io
 import re
 import warnings
 from dataclasses import replace
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, TypeAlias
 from zipfile import ZipFile
 
+import numpy as np
+
 from sdopt._base.memory import require_memory
-from sdopt.io.formats.delimited import read_delimited
-from sdopt.io.formats.sheet import Sheet
+from sdopt.io.formats.blanks_and_footers import too_many_cells, without_blanks, without_footer
+from sdopt.io.formats.preview import MISSING_NUMBERS, PREVIEW_ROWS, columns_of, preview
+from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
 from sdopt.io.formats.source import Source
 from sdopt.io.options import ReadOptions
 from sdopt.io.text.messages import listing
+from sdopt.io.text.numbers import decimal_mark
 from sdopt.io.text.spelling import fold
+
+_Value: TypeAlias = str | float
 
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)\d+:\1\d+"')
 
 
 def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) -> Sheet:
     """The sheet that `options` names, or the only one that can be meant."""
+    title, rows = _load(source, options.sheet, holds_pairs)
+    top = [list(map(str, row)) for row in rows[: PREVIEW_ROWS + (options.header or 0)]]
+    table = preview(source.name, top, options, verbatim=holds_pairs)
+    require_room(source.name, len(rows), table.width)
+    for number, row in enumerate(rows[table.start :], table.start + 1):
+        if any(value != "" for value in row[table.width :]):
+            raise too_many_cells(f"{source.name}, row {number}")
+    columns = columns_of(rows[table.start :], table.width)
+    typed_as_text = (
+        value for column in table.numeric for value in columns[column] if isinstance(value, str)
+    )
+    # Where the text cells prove no mark, fractions in the numeric ones make it a point.
+    point = "." if any("." in cell for cell in chain(*table.numeric.values())) else None
+    sheet = Sheet(
+        source=source.name,
+        format=f"xlsx, sheet {title!r}",
+        columns=[_cells(values, column in table.numeric) for column, values in enumerate(columns)],
+        names=table.names,
+        lines=np.arange(table.start, len(rows)) + 1,
+        unit="row",
+        decimal=options.decimal or decimal_mark(typed_as_text) or point,
+        notes=table.notes,
+    )
+    return without_blanks(sheet) if holds_pairs else without_footer(without_blanks(sheet))
+
+
+def _cells(values: list[_Value], numeric: bool) -> Cells:
+    texts = {value for value in values if isinstance(value, str)}
+    if numeric and all(text in MISSING_NUMBERS or text.isdecimal() for text in texts):
+        return np.array([np.nan if value in MISSING_NUMBERS else float(value) for value in values])
+    numbers = np.array([np.nan if isinstance(value, str) else value for value in values], float)
+    return replace(Words.of(list(map(str, values))), numbers=numbers)
+
+
+def _load(source: Source, wanted: str | None, holds_pairs: bool) -> tuple[str, list[list[_Value]]]:
+    """The chosen sheet's title and rows."""
     import openpyxl
 
     with source.binary() as stream, warnings.catch_warnings():
@@ -45,12 +85,8 @@ def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) ->
                 _fill_merged(each)
             else:
                 each.reset_dimensions()  # some programs record them wrongly
-        page = _choose(book.worksheets, options.sheet, source.name, holds_pairs)
-        text = io.StringIO()
-        csv.writer(text).writerows([_as_text(cell) for cell in row] for row in page.iter_rows())
-    as_csv = Source(source.name, text.getvalue().encode(), "utf-8")
-    sheet = read_delimited(as_csv, options, separator=",", verbatim=holds_pairs)
-    return replace(sheet, format=f"xlsx, sheet {page.title!r}", unit="row")
+        page = _choose(book.worksheets, wanted, source.name, holds_pairs)
+        return page.title, [list(map(_value, row)) for row in page.iter_rows()]
 
 
 def _fill_merged(page: Any) -> None:
@@ -87,10 +123,11 @@ def _is_table(page: Any) -> bool:
     return sum(sum(value is not None for value in row) > 1 for row in rows) > 1
 
 
-def _as_text(cell: Any) -> str:
+def _value(cell: Any) -> _Value:
+    """A number, or the text of anything else."""
     value = cell.value
-    if value is None:
-        return ""
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return str(value).zfill(len(cell.number_format))  # an id shown as 007
-    return " ".join(str(value).splitlines())
+    if type(value) is int or type(value) is float:
+        return value
+    return "" if value is None else " ".join(str(value).splitlines()).strip()
