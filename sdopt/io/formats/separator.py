@@ -1,14 +1,17 @@
-"""What separates the cells of a text file."""
+"""What separates the cells of a text file.
+
+csv.Sniffer and CleverCSV often take decimal commas for the separator, above all below a title.
+"""
 
 import re
+from collections import Counter
 
 from sdopt.io.formats.layout import COMMENT_MARKS
 from sdopt.io.options import ReadOptions
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SAMPLE_CHARACTERS = 100_000
 _DECLARATION = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
+_QUOTED = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*"')  # only where a cell begins: 5" is inches
 
 
 def find_separator(name: str, lines: list[str], options: ReadOptions) -> str:
@@ -23,23 +26,20 @@ def find_separator(name: str, lines: list[str], options: ReadOptions) -> str:
             )
         return ";"
     content = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)]
-    sample = "".join(content or lines)[:_SAMPLE_CHARACTERS]
-    bare = _QUOTED.sub("_", sample)
-    marks = [mark for mark in "\t;|," if mark in bare]
-    if len(marks) > 1:
-        return _most_consistent(sample, marks)
-    spaced = [" " in line.strip() for line in bare.splitlines()]
-    return marks[0] if marks else " " if sum(spaced) > len(spaced) / 2 else ","
+    return _most_even(_QUOTED.sub("_", "".join(content or lines)).split("\n"))
 
 
-def _most_consistent(sample: str, marks: list[str]) -> str:
-    """By CleverCSV's measure. Its own search tries other quotes too, and gives up on a tie."""
-    from clevercsv.consistency import ConsistencyDetector  # slow to import
-    from clevercsv.dialect import SimpleDialect
+def _most_even(lines: list[str]) -> str:
+    """The separator that cuts the most lines into the same number of cells."""
 
-    dialects = [SimpleDialect(mark, '"', "") for mark in marks]
-    scores = ConsistencyDetector().compute_consistency_scores(sample, dialects)
-    return str(max(dialects, key=lambda dialect: scores[dialect].Q or 0).delimiter)
+    def even_rows(separator: str | None) -> int:
+        widths = Counter(len(line.split(separator)) for line in lines)
+        return max((count for width, count in widths.items() if width > 1), default=0)
+
+    best = max("\t;|,", key=even_rows)  # a tie goes to the first: decimal commas cut evenly too
+    if even_rows(best):
+        return best
+    return " " if even_rows(None) > sum(map(bool, lines)) / 2 else ","
 
 
 def _may_be_decimal_commas(lines: list[str]) -> bool:

@@ -27,7 +27,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _HEAD_BYTES = 2**20
 _BLOCK_BYTES = 2**16
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _TO_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*[^\r\n]*[\r\n\0]*")
 _DECOMPRESSORS: dict[bytes, Any] = {
     b"\x1f\x8b": gzip.open,
@@ -92,10 +92,10 @@ class Source:
     def codec(self) -> str:
         """The encoding given or detected, by Python's name for it."""
         encoding = self.encoding or chardet.detect(
-            self._sample(), include_encodings=_ENCODINGS
+            self._sample(), include_encodings=_ENCODINGS, prefer_superset=False
         ).get("encoding")
         name = codecs.lookup(encoding or "utf-8").name
-        return "utf-8-sig" if name == "utf-8" else name  # this reads it with or without a mark
+        return "utf-8-sig" if name in ("ascii", "utf-8") else name  # with or without a mark
 
     def _sample(self) -> bytes:
         """The bytes that lead up to the end of the first line that is not ASCII.

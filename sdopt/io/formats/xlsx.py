@@ -3,7 +3,7 @@
 import re
 import warnings
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, TypeAlias
 from zipfile import ZipFile
 
@@ -34,11 +34,7 @@ def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) ->
         if any(value != "" for value in row[table.width :]):
             raise too_many_cells(f"{source.name}, row {number}")
     columns = columns_of(rows[table.start :], table.width)
-    typed_as_text = (
-        value for column in table.numeric for value in columns[column] if isinstance(value, str)
-    )
-    # Where the text cells prove no mark, fractions in the numeric ones make it a point.
-    point = "." if any("." in cell for cell in chain(*table.numeric.values())) else None
+    numeric = [value for column in table.numeric for value in columns[column]]
     sheet = Sheet(
         source=source.name,
         format=f"xlsx, sheet {title!r}",
@@ -46,10 +42,20 @@ def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) ->
         names=table.names,
         lines=np.arange(table.start, len(rows)) + 1,
         unit="row",
-        decimal=options.decimal or decimal_mark(typed_as_text) or point,
+        decimal=options.decimal or _decimal_mark(numeric),
         notes=table.notes,
     )
     return without_blanks(sheet) if holds_pairs else without_footer(without_blanks(sheet))
+
+
+def _decimal_mark(values: list[_Value]) -> str | None:
+    """The mark of the numbers that were typed as text; None leaves it to each column."""
+    texts = [value for value in values if isinstance(value, str)]
+    has_fractions = any(type(value) is float for value in values)
+    if mark := decimal_mark(texts):
+        # Beside real numbers, 7,5 is a slip, and no proof that 4.115 elsewhere is in thousands.
+        return None if mark == "," and has_fractions else mark
+    return "." if has_fractions or any("." in text for text in texts) else None
 
 
 def _cells(values: list[_Value], numeric: bool) -> Cells:

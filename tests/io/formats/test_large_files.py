@@ -54,3 +54,9 @@ def test_it_reads_as_its_compressed_copy(case, write):
 def test_a_late_fault_names_its_line(case, write):
     with pytest.raises(ValueError, match=f"line {LATE + 2}"):
         sdopt.read_bags(write(table(late=FAULTS[case])))
+
+
+@pytest.mark.parametrize("case", FAULTS)
+def test_a_late_fault_below_a_title_names_its_line(case, write):
+    with pytest.raises(ValueError, match=f"line {LATE + 4}"):
+        sdopt.read_bags(write(table(f"Assay 7\nMarch\n{HEADER}", late=FAULTS[case])))
