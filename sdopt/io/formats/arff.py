@@ -8,10 +8,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
+from sdopt.io.formats.sheet import Sheet, Words, require_room
 from sdopt.io.formats.source import Source
 from sdopt.io.text.column_names import LABEL_NAME, Role, name_key
 
@@ -22,6 +25,7 @@ _TOKEN = re.compile(rf"{_QUOTED}|%.*|\{{[^}}]*\}}|[^\s,%]+")
 _BETWEEN_COMMAS = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
 _WEIGHT = re.compile(r",\s*\{[^{},]*\}$")
 _ESCAPES = {"n": "\n", "r": "", "t": "\t"}
+_BATCH_ROWS = 512  # as text, a number takes eight times the memory
 _NUMERIC = ("numeric", "real", "integer")
 
 
@@ -36,7 +40,7 @@ class _Attribute:
 
 def read_arff(source: Source) -> Sheet:
     """One row for each instance; a relational bag's own attributes repeat in each of its rows."""
-    rows: list[list[str]] = []
+    batches: list[list[NDArray[Any]]] = []
     lines: list[int] = []
     with source.text() as stream:
         content = (
@@ -47,16 +51,19 @@ def read_arff(source: Source) -> Sheet:
         attributes, output = _header(content, source.name)
         columns = [each for outer in attributes for each in outer.members or [outer]]
         require_room(source.name, source.size / (4 * len(columns)), len(columns))
-        for number, instances in _instances(content, attributes, source.name):
-            rows += instances
-            lines += [number] * len(instances)
+        instances = _instances(content, attributes, source.name)
+        while batch := list(islice(instances, _BATCH_ROWS)):
+            numbers, rows = zip(*batch, strict=True)
+            lines += numbers
+            batches.append(list(map(_typed, columns, zip(*rows, strict=True))))
     if not lines:
         raise ValueError(f"{source.name} has no rows below @data: export it again.")
+    cells = map(np.concatenate, zip(*batches, strict=True))
     relational = any(each.members for each in attributes)
     return Sheet(
         source=source.name,
         format="KEEL" if output else "relational ARFF" if relational else "ARFF",
-        columns=list(map(_cells, columns, zip(*rows, strict=True))),
+        columns=[Words.of(each) if each.dtype == object else each for each in cells],
         names=[each.name for each in columns],
         lines=np.array(lines),
         roles=_roles(columns, output, relational),
@@ -65,11 +72,11 @@ def read_arff(source: Source) -> Sheet:
     )
 
 
-def _cells(attribute: _Attribute, values: tuple[str, ...]) -> Cells:
+def _typed(attribute: _Attribute, values: tuple[str, ...]) -> NDArray[Any]:
     if attribute.kind.startswith(_NUMERIC):
         with suppress(ValueError):  # as text, the column can name the cell that is no number
             return np.array(["nan" if value == "?" else value for value in values], dtype=float)
-    return Words.of(list(values))
+    return np.array(values, dtype=object)
 
 
 def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attribute], str | None]:
@@ -108,14 +115,14 @@ def _categories(kind: str) -> list[str]:
 
 def _instances(
     content: Iterator[tuple[int, str]], attributes: list[_Attribute], name: str
-) -> Iterator[tuple[int, list[list[str]]]]:
+) -> Iterator[tuple[int, list[str]]]:
     nested = next((index for index, each in enumerate(attributes) if each.members), None)
     seen: dict[str, int] = {}
     for number, line in content:
         place = f"{name}, line {number}"
         values = _values(line, attributes, place)
         if nested is None:
-            yield number, [values]
+            yield number, values
             continue
         bag = values[0]
         if seen.setdefault(bag, number) != number:
@@ -125,7 +132,8 @@ def _instances(
             raise ValueError(f"{place}: bag {bag!r} has no instances. Remove it.")
         members = attributes[nested].members
         before, after = values[:nested], values[nested + 1 :]
-        yield number, [before + _values(row, members, place) + after for row in inner]
+        for row in inner:
+            yield number, before + _values(row, members, place) + after
 
 
 def _values(line: str, attributes: list[_Attribute], place: str) -> list[str]:

@@ -57,8 +57,8 @@ def test_arff_values_are_separated_as_in_weka(write, line):
 
 @pytest.mark.parametrize(("cell", "message"), [("", "has no value"), ("x", "is not a number")])
 def test_a_bad_arff_number_is_refused_by_its_place(write, cell, message):
-    with pytest.raises(ValueError, match=f"line 7, column 'u'.* {message}"):
-        sdopt.read_table(write(ARFF % "x,y" + f"1,x,a\n{cell},y,b\n3,y,b\n"))
+    with pytest.raises(ValueError, match=f"line 1006, column 'u'.* {message}"):
+        sdopt.read_table(write(ARFF % "x,y" + "1.5,x,a\n" * 1000 + f"{cell},y,b\n3,y,b\n"))
 
 
 def test_declared_categories_are_case_sensitive_and_never_missing(write):
