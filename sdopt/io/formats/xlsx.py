@@ -1,0 +1,139 @@
+"""Excel workbooks, whose cells are typed: a number is never parsed as text."""
+
+import re
+import warnings
+from dataclasses import replace
+from itertools import islice
+from typing import Any, TypeAlias
+from zipfile import ZipFile
+
+import numpy as np
+
+from sdopt._base.memory import require_memory
+from sdopt.io.formats.blanks_and_footers import too_many_cells, without_blanks, without_footer
+from sdopt.io.formats.preview import MISSING_NUMBERS, PREVIEW_ROWS, columns_of, preview
+from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
+from sdopt.io.formats.source import Source
+from sdopt.io.options import ReadOptions
+from sdopt.io.text.messages import listing
+from sdopt.io.text.numbers import decimal_mark
+from sdopt.io.text.spelling import fold
+
+_Value: TypeAlias = str | float
+
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)\d+:\1\d+"')
+
+
+def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) -> Sheet:
+    """The sheet that `options` names, or the only one that can be meant."""
+    title, rows = _load(source, options.sheet, holds_pairs)
+    top = [list(map(str, row)) for row in rows[: PREVIEW_ROWS + (options.header or 0)]]
+    table = preview(source.name, top, options, verbatim=holds_pairs)
+    require_room(source.name, len(rows), table.width)
+    for number, row in enumerate(rows[table.start :], table.start + 1):
+        if any(value != "" for value in row[table.width :]):
+            raise too_many_cells(f"{source.name}, row {number}")
+    columns = columns_of(rows[table.start :], table.width)
+    numeric = [value for column in table.numeric for value in columns[column]]
+    sheet = Sheet(
+        source=source.name,
+        format=f"xlsx, sheet {title!r}",
+        columns=[_cells(values, column in table.numeric) for column, values in enumerate(columns)],
+        names=table.names,
+        lines=np.arange(table.start, len(rows)) + 1,
+        unit="row",
+        decimal=options.decimal or _decimal_mark(numeric),
+        notes=table.notes,
+    )
+    return without_blanks(sheet) if holds_pairs else without_footer(without_blanks(sheet))
+
+
+def _decimal_mark(values: list[_Value]) -> str | None:
+    """The mark of the numbers that were typed as text; None leaves it to each column."""
+    texts = [value for value in values if isinstance(value, str)]
+    has_fractions = any(type(value) is float for value in values)
+    if mark := decimal_mark(texts):
+        # Beside real numbers, 7,5 is a slip, and no proof that 4.115 elsewhere is in thousands.
+        return None if mark == "," and has_fractions else mark
+    return "." if has_fractions or any("." in text for text in texts) else None
+
+
+def _cells(values: list[_Value], numeric: bool) -> Cells:
+    texts = {value for value in values if isinstance(value, str)}
+    if numeric and all(text in MISSING_NUMBERS or text.isdecimal() for text in texts):
+        return np.array([np.nan if value in MISSING_NUMBERS else float(value) for value in values])
+    numbers = np.array([np.nan if isinstance(value, str) else value for value in values], float)
+    return replace(Words.of(list(map(str, values))), numbers=numbers)
+
+
+def _load(source: Source, wanted: str | None, holds_pairs: bool) -> tuple[str, list[list[_Value]]]:
+    """The chosen sheet's title and rows."""
+    import openpyxl
+
+    with source.binary() as stream, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+        archive = ZipFile(stream)
+        unpacked = sum(member.file_size for member in archive.infolist())
+        require_memory(2 * unpacked, f"Reading {source.name}", "Save the sheet as CSV.")
+        # openpyxl's lean, read-only mode does not see merged cells.
+        parts = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
+        merged = any(_MERGED_DOWN.search(archive.read(name)) for name in parts)
+        if merged:
+            require_memory(20 * unpacked, f"Reading {source.name}", "Unmerge its cells.")
+        try:
+            book = openpyxl.load_workbook(stream, read_only=not merged, data_only=True)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"{source.name} is a workbook that cannot be read ({error}): save it as CSV."
+            ) from None
+        for each in book.worksheets:
+            if merged:
+                _fill_merged(each)
+            else:
+                each.reset_dimensions()  # some programs record them wrongly
+        page = _choose(book.worksheets, wanted, source.name, holds_pairs)
+        return page.title, [list(map(_value, row)) for row in page.iter_rows()]
+
+
+def _fill_merged(page: Any) -> None:
+    """A cell merged down over rows of numbers, such as a bag's id, holds for each of them."""
+    width = page.max_column
+    for span in [span for span in page.merged_cells.ranges if span.min_col == span.max_col]:
+        top = page.cell(span.min_row, span.min_col)
+        page.unmerge_cells(span.coord)
+        for row in page.iter_rows(span.min_row + 1, span.max_row, 1, width):
+            if any(isinstance(cell.value, int | float) for cell in row):  # else units, or a title
+                below = row[span.min_col - 1]
+                below.value, below.number_format = top.value, top.number_format
+
+
+def _choose(pages: list[Any], wanted: str | None, name: str, holds_pairs: bool) -> Any:
+    option = "--pairs-sheet" if holds_pairs else "--sheet"
+    titles = listing([page.title for page in pages])
+    if wanted is not None:
+        for page in pages:
+            if fold(page.title) == fold(str(wanted)):
+                return page
+        raise ValueError(f"{name} has no sheet {wanted!r}: give {option} one of {titles}.")
+    tables = [page for page in pages if page.sheet_state == "visible" and _is_table(page)]
+    of_pairs = [page for page in tables if fold(page.title) in ("pairs", "answers")]
+    likely = of_pairs if holds_pairs else [page for page in tables if page not in of_pairs]
+    candidates = likely or tables or pages[:1]
+    if len(candidates) > 1:
+        raise ValueError(f"{name} has several sheets: give {option} one of {titles}.")
+    return candidates[0]
+
+
+def _is_table(page: Any) -> bool:
+    rows = islice(page.iter_rows(values_only=True), 50)
+    return sum(sum(value is not None for value in row) > 1 for row in rows) > 1
+
+
+def _value(cell: Any) -> _Value:
+    """A number, or the text of anything else."""
+    value = cell.value
+    if type(value) is int and re.fullmatch("00+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))  # an id shown as 007
+    if type(value) is int or type(value) is float:
+        return value
+    return "" if value is None else " ".join(str(value).splitlines()).strip()
