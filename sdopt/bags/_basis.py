@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sdopt._base.arrays import EPS, Array, Indices
 from sdopt._base.memory import require_memory
+from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_count, as_pairs
 from sdopt.bags._factor import (
     chosen_blocks,
@@ -112,7 +113,9 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def fit(self, bags: Bags, y: object = None, *, pairs: ArrayLike | None = None) -> Self:
         """Build the basis on the bags in `pairs`, repeats counted; by default on each bag once."""
-        return self._fit_statistics(bag_statistics(bags, self.statistic), pairs)
+        S = bag_statistics(bags, self.statistic)
+        with blas_threads(S.size * S.shape[1]):
+            return self._fit_statistics(S, pairs)
 
     def transform(self, bags: Bags) -> Array:
         """Φ, with one row for each bag."""
@@ -124,7 +127,8 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     ) -> Array:
         """`fit`, then `transform`, with one pass over the instances."""
         S = bag_statistics(bags, self.statistic)
-        return self._fit_statistics(S, pairs)._transform_statistics(S)
+        with blas_threads(S.size * S.shape[1]):
+            return self._fit_statistics(S, pairs)._transform_statistics(S)
 
     def _fit_statistics(self, S: Array, pairs: ArrayLike | None) -> Self:
         slots = np.arange(len(S)) if pairs is None else as_pairs(pairs, len(S)).ravel()

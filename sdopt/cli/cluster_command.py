@@ -13,6 +13,7 @@ from sdopt.cli.inputs import (
     PairReading,
     Reading,
     Seed,
+    TimeLimit,
     load_answers,
     load_data,
 )
@@ -24,9 +25,12 @@ _ESTIMATORS = {
     "generalized": "GeneralizedMMC",
     "max-margin": "MaxMarginClustering",
 }
-_TERMS = {"n_clusters=": "--clusters ", "n_clusters": "--clusters", "X has": "the table has"} | {
-    f"{estimator}()": f"--method {method}" for method, estimator in _ESTIMATORS.items()
-}
+_TERMS = {
+    "n_clusters=": "--clusters ",
+    "n_clusters": "--clusters",
+    "X has": "the table has",
+    "time_limit=": "--time-limit ",
+} | {f"{estimator}()": f"--method {method}" for method, estimator in _ESTIMATORS.items()}
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -38,6 +42,7 @@ def run(
     pairs: InputFile | None = None,
     method: Literal["kernel-learning", "generalized", "max-margin"] = "kernel-learning",
     solver: str = "auto",
+    time_limit: TimeLimit = None,
     seed: Seed = 0,
     plot: Path | None = None,
     out: Output = None,
@@ -65,6 +70,8 @@ def run(
         original maximum margin clustering.
     solver
         The back end; `sdopt solvers` lists them.
+    time_limit
+        Seconds for the clustering. When they run out, it rounds what it has, and warns.
     seed
         Seeds the rounding.
     plot
@@ -92,7 +99,9 @@ def run(
         if clusters == 2:
             report_contradictions(answers, data.ids)
     with working("Clustering"), in_command_terms(_TERMS):
-        model = getattr(sdopt, _ESTIMATORS[method])(clusters, solver=solver, random_state=seed)
+        model = getattr(sdopt, _ESTIMATORS[method])(
+            clusters, solver=solver, time_limit=time_limit, random_state=seed
+        )
         model.fit(data.X if data.sizes is None else data.bags, **known)
     labels, scores = model.labels_, cluster_scores(model.scores_)
     sizes = np.bincount(labels).tolist()

@@ -1,6 +1,7 @@
 """Runs one command, and turns its failures and warnings into short messages."""
 
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -13,6 +14,8 @@ _BROKEN_PIPE = 141
 
 def dispatch(name: str, arguments: list[str]) -> int:
     """Parse `arguments` against the command's `run` function, call it and return its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows code page has no θ or λ
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

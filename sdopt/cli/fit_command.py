@@ -15,6 +15,7 @@ from sdopt.cli.inputs import (
     PairReading,
     Reading,
     Seed,
+    TimeLimit,
     load_answers,
     load_data,
 )
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 Method: TypeAlias = Literal["likelihood", "squared", "double-hinge", "logistic", "instance"]
 
 _TERMS = {
+    "time_limit=": "--time-limit ",
     "prior=0": "--prior 0",
     "prior=": "--prior",
     "leave known out": "leave --known out",
@@ -49,6 +51,7 @@ def run(
     prior: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))] = None,
     lam: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
     solver: str | None = None,
+    time_limit: TimeLimit = None,
     seed: Seed = 0,
     json: bool = False,
     reading: Reading = AS_FOUND,
@@ -81,6 +84,8 @@ def run(
         The regularisation λ. By default it is chosen on held-out bags.
     solver
         The back end for the convex programme; `sdopt solvers` lists them.
+    time_limit
+        Seconds for the fit. When they run out, it keeps the best model so far, and warns.
     seed
         Seeds the split into held-out bags.
     json
@@ -103,7 +108,7 @@ def run(
     chains = report_contradictions(answers, data.ids)
     with working("Fitting"), in_command_terms(_TERMS):
         model = _estimator(method, kernel, solver)
-        model.set_params(prior=prior, lam=lam, random_state=seed)
+        model.set_params(prior=prior, lam=lam, time_limit=time_limit, random_state=seed)
         X = [(data.bags[a], data.bags[b]) for a, b in answers.pairs.tolist()]
         given = examples and ([data.bags[bag] for bag in examples.bags], examples.labels)
         model.fit(X, answers.similar, known=given)

@@ -35,6 +35,7 @@ class PairOptions:
 
 InputFile: TypeAlias = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Output: TypeAlias = Annotated[Path | None, Parameter(alias="-o")]
+TimeLimit: TypeAlias = Annotated[float | None, Parameter(validator=validators.Number(gt=0))]
 Seed: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 Reading: TypeAlias = Annotated[
     ReadOptions,

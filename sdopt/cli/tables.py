@@ -82,8 +82,6 @@ def finite_facts(facts: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def show(text: str) -> None:
     """Write to standard output in UTF-8, which can hold every id, whatever the locale."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     # Line by line: one large write to a pipe that closes can fail without an error.
     sys.stdout.writelines(text.splitlines(keepends=True))
 

@@ -13,10 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sdopt._base.arrays import Array, Indices
+from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_answers, as_positive
 from sdopt.bags._validation import Bags
 from sdopt.estimators.bag_folds import agreement
 from sdopt.estimators.bag_inputs import BagTable, bag_table, index_pairs, known_bags
+from sdopt.estimators.deadline import Deadline
+
+UNSELECTED = "lam is the middle candidate and not the cross-validated one"
+UNFINISHED = "the final training was stopped early"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,7 @@ class Training:
     pairs: Indices
     z: Array
     known: tuple[BagTable, Array] | None
+    deadline: Deadline
 
 
 class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
@@ -34,6 +40,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     prior: float | None
     scale: bool | None
+    time_limit: float | None = None  # for estimators that were pickled without one
     prior_: float
     n_features_in_: int
 
@@ -62,6 +69,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
             Bags whose class is known, 1 for positive. They only decide which class is called +1,
             by a vote, and they overrule `prior` in that. One will do; a few are safer.
         """
+        deadline = Deadline(self.time_limit)
         if self.scale not in (True, False, None):
             raise TypeError(f"scale must be True or False, not {self.scale!r}.")
         table, pairs = index_pairs(X)
@@ -77,9 +85,9 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
                 "All bags have the same minimum and maximum of every feature, so nothing tells "
                 "them apart: add features that vary."
             )
-        fitted, scores = self._fit(
-            Training(table, pairs, z, None if known is None else known_bags(known, table))
-        )
+        labelled = None if known is None else known_bags(known, table)
+        with blas_threads(table.statistics.size * table.statistics.shape[1]):
+            fitted, scores = self._fit(Training(table, pairs, z, labelled, deadline))
         fitted.update(
             classes_=np.array([-1, 1]), n_features_in_=table.n_features, n_bags_=len(table.bags)
         )
@@ -88,6 +96,7 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
         self.__dict__.update(fitted)
+        deadline.warn()
         self._warn_if_doubtful(scores, known is not None)
         return self
 

@@ -12,7 +12,14 @@ from sdopt._base.validation import as_count, require_choice
 from sdopt.bags._factor import chosen_blocks
 from sdopt.bags._pairs import resolve_prior
 from sdopt.bags._statistics import unit_range
-from sdopt.estimators.bag_base import Training, in_threads, is_fixed, lam_candidates, votes_against
+from sdopt.estimators.bag_base import (
+    UNSELECTED,
+    Training,
+    in_threads,
+    is_fixed,
+    lam_candidates,
+    votes_against,
+)
 from sdopt.estimators.bag_features import (
     StatisticClassifier,
     fit_basis,
@@ -20,13 +27,14 @@ from sdopt.estimators.bag_features import (
     model_scores,
 )
 from sdopt.estimators.bag_folds import Folds, agreement, make_folds
+from sdopt.estimators.deadline import SELECTION_SHARE
 from sdopt.formulations.double_hinge import sd_double_hinge
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.logistic import sd_logistic
 from sdopt.formulations.squared import sd_squared
-from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolveError
 from sdopt.structured.bag_path import held_out_path, weight_path
+from sdopt.structured.budget import Budget
 
 _FACTORIES = {"squared": sd_squared, "double_hinge": sd_double_hinge, "logistic": sd_logistic}
 _SELECTION_PAIRS = 5000  # for the losses that need a solve for each fold and λ
@@ -73,6 +81,9 @@ class SDBagClassifier(StatisticClassifier):
         A non-linear kernel is centred on at most this many bags.
     solver : str, CVXPY solver or Backend
         Solves the final programme; see `solve`.
+    time_limit : float, optional
+        Seconds for the whole fit. When they run out, cross-validation is given up and the best
+        model so far is kept, with a warning.
     extend : callable, optional
         Maps the final formulation to the problem to solve in its place, as in
         ``lambda f: compose(f, penalty=0.01 * cp.norm1(f.w))``. λ is chosen without it.
@@ -120,6 +131,7 @@ class SDBagClassifier(StatisticClassifier):
         cv: int = 5,
         max_centers: int = 1000,
         solver: Any = "auto",
+        time_limit: float | None = None,
         extend: Callable[[Formulation], cp.Problem] | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -134,6 +146,7 @@ class SDBagClassifier(StatisticClassifier):
         self.cv = cv
         self.max_centers = max_centers
         self.solver = solver
+        self.time_limit = time_limit
         self.extend = extend
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -152,14 +165,17 @@ class SDBagClassifier(StatisticClassifier):
             folds = make_folds(data.pairs, data.z, cv, rng, limit)
         losses, lam, agreed = np.full(len(lams), np.nan), float(lams[len(lams) // 2]), np.nan
         if folds is not None:
-            scores = self._held_out_scores(design.Phi, folds, theta, lams)
-            losses = np.array([self._answer_error(g, folds) for g in scores])
-            best = np.argmin(losses)
-            lam = float(lams[best] * folds.share)
-            agreed = agreement(scores[best], folds.pairs, folds.z)
+            budget = data.deadline.budget(SELECTION_SHARE)
+            scores = self._held_out_scores(design.Phi, folds, theta, lams, budget)
+            if self.loss == "squared" or not data.deadline.cut_short(budget, UNSELECTED):
+                losses = np.array([self._answer_error(g, folds) for g in scores])
+                best = np.argmin(losses)
+                lam = float(lams[best] * folds.share)
+                agreed = agreement(scores[best], folds.pairs, folds.z)
         if data.known is not None:
             # Putting 1 - θ for θ negates the plain programme's solution: it renames the classes.
-            w = weight_path(self.loss, design.Phi, data.pairs, data.z, theta, [lam])[:, 0]
+            budget = data.deadline.budget(0.5)
+            w = weight_path(self.loss, design.Phi, data.pairs, data.z, theta, [lam], budget)[:, 0]
             known, labels = data.known
             g = model_scores(design.attributes(w), known.statistics)
             if votes_against(labels, g, -g):
@@ -167,7 +183,8 @@ class SDBagClassifier(StatisticClassifier):
 
         Phi = read_only(design.Phi)  # so the formulation shares it, and makes no copy
         f = _FACTORIES[self.loss](Phi, data.pairs, data.z, lam=lam, prior=theta)
-        result = solve(f if self.extend is None else _extended(f, self.extend), self.solver)
+        problem = f if self.extend is None else _extended(f, self.extend)
+        result = data.deadline.solve(problem, solver=self.solver)
         if result.status in ("infeasible", "unbounded"):
             raise SolveError(
                 f"The programme is {result.status}, so there is no classifier: check what extend "
@@ -204,13 +221,17 @@ class SDBagClassifier(StatisticClassifier):
         size = Phi[:: max(1, len(Phi) // 10_000)].var(axis=0).sum() or 1.0
         return np.asarray(size * np.logspace(0, -8, 17 if self.loss == "squared" else 9))
 
-    def _held_out_scores(self, Phi: Array, folds: Folds, theta: float, lams: Array) -> Array:
+    def _held_out_scores(
+        self, Phi: Array, folds: Folds, theta: float, lams: Array, budget: Budget
+    ) -> Array:
         """A row of held-out scores for each λ."""
         if not np.array_equal(folds.bags, np.arange(len(Phi))):
             Phi = Phi[folds.bags]
 
         def fit_fold(mask: Any) -> Array:
-            return weight_path(self.loss, Phi, folds.pairs[mask], folds.z[mask], theta, lams)
+            return weight_path(
+                self.loss, Phi, folds.pairs[mask], folds.z[mask], theta, lams, budget
+            )
 
         if self.loss == "squared":
             W = held_out_path(self.loss, Phi, folds.pairs, folds.z, theta, folds.fold, lams)

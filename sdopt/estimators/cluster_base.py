@@ -17,6 +17,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sdopt._base.arrays import Array, Indices, Matrix, first_appearances
+from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_count, require_choice, require_finite
 from sdopt.estimators.bag_inputs import bag_table
 from sdopt.estimators.cluster_affinity import Affinity
@@ -30,10 +31,10 @@ from sdopt.estimators.cluster_model import ClusterModel, cluster_scores
 from sdopt.estimators.cluster_programmes import Programme
 from sdopt.estimators.cluster_rounding import ROUNDINGS
 from sdopt.estimators.cluster_splitting import Division, Split, Splitter
+from sdopt.estimators.deadline import Deadline
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.result import Result
 from sdopt.kernels._symmetric import as_symmetric
-from sdopt.solving.driver import solve
 
 Extension = Callable[[Formulation], cp.Problem]
 
@@ -52,6 +53,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     min_cluster_size: int | None
     solver: Any
     tol: float | None
+    time_limit: float | None = None  # for estimators that were pickled without one
     verbose: bool
     extend: Extension | None
     random_state: Any
@@ -99,11 +101,13 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         similar : N booleans, 0/1 or -1/+1, optional
             Those answers. They are evidence, not constraints: see `pair_strength`.
         """
+        deadline = Deadline(self.time_limit)
         fresh = copy.copy(self)  # so that a failure changes nothing
         fresh._forget()
-        fresh._fit(X, pairs, similar)
+        fresh._fit(X, pairs, similar, deadline)
         self._forget()
         self.__dict__.update(vars(fresh))
+        deadline.warn()
         return self
 
     def decision_function(self, X: Any) -> Array:
@@ -134,7 +138,9 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         for fitted in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, fitted)
 
-    def _fit(self, X: Any, pairs: ArrayLike | None, similar: ArrayLike | None) -> None:
+    def _fit(
+        self, X: Any, pairs: ArrayLike | None, similar: ArrayLike | None, deadline: Deadline
+    ) -> None:
         n_clusters, kernel = as_count(self.n_clusters, "n_clusters"), self._kernel()
         bags = kernel != "precomputed" and holds_matrices(X)
         inputs = self._inputs(X, kernel, bags, reset=True)
@@ -152,9 +158,10 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             if self._merges_repeats():
                 rows, index = distinct, identities
             factors = feature_factors(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
-            affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)
+            with blas_threads(len(rows) ** 2 * len(factors)):
+                affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)
 
-        splitter = self._splitter(kernels, identities[rows])
+        splitter = self._splitter(kernels, identities[rows], deadline)
         divisions = splitter.divisions(n_clusters, replace(known, ends=index[known.ends]))
         scores, paths = _tree(divisions, kernels)
         sorted_keys, firsts = np.unique(keys[rows], return_index=True)
@@ -178,20 +185,23 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             (first.objective, first.bound, first.gap) if first else (math.nan,) * 3
         )
 
-    def _splitter(self, kernels: list[Matrix], identities: Indices) -> Splitter:
+    def _splitter(self, kernels: list[Matrix], identities: Indices, deadline: Deadline) -> Splitter:
         require_choice(self.rounding, "rounding", ROUNDINGS)
         if self.extend is not None and not callable(self.extend):
             raise TypeError("extend must be a function from a formulation to a cvxpy.Problem.")
         least, tol = self.min_cluster_size, self.tol
         if tol is None:
             tol = 1e-3 if len(identities) <= 5000 else 1e-2
+        share = 0.8 if self.n_clusters == 2 else 0.5  # the rest is for rounding and later splits
         return Splitter(
             kernels=kernels,
             identities=identities,
             is_graph=self._uses_laplacian(),
             programme=self._programme,
             extend=self.extend,
-            solve=partial(solve, solver=self.solver, tol=tol, verbose=self.verbose),
+            solve=partial(
+                deadline.solve, share=share, solver=self.solver, tol=tol, verbose=self.verbose
+            ),
             rounding=self.rounding,
             min_cluster_size=None if least is None else as_count(least, "min_cluster_size"),
             rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),

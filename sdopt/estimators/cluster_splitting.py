@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.threads import blas_threads
 from sdopt.estimators import cluster_rounding as rounding
 from sdopt.estimators.cluster_cuts import Cuts
 from sdopt.estimators.cluster_inputs import KnownPairs
@@ -115,7 +116,8 @@ class Splitter:
             rows, kernels = cluster[kept], _among(kernels, kept)
         if self.is_graph and len(cluster) < len(self.identities) and not all(map(_joins, kernels)):
             return None
-        split, rule = self._split(rows, kernels, known.among(rows), least)
+        with blas_threads(0 if all(map(sp.issparse, kernels)) else len(rows) ** 3):
+            split, rule = self._split(rows, kernels, known.among(rows), least)
         rule = replace(rule, coefficients=_scattered(rule.coefficients, rows, len(self.identities)))
         sides = _scattered(split.signs, rows, len(self.identities))
         if (strays := np.setdiff1d(cluster, rows)).size:

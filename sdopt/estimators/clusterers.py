@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.validation import require_choice
@@ -62,6 +61,9 @@ class GeneralizedMMC(MarginClusterer):
         the number being split.
     solver, tol, verbose
         As for `solve`. Rounding needs few digits: `tol` is 10⁻³, and 10⁻² above 5,000 points.
+    time_limit : float, optional
+        Seconds for the whole fit. When they run out, the relaxations are rounded as they stand,
+        with a warning. Building the kernels and rounding are not cut short.
     extend : function, optional
         Takes each split's formulation, and returns the problem to solve in its place.
     random_state : int, RandomState or None
@@ -109,6 +111,7 @@ class GeneralizedMMC(MarginClusterer):
         min_cluster_size: int | None = None,
         solver: Any = "auto",
         tol: float | None = None,
+        time_limit: float | None = None,
         verbose: bool = False,
         extend: Extension | None = None,
         random_state: Any = 0,
@@ -128,6 +131,7 @@ class GeneralizedMMC(MarginClusterer):
         self.min_cluster_size = min_cluster_size
         self.solver = solver
         self.tol = tol
+        self.time_limit = time_limit
         self.verbose = verbose
         self.extend = extend
         self.random_state = random_state
@@ -192,7 +196,7 @@ class KernelLearningClustering(MarginClusterer):
         As for `kernel_learning`.
     n_clusters, pair_strength, scale, rounding, min_cluster_size
         As for `GeneralizedMMC`.
-    solver, tol, verbose, extend, random_state, n_jobs
+    solver, tol, time_limit, verbose, extend, random_state, n_jobs
         Likewise.
 
     Attributes
@@ -228,6 +232,7 @@ class KernelLearningClustering(MarginClusterer):
         min_cluster_size: int | None = None,
         solver: Any = "auto",
         tol: float | None = None,
+        time_limit: float | None = None,
         verbose: bool = False,
         extend: Extension | None = None,
         random_state: Any = 0,
@@ -245,13 +250,14 @@ class KernelLearningClustering(MarginClusterer):
         self.min_cluster_size = min_cluster_size
         self.solver = solver
         self.tol = tol
+        self.time_limit = time_limit
         self.verbose = verbose
         self.extend = extend
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _fit(self, X: Any, pairs: ArrayLike | None, similar: ArrayLike | None) -> None:
-        super()._fit(X, pairs, similar)
+    def _fit(self, *arguments: Any) -> None:
+        super()._fit(*arguments)
         self.beta_ = None if self.result_ is None else self.result_["beta"]
 
     def _kernel(self) -> str:
@@ -293,7 +299,7 @@ class MaxMarginClustering(MarginClusterer):
         As for `mmc`. `balance` bounds the difference in size at each split.
     n_clusters, width, pair_strength, scale, rounding, min_cluster_size
         As for `GeneralizedMMC`.
-    solver, tol, verbose, extend, random_state, n_jobs
+    solver, tol, time_limit, verbose, extend, random_state, n_jobs
         Likewise.
 
     Attributes
@@ -321,6 +327,7 @@ class MaxMarginClustering(MarginClusterer):
         min_cluster_size: int | None = None,
         solver: Any = "auto",
         tol: float | None = None,
+        time_limit: float | None = None,
         verbose: bool = False,
         extend: Extension | None = None,
         random_state: Any = 0,
@@ -337,6 +344,7 @@ class MaxMarginClustering(MarginClusterer):
         self.min_cluster_size = min_cluster_size
         self.solver = solver
         self.tol = tol
+        self.time_limit = time_limit
         self.verbose = verbose
         self.extend = extend
         self.random_state = random_state

@@ -10,6 +10,8 @@ from sdopt._base.validation import as_count, as_matrix, as_positive, require_cho
 from sdopt.bags._pairs import as_probability, resolve_prior
 from sdopt.bags._statistics import minimax, unit_range
 from sdopt.estimators.bag_base import (
+    UNFINISHED,
+    UNSELECTED,
     PairClassifier,
     Training,
     classes_of,
@@ -19,7 +21,9 @@ from sdopt.estimators.bag_base import (
 )
 from sdopt.estimators.bag_folds import agreement, make_folds
 from sdopt.estimators.bag_inputs import BagTable, bag_table
+from sdopt.estimators.deadline import SELECTION_SHARE
 from sdopt.estimators.instance_risk import DESCENTS, bag_scores, risk_weights, train
+from sdopt.structured.budget import Budget
 
 WEIGHT_DECAYS = (1e-1, 1e-2, 1e-3)
 _SELECTION_PAIRS = 2000
@@ -54,6 +58,9 @@ class InstanceBaseline(PairClassifier):
     learning_rate : float
     cv : int
         The number of folds of bags. At most 2,000 pairs take part in choosing `lam`.
+    time_limit : float, optional
+        Seconds for the whole fit. When they run out, cross-validation is given up and the best
+        model so far is kept, with a warning.
     random_state : int, Generator or RandomState, optional
         Seeds the folds. Training starts from zero, and is deterministic.
 
@@ -95,6 +102,7 @@ class InstanceBaseline(PairClassifier):
         epochs: int = 1000,
         learning_rate: float = 1e-3,
         cv: int = 5,
+        time_limit: float | None = None,
         random_state: Any = 0,
     ) -> None:
         self.loss = loss
@@ -105,6 +113,7 @@ class InstanceBaseline(PairClassifier):
         self.epochs = epochs
         self.learning_rate = learning_rate
         self.cv = cv
+        self.time_limit = time_limit
         self.random_state = random_state
 
     def instance_scores(self, instances: ArrayLike) -> Array:
@@ -123,16 +132,17 @@ class InstanceBaseline(PairClassifier):
         require_choice(self.loss, "loss", DESCENTS)
         lams = lam_candidates(self.lam, np.array(WEIGHT_DECAYS))
         theta = resolve_prior(self.prior, data.z)
-        fitted = self._fit_at(data, theta, lams)
+        fitted = self._fit_at(data, theta, lams, 1.0 if data.known is None else 0.5)
         if data.known is not None:
             # A maximum over instances has no mirror image, so the other naming is another fit.
-            other = self._fit_at(data, 1 - theta, lams)
+            other = self._fit_at(data, 1 - theta, lams, 1.0)
             known, labels = data.known
             if votes_against(labels, _scores_of(known, fitted), _scores_of(known, other)):
                 fitted = other
         return fitted, _scores_of(data.table, fitted)
 
-    def _fit_at(self, data: Training, theta: float, lams: Array) -> dict[str, Any]:
+    def _fit_at(self, data: Training, theta: float, lams: Array, share: float) -> dict[str, Any]:
+        """The attributes for the prior θ, within a share of the time that is left."""
         cv, rng = as_count(self.cv, "cv", least=2), np.random.default_rng(self.random_state)
         folds = None
         if not is_fixed(self.lam):
@@ -141,12 +151,15 @@ class InstanceBaseline(PairClassifier):
         if folds is not None:
             bags = [data.table.bags[i] for i in folds.bags]
             samples = [(folds.pairs[mask], folds.z[mask]) for mask in folds.training_masks()]
-            W = self._train(bags, samples, theta, lams)
-            scores = folds.own_scores(bag_scores(bags, W).swapaxes(0, 1))
-            losses = np.array([1 - agreement(g, folds.pairs, folds.z) for g in scores.T])
-            best = int(np.argmin(losses))
-        everything = [(data.pairs, data.z)]
-        w = self._train(data.table.bags, everything, theta, lams[[best]])[0, 0]
+            budget = data.deadline.budget(SELECTION_SHARE * share)
+            W = self._train(bags, samples, theta, lams, budget)
+            if not data.deadline.cut_short(budget, UNSELECTED):
+                scores = folds.own_scores(bag_scores(bags, W).swapaxes(0, 1))
+                losses = np.array([1 - agreement(g, folds.pairs, folds.z) for g in scores.T])
+                best = int(np.argmin(losses))
+        everything, budget = [(data.pairs, data.z)], data.deadline.budget(share)
+        w = self._train(data.table.bags, everything, theta, lams[[best]], budget)[0, 0]
+        data.deadline.cut_short(budget, UNFINISHED)
         return {
             "coef_": w[:-1],
             "intercept_": float(w[-1]),
@@ -163,6 +176,7 @@ class InstanceBaseline(PairClassifier):
         samples: list[tuple[Indices, Array]],
         theta: float,
         lams: Array,
+        budget: Budget,
     ) -> Array:
         """Models on raw features, of shape (samples of pairs, decays, d + 1)."""
         shift, factor = _standardisation(bags) if self.scale else (np.zeros(bags[0].shape[1]), 1.0)
@@ -175,6 +189,7 @@ class InstanceBaseline(PairClassifier):
             lams,
             epochs=as_count(self.epochs, "epochs"),
             learning_rate=as_positive(self.learning_rate, "learning_rate"),
+            budget=budget,
         )[0]
         W[..., :-1] *= factor
         W[..., -1] -= W[..., :-1] @ shift

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.memory import require_memory
 from sdopt.bags._pairs import pair_shares
+from sdopt.structured.budget import Budget
 
 _BLOCK_ROWS = 2048  # a block stays in the cache between the scores and the gradient
 _SPARSE_BELOW = 0.1
@@ -49,6 +50,7 @@ def train(
     *,
     epochs: int,
     learning_rate: float,
+    budget: Budget | None = None,
 ) -> Array:
     """Linear models for every loss, set of weights and weight decay, by full-batch Adam from 0.
 
@@ -84,6 +86,8 @@ def train(
         square += 0.001 * (gradient**2 - square)
         root = np.sqrt(square / (1 - 0.999**epoch)) + 1e-8
         W -= learning_rate * mean / (1 - 0.9**epoch) / root
+        if budget is not None and budget.spent:
+            break
     return W
 
 

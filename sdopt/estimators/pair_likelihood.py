@@ -11,7 +11,15 @@ from sdopt._base.validation import as_count, as_positive
 from sdopt.bags._basis import MinimaxBasis
 from sdopt.bags._pairs import as_probability
 from sdopt.bags._validation import Bags
-from sdopt.estimators.bag_base import Training, in_threads, is_fixed, lam_candidates, votes_against
+from sdopt.estimators.bag_base import (
+    UNFINISHED,
+    UNSELECTED,
+    Training,
+    in_threads,
+    is_fixed,
+    lam_candidates,
+    votes_against,
+)
 from sdopt.estimators.bag_features import (
     StatisticClassifier,
     fit_basis,
@@ -19,6 +27,7 @@ from sdopt.estimators.bag_features import (
     model_scores,
 )
 from sdopt.estimators.bag_folds import Folds, agreement, make_folds
+from sdopt.estimators.deadline import SELECTION_SHARE
 from sdopt.estimators.pair_model import (
     LEAST_NOISE,
     Features,
@@ -28,6 +37,7 @@ from sdopt.estimators.pair_model import (
     positive_share,
     spectral_start,
 )
+from sdopt.structured.budget import Budget
 
 _LAMS = 1e-6 * 5.0 ** np.arange(5, -1, -1)
 _SELECTION_PAIRS = 5000
@@ -80,6 +90,9 @@ class PairLikelihoodClassifier(StatisticClassifier):
         The number of folds of bags. At most 5,000 pairs take part in choosing the settings.
     max_centers : int
         A non-linear kernel is centred on at most this many bags.
+    time_limit : float, optional
+        Seconds for the whole fit. When they run out, cross-validation is given up and the best
+        model so far is kept, with a warning.
     n_jobs : int, optional
         Threads for the folds.
     random_state : int, Generator or RandomState, optional
@@ -127,6 +140,7 @@ class PairLikelihoodClassifier(StatisticClassifier):
         prior: float | None = None,
         cv: int = 5,
         max_centers: int = 1000,
+        time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -139,6 +153,7 @@ class PairLikelihoodClassifier(StatisticClassifier):
         self.prior = prior
         self.cv = cv
         self.max_centers = max_centers
+        self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -152,7 +167,9 @@ class PairLikelihoodClassifier(StatisticClassifier):
         choice = self._choose(data, lams)
         features = Features.of(choice.basis, data.table.statistics)
         start = spectral_start(features, data.pairs, data.z)
-        a = maximise(features, data.pairs, data.z, choice.lam, choice.noise, start)
+        budget = data.deadline.budget()
+        a = maximise(features, data.pairs, data.z, choice.lam, choice.noise, start, budget)
+        data.deadline.cut_short(budget, UNFINISHED)
 
         if (positive_share(features.scores(a), data.pairs, data.z, choice.noise) < 0.5) != rare:
             a = -a
@@ -186,12 +203,15 @@ class PairLikelihoodClassifier(StatisticClassifier):
         try_both = folds is not None and self.width is None and self.degree == 1
         scalings = [self.scale] if self.scale is not None else [True, False][: 1 + try_both]
         bases = [fit_basis(S, None, rng, self.max_centers, scale=s, **kernel) for s in scalings]
+        unknown = np.full(len(lams), np.nan)
+        middle = _Choice(bases[0], float(lams[len(lams) // 2]), noise, unknown, np.nan)
         if folds is None:
-            unknown = np.full(len(lams), np.nan)
-            return _Choice(bases[0], float(lams[len(lams) // 2]), noise, unknown, np.nan)
+            return middle
+        budget = data.deadline.budget(SELECTION_SHARE)
 
         def cross_validate(basis: MinimaxBasis) -> tuple[MinimaxBasis, Array, Array]:
-            scores = self._held_out_scores(Features.of(basis, S[folds.bags]), folds, lams, noise)
+            features = Features.of(basis, S[folds.bags])
+            scores = self._held_out_scores(features, folds, lams, noise, budget)
             losses = np.array([log_loss(g, folds.pairs, folds.z, noise) for g in scores])
             return basis, losses, scores[np.argmin(losses)]
 
@@ -201,20 +221,25 @@ class PairLikelihoodClassifier(StatisticClassifier):
             if noise > _NOTABLE_NOISE:
                 basis, losses, scores = cross_validate(basis)
                 noise = estimate_noise(scores, folds.pairs, folds.z)
+        if data.deadline.cut_short(budget, UNSELECTED):
+            return middle
         lam = float(lams[np.argmin(losses)] * folds.share)
         return _Choice(basis, lam, noise, losses, agreement(scores, folds.pairs, folds.z))
 
     def _held_out_scores(
-        self, features: Features, folds: Folds, lams: Array, noise: float
+        self, features: Features, folds: Folds, lams: Array, noise: float, budget: Budget
     ) -> Array:
         """A row of held-out scores for each λ."""
 
         def fit_fold(mask: Any) -> list[Array]:
+            if budget.spent:
+                return [np.zeros(len(folds.bags))] * len(lams)
             pairs, z = folds.pairs[mask], folds.z[mask]
             # Each λ starts afresh: a warm start would inherit the flat optimum of a large λ.
             start = spectral_start(features, pairs, z)
             return [
-                features.scores(maximise(features, pairs, z, lam, noise, start)) for lam in lams
+                features.scores(maximise(features, pairs, z, lam, noise, start, budget))
+                for lam in lams
             ]
 
         by_lam = in_threads(fit_fold, folds.training_masks(), self.n_jobs).swapaxes(0, 1)

@@ -17,6 +17,7 @@ from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.memory import require_memory
 from sdopt.bags._basis import MinimaxBasis
 from sdopt.bags._factor import row_blocks
+from sdopt.structured.budget import Budget
 
 LEAST_NOISE = 1e-3
 """No answer is ever trusted more than this, which bounds the harm that a wrong one can do."""
@@ -128,7 +129,13 @@ def spectral_start(features: Features, pairs: Indices, z: Array) -> Array:
 
 
 def maximise(
-    features: Features, pairs: Indices, z: Array, lam: float, noise: float, start: Array
+    features: Features,
+    pairs: Indices,
+    z: Array,
+    lam: float,
+    noise: float,
+    start: Array,
+    budget: Budget,
 ) -> Array:
     """A local minimiser of ½·`log_loss` + λ/2·‖a‖², with the intercept free, by L-BFGS."""
     first, second = np.ascontiguousarray(pairs.T)
@@ -147,6 +154,17 @@ def maximise(
         value = (penalty @ a**2 - np.log(likelihood / 2).mean()) / 2
         return value, unit * (gradient + penalty * a)
 
+    def mind_the_time(_: Array) -> None:
+        if budget.spent:
+            raise StopIteration
+
     options = {"maxiter": 500, "gtol": 1e-4, "ftol": 1e-7}
-    found = minimize(objective, start / unit, jac=True, method="L-BFGS-B", options=options)
+    found = minimize(
+        objective,
+        start / unit,
+        jac=True,
+        method="L-BFGS-B",
+        options=options,
+        callback=mind_the_time,
+    )
     return np.asarray(unit * found.x)

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices, Matrix, read_only
+from sdopt._base.memory import require_memory
+from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_answers, as_pairs, as_positive, require_choice
 from sdopt.kernels._factors import centred, kernel_factor, kernel_uncertainty, semidefinite
 from sdopt.kernels._laplacians import as_weights, combinatorial, inverse_root_degrees
@@ -17,6 +19,9 @@ from sdopt.kernels._symmetric import ROUNDING, as_symmetric
 from sdopt.structured.gmmc_record import GmmcRecord
 from sdopt.structured.mmc_record import MmcRecord
 from sdopt.structured.operators import GraphOperator, InverseOperator, Operator
+
+# The most n × n arrays that a factory holds at once, CVXPY's own copies included.
+_FACTORED_COPIES, _LAPLACIAN_COPIES = 6, 5
 
 
 def mmc_record(K: object, C: float, balance: float | None, center: bool) -> MmcRecord:
@@ -30,7 +35,8 @@ def mmc_record(K: object, C: float, balance: float | None, center: bool) -> MmcR
             "K is constant to working precision, so nothing is left after centring: the "
             "points are all equal, or the kernel is far too wide."
         )
-    L, left_out = kernel_factor(matrix)
+    with blas_threads(len(matrix) ** 3):
+        L, left_out = kernel_factor(matrix)
     return MmcRecord(read_only(L), C, balance, uncertainty + left_out)
 
 
@@ -40,9 +46,11 @@ def gmmc_operator(K: object, operator: str, ridge: float | None) -> Operator:
     if operator == "inverse":
         matrix = _kernel_matrix(K)
         ridge = 1e-3 * np.trace(matrix) / len(matrix) if ridge is None else ridge
-        return InverseOperator.of(matrix, as_positive(ridge, "ridge", zero=True))
+        with blas_threads(len(matrix) ** 3):
+            return InverseOperator.of(matrix, as_positive(ridge, "ridge", zero=True))
     if ridge is not None:
         raise ValueError(f"ridge belongs to operator='inverse': leave it out with {operator!r}.")
+    _require_room([K], _LAPLACIAN_COPIES)
     weights = _weights(K, "K")
     normalizer = read_only(inverse_root_degrees(weights)) if operator == "normalized" else None
     return GraphOperator(read_only(_laplacian(weights, "K")), normalizer)
@@ -53,6 +61,8 @@ def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
     require_choice(scale, "scale", ("spectral", "none"))
     if sp.issparse(kernels) or getattr(kernels, "ndim", 3) != 3:
         raise ValueError("kernels must be a list of kernel matrices: for a single one, pass [K].")
+    kernels = list(kernels)
+    _require_room(kernels, _LAPLACIAN_COPIES)
     operators: list[Operator] = []
     for i, K in enumerate(kernels):
         L = _laplacian(_weights(K, f"kernels[{i}]"), f"kernels[{i}]")
@@ -62,7 +72,8 @@ def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
                 "all must be over the same points."
             )
         if scale == "spectral":
-            L /= spectral_scale(L)
+            with blas_threads(0 if sp.issparse(L) else len(L) ** 3):
+                L /= spectral_scale(L)
         operators.append(GraphOperator(read_only(L)))
     if not operators:
         raise ValueError("kernels is empty: pass at least one kernel matrix.")
@@ -99,6 +110,19 @@ def pair_links(ends: Indices, z: Array, n: int) -> Matrix:
     return sp.csr_array((entries.ravel(), ends.flatten(), starts), (len(z), n))
 
 
+def _require_room(kernels: Sequence[object], copies: int) -> None:
+    """Refuse unless the first dense matrix can be copied this often, and each other twice."""
+    sides = [len(K) for K in kernels if hasattr(K, "__len__") and not sp.issparse(K)]
+    if sides:
+        n, count = max(sides), len(sides)
+        what = "a dense kernel matrix" if count == 1 else f"{count} dense kernel matrices"
+        require_memory(
+            8 * n**2 * (copies + 2 * (count - 1)),
+            f"The programme on {what} of side {n:,}",
+            "Use fewer points, or the Laplacian of a sparse sdopt.kernels.neighbor_graph.",
+        )
+
+
 def _kernel_matrix(K: object) -> Array:
     """A positive semidefinite copy of K."""
     if sp.issparse(K):
@@ -106,11 +130,13 @@ def _kernel_matrix(K: object) -> Array:
             "K is sparse, but mmc and operator='inverse' are dense by nature. For a graph use "
             "gmmc(K, operator='laplacian'); for a true kernel matrix pass K.toarray()."
         )
+    _require_room([K], _FACTORED_COPIES)
     matrix = as_symmetric(K, "K")
     _require_two_points(matrix, "K")
     if not matrix.any():
         raise ValueError("K is zero, so it cannot tell the points apart: pass another kernel.")
-    matrix = semidefinite(matrix, "K")
+    with blas_threads(len(matrix) ** 3):
+        matrix = semidefinite(matrix, "K")
     _warn_if_featureless(matrix, "K")
     return matrix
 

@@ -4,6 +4,7 @@ import cvxpy as cp
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array
+from sdopt._base.threads import blas_threads
 from sdopt.formulations.bag_formulation import BagFormulation, Lam, Offset, bag_model
 from sdopt.formulations.risk import squared_risk
 from sdopt.structured.bag_squared import SquaredProgramme
@@ -91,4 +92,5 @@ def sd_closed_form(
     array([0.8694])
     """
     programme = sd_squared(Phi, pairs, similar, lam=lam, prior=prior).structure
-    return programme.minimise(Budget(tol=1e-14))[0]
+    with blas_threads(programme.work):
+        return programme.minimise(Budget(tol=1e-14))[0]

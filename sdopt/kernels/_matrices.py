@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 
 from sdopt._base.arrays import Array, squared_row_norms
 from sdopt._base.memory import require_memory
+from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_matrix, as_positive
 
 _MEDIAN_SAMPLE = 4000
@@ -29,7 +30,8 @@ def rbf(X: ArrayLike, Y: ArrayLike | None = None, *, width: float | None = None)
     centre = A.mean(axis=0)  # far from the origin, the expansion below would cancel
     A = (A - centre) / sigma
     B = A if Y is None else (B - centre) / sigma
-    exponent: Array = A @ B.T
+    with blas_threads(A.size * len(B)):
+        exponent: Array = A @ B.T
     exponent -= np.add.outer(squared_row_norms(A) / 2, squared_row_norms(B) / 2)
     if Y is None:
         np.fill_diagonal(exponent, 0.0)
@@ -46,7 +48,8 @@ def linear(X: ArrayLike, Y: ArrayLike | None = None) -> Array:
     array([[11.]])
     """
     A, B = _point_sets(X, Y)
-    return A @ B.T
+    with blas_threads(A.size * len(B)):
+        return A @ B.T
 
 
 def median_distance(X: ArrayLike) -> float:

@@ -9,7 +9,8 @@ import cvxpy as cp
 from cvxpy.problems.problem_form import ProblemForm
 
 from sdopt._base.memory import TooLargeError
-from sdopt.solving.backend import Settings, remaining
+from sdopt._base.threads import blas_threads
+from sdopt.solving.backend import NO_TIME, Settings, remaining
 from sdopt.solving.conic import Compiled
 from sdopt.solving.conic_answer import ConicAnswer
 from sdopt.solving.cvxpy_backend import CvxpyBackend
@@ -44,10 +45,11 @@ class AutomaticBackend:
                 "Name a solver, such as 'HIGHS' for a linear model."
             )
         started = time.perf_counter()
-        backend, compiled = _choose(problem)
+        with blas_threads():
+            backend, compiled = _choose(problem)
         self.name, choosing = backend.name, time.perf_counter() - started
         try:
-            first = backend.solve(problem, settings, compiled)
+            first = backend.solve(problem, remaining(settings, choosing), compiled)
         except SolveError:
             if (second := _second_opinion(backend, problem, settings, started)) is None:
                 raise
@@ -68,7 +70,7 @@ def _second_opinion(
 ) -> tuple[str, ConicAnswer] | None:
     """The name and answer of the next solver that applies, if its steps are cheap."""
     rest = remaining(settings, time.perf_counter() - started)
-    if rest is None or tried is _SCS:
+    if rest.time_limit == NO_TIME or tried is _SCS:
         return None
     fresh = cp.Problem(problem.objective, problem.constraints)  # the first compilation is kept
     with contextlib.suppress(SolveError, SolverUnavailable, TooLargeError):

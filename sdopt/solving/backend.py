@@ -10,6 +10,9 @@ import cvxpy as cp
 from sdopt._base.validation import as_count, as_positive, require_choice
 from sdopt.formulations.result import Status
 
+NO_TIME = 1e-9
+"""The time limit once the time is up. Some solvers take 0 to mean that there is no limit."""
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -40,12 +43,11 @@ def checked_settings(
     )
 
 
-def remaining(settings: Settings, seconds: float) -> Settings | None:
-    """The settings for a further run after one that took this long; None if the time is up."""
+def remaining(settings: Settings, seconds: float) -> Settings:
+    """The settings for what follows a stage that took this long."""
     if settings.time_limit is None:
         return settings
-    left = settings.time_limit - seconds
-    return replace(settings, time_limit=left) if left > 0 else None
+    return replace(settings, time_limit=max(settings.time_limit - seconds, NO_TIME))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import cvxpy as cp
 from cvxpy.reductions.solution import Solution
 
+from sdopt._base.threads import blas_threads
 from sdopt.formulations.result import Status
 from sdopt.solving.backend import Answer, Settings
 from sdopt.solving.claims import confirm
@@ -52,7 +53,8 @@ class ConicAnswer(Answer):
         if has_structure(problem) or not problem.variables():
             return self
         started = time.perf_counter()
-        answer = self._with_evidence(problem, settings)
+        with blas_threads(max(self.compiled.program.cones.psd, default=0) ** 3):
+            answer = self._with_evidence(problem, settings)
         return replace(answer, checking_time=time.perf_counter() - started)
 
     def _with_evidence(self, problem: cp.Problem, settings: Settings) -> "ConicAnswer":

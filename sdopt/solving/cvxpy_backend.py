@@ -11,18 +11,21 @@ from typing import Any
 import cvxpy as cp
 from cvxpy.reductions.solution import Solution
 from cvxpy.reductions.solvers import defines
+from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 from cvxpy.reductions.solvers.solver import Solver
 
 from sdopt.formulations.result import Status
-from sdopt.solving.backend import Answer, Settings, remaining
+from sdopt.solving.backend import NO_TIME, Answer, Settings, remaining
 from sdopt.solving.conic import Compiled, require_cones
 from sdopt.solving.conic_answer import CLAIMS, ConicAnswer
 from sdopt.solving.dialects import DIALECTS, UNKNOWN, Dialect
 from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.footprint import require_room, semidefinite_sides
-from sdopt.solving.isolation import run_isolated
+from sdopt.solving.footprint import clarabel_flops, require_room, semidefinite_sides
+from sdopt.solving.isolation import CAN_ISOLATE, run_isolated
+from sdopt.structured.budget import FLOPS_PER_SECOND
 
 _MOST_TIGHTENING = 1e-4
+_SCS_INTERRUPTED = -5
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,14 @@ class CvxpyBackend:
         self, problem: cp.Problem, settings: Settings, compiled: Compiled | None = None
     ) -> ConicAnswer:
         dialect = DIALECTS.get(self.name, UNKNOWN)
-        options = dialect.options(self.name, settings)
+        dialect.warn_of_missing_limits(self.name, settings)
         started = time.perf_counter()
-        compiled = compiled or self.compile(problem, options)
+        compiled = compiled or self.compile(problem, dialect.options(settings))
         compile_time = time.perf_counter() - started
 
-        def attempt(options: dict[str, Any], limits: Settings) -> ConicAnswer:
+        def attempt(limits: Settings) -> ConicAnswer:
             began = time.perf_counter()
-            solution = self._run(problem, compiled, dialect, limits, options)
+            solution = self._run(problem, compiled, dialect, limits)
             iterations = solution.attr.get(cp.settings.NUM_ITERS)
             return ConicAnswer(
                 status=self._claim(solution, iterations, time.perf_counter() - began, limits),
@@ -55,13 +58,13 @@ class CvxpyBackend:
                 compile_time=compile_time,
                 compiled=compiled,
                 solution=solution,
-            ).examined(problem, settings)
+            ).examined(problem, remaining(settings, time.perf_counter() - started))
 
-        answer = attempt(dict(options), settings)
-        seconds = time.perf_counter() - started - compile_time
+        answer = attempt(remaining(settings, compile_time))
+        seconds = time.perf_counter() - started
         if tighter := self.tightened(settings, answer, answer.error, seconds):
             with contextlib.suppress(SolveError):
-                second = attempt(dialect.options(self.name, tighter), tighter)
+                second = attempt(tighter)
                 answer = min(answer, second, key=lambda found: found.error)
         answer.store(problem)
         return answer
@@ -72,7 +75,11 @@ class CvxpyBackend:
         """If the solver met its own test and missed ours, settings that ask for what is missing."""
         missed = answer.status == "optimal" and settings.tol < error < math.inf
         rest = remaining(settings, seconds)
-        if not missed or rest is None or not DIALECTS.get(self.name, UNKNOWN).is_tunable(settings):
+        if (
+            not missed
+            or rest.time_limit == NO_TIME
+            or not DIALECTS.get(self.name, UNKNOWN).is_tunable(settings)
+        ):
             return None
         return replace(rest, tol=settings.tol * max(0.03 * settings.tol / error, _MOST_TIGHTENING))
 
@@ -115,19 +122,35 @@ class CvxpyBackend:
             ) from None
         return compiled
 
+    def _would_overrun(self, compiled: Compiled, settings: Settings) -> bool:
+        """Whether one of Clarabel's steps, between which it reads its clock, is too long."""
+        if self.name != "CLARABEL" or settings.time_limit is None or not compiled.data:
+            return False
+        return clarabel_flops(compiled.program) / FLOPS_PER_SECOND > 0.2 * settings.time_limit
+
     def _run(
         self,
         problem: cp.Problem,
         compiled: Compiled,
         dialect: Dialect,
         settings: Settings,
-        options: dict[str, Any],
     ) -> Solution:
-        chain, inverse = compiled.chain, compiled.inverse_data[-1]
+        if settings.time_limit == NO_TIME:
+            return Solution(cp.SOLVER_ERROR, None, {}, {}, {cp.settings.NUM_ITERS: 0})
+        options, chain, inverse = (
+            dialect.options(settings),
+            compiled.chain,
+            compiled.inverse_data[-1],
+        )
+        isolated = dialect.needs_own_process(settings)
+        if CAN_ISOLATE and self._would_overrun(compiled, settings):
+            isolated, options["max_threads"] = True, 1  # a fork has none of its parent's threads
         inverse.solver_options = dict(options)  # some interfaces read them again there
 
         def run() -> Solution:
             raw = chain.solve_via_data(problem, compiled.data, False, settings.verbose, options)
+            if isinstance(chain.solver, SCS) and raw["info"]["status_val"] == _SCS_INTERRUPTED:
+                raise KeyboardInterrupt  # SCS catches the signal itself
             return chain.solver.invert(raw, inverse)
 
         def run_for_pickling() -> Solution:
@@ -136,7 +159,7 @@ class CvxpyBackend:
             return solution
 
         try:
-            if dialect.needs_own_process(settings):
+            if isolated:
                 return run_isolated(run_for_pickling, settings.time_limit, settings.verbose)
             return run()
         except TimeoutError:

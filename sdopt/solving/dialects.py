@@ -26,16 +26,17 @@ class Dialect:
     margin: float = 100
     unruly: bool = False
 
-    def options(self, solver: str, settings: Settings) -> dict[str, Any]:
+    def warn_of_missing_limits(self, solver: str, settings: Settings) -> None:
+        """Warn of each limit that neither the solver nor a watch from outside can keep."""
+        for ours in ("max_iter", *(() if CAN_ISOLATE else ("time_limit",))):
+            if getattr(settings, ours) is not None and getattr(self, ours) is None:
+                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=6)
+
+    def options(self, settings: Settings) -> dict[str, Any]:
         """The settings in this solver's words. The caller's own options win."""
         options = dict.fromkeys(self.tolerances, settings.tol / self.margin)
-        limits = {}
-        for ours in ("max_iter", "time_limit"):
-            theirs, value = getattr(self, ours), getattr(settings, ours)
-            if value is not None and theirs is not None:
-                limits[theirs] = value
-            elif value is not None and not (ours == "time_limit" and CAN_ISOLATE):
-                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=6)
+        given = {self.max_iter: settings.max_iter, self.time_limit: settings.time_limit}
+        limits = {name: value for name, value in given.items() if name and value is not None}
         if self.nest is None:
             return {**self.always, **options, **limits, **settings.options}
         nested = {**limits, **settings.options.get(self.nest, {})}

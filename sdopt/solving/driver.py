@@ -60,8 +60,8 @@ def solve(
     tol
         The relative gap within which an answer is called optimal.
     time_limit, max_iter
-        Limits on the back end, in seconds and in its own iterations. A solver without a clock
-        is stopped from outside (on Linux), and then leaves no point.
+        Limits in seconds, compiling included, and in the back end's own iterations. A solver that
+        cannot keep the time itself is stopped from outside (on Linux), and then leaves no point.
     verbose
         Show the back end's progress.
     options
@@ -189,7 +189,7 @@ def _certified(
 ) -> tuple[Answer, Verdict]:
     """The verdict on the answer, or on a CVXPY solver's second, tighter run if that is better."""
     verdict = judge_formulation(f, answer, settings.tol)
-    seconds = time.perf_counter() - started - answer.compile_time
+    seconds = time.perf_counter() - started
     if isinstance(backend, CvxpyBackend) and (
         tighter := backend.tightened(settings, answer, verdict.gap, seconds)
     ):

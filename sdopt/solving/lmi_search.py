@@ -99,7 +99,8 @@ def _follow(posed: Posed, budget: Budget, tol: float, boldness: float) -> _Candi
         return _Candidate(x, z, measure(program, x, z, tol))
 
     best = None
-    for steps, iterate in enumerate(budget.paced(_while_progressing(posed.path(boldness)))):
+    path = budget.paced(_while_progressing(posed.path(boldness)), posed.flops)
+    for steps, iterate in enumerate(path):
         size = max(abs(iterate.value + offset), unit)
         if steps:
             value, gap = sign * (iterate.value + offset), iterate.complementarity / size

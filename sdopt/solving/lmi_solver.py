@@ -6,6 +6,7 @@ import cvxpy as cp
 from cvxpy.constraints import SOC, NonNeg, SvecPSD, Zero
 
 from sdopt._base.memory import TooLargeError, require_memory
+from sdopt._base.threads import blas_threads
 from sdopt.solving.backend import checked_settings
 from sdopt.solving.conic import PROGRAM, Outcome, StandardForm
 from sdopt.solving.errors import SolverUnavailable
@@ -65,7 +66,8 @@ class LMISolver(StandardForm):
             require_memory(posed.bytes, what, "It suits models with few variables: use SCS.")
         except TooLargeError as error:
             raise SolverUnavailable(str(error)) from None
-        outcome = search(posed, budget)
+        with blas_threads(max([len(posed.program.c), *posed.program.cones.psd]) ** 3):
+            outcome = search(posed, budget)
         outcome.attributes[cp.settings.SOLVE_TIME] = budget.elapsed
         outcome.attributes[cp.settings.NUM_ITERS] = budget.iterations
         return outcome

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import cvxpy as cp
 
+from sdopt._base.threads import blas_threads
 from sdopt.formulations.formulation import Formulation
 from sdopt.formulations.result import Status
 from sdopt.solving.backend import Answer, Settings
@@ -36,7 +37,8 @@ class StructuredBackend:
                 "Use tol, time_limit and max_iter."
             )
         budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
-        run = problem._solve_structured(budget)
+        with blas_threads(problem.structure.work):
+            run = problem._solve_structured(budget)
         shortfall: Status = "limit" if budget.spent else "inaccurate"
         return CertifiedAnswer(
             status="optimal" if run.certificate.gap <= settings.tol else shortfall,

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import dense
+from sdopt._base.threads import blas_threads
 from sdopt.formulations.formulation import Formulation, Values
 from sdopt.formulations.result import Status
 from sdopt.solving import snapshots
@@ -50,7 +51,8 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
         given = snapshots.read_values(f) if answer.values is None else answer.values
         values = snapshots.checked_values(f, given)
         finite = {name: value for name, value in values.items() if snapshots.is_finite(value)}
-        certificate = f.structure.certify(f._to_point(finite))
+        with blas_threads(f.structure.work):
+            certificate = f.structure.certify(f._to_point(finite))
         if not finite:
             remark = "It returned no finite values, so the bounds come from a default point"
         elif answer.values is not None:

@@ -31,6 +31,7 @@ def weight_path(
     z: Array,
     prior: float,
     lams: ArrayLike,
+    clock: Budget | None = None,
     *,
     tol: float = 1e-3,
 ) -> Array:
@@ -38,6 +39,7 @@ def weight_path(
 
     The squared loss needs one pass over Φ for all of them. For the others, the solves run from the
     largest λ down, each starting where the one before ended and stopping at a gap of `tol`.
+    Once `clock` is spent, the last w stands for all that remain.
     """
     rows, lams = BagRows.from_pairs(Phi, pairs, z, prior), np.asarray(lams, dtype=float)
     if loss == "squared":
@@ -45,9 +47,11 @@ def weight_path(
         rows = rows if V is None else rows.reduced
         W = _ridge_path(rows.gram, 2 * rows.pull(np.zeros_like(rows.c)), lams)
         return W if V is None else V @ W
-    W, w = np.empty((Phi.shape[1], len(lams))), None
+    W, w, clock = np.empty((Phi.shape[1], len(lams))), None, clock or Budget()
     for k in np.argsort(-lams):
-        W[:, k] = w = PROGRAMMES[loss](rows, lams[k]).minimise(Budget(tol), w)[0]
+        if w is None or not clock.spent:
+            w = PROGRAMMES[loss](rows, lams[k]).minimise(Budget(tol, clock.left), w)[0]
+        W[:, k] = w
     return W
 
 

@@ -56,6 +56,10 @@ class BagProgramme(ABC):
     def _minimise(self, bounds: "Bounds", budget: Budget, start: Array | None) -> str:
         """Narrow `bounds`, given that F has independent columns; return the method's name."""
 
+    @property
+    def work(self) -> float:
+        return float(self.rows.F.size * min(self.rows.F.shape))
+
     def primal(self, w: Array, g: Array | None = None) -> float:
         """P(w). Pass the scores g if they are at hand."""
         rows = self.rows

@@ -8,6 +8,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+FLOPS_PER_SECOND = 3e10
+"""About what one core does in a factorisation."""
+
 _STEP_OVER_START = 8
 
 
@@ -23,7 +26,7 @@ class Budget:
     max_iter: int | None = None
     verbose: bool = False
     iterations: int = field(default=0, init=False)
-    _next_step: float = field(default=0.0, init=False)
+    _reserved: float = field(default=0.0, init=False)
     _started: float = field(default_factory=time.perf_counter, init=False)
 
     @property
@@ -32,19 +35,31 @@ class Budget:
         return time.perf_counter() - self._started
 
     @property
+    def left(self) -> float | None:
+        """Seconds until the time limit, if there is one."""
+        return None if self.time_limit is None else self.time_limit - self.elapsed
+
+    @property
     def spent(self) -> bool:
         """Whether the caller's limit on steps or on time is reached."""
         return (self.max_iter is not None and self.iterations >= self.max_iter) or (
-            self.time_limit is not None and self.elapsed + self._next_step >= self.time_limit
+            self.time_limit is not None and self.elapsed + self._reserved >= self.time_limit
         )
 
-    def paced(self, path: Iterable[T]) -> Iterator[T]:
-        """A start and its iterates, timed: `spent` is then true if the next would come too late."""
-        began, factor = self.elapsed, _STEP_OVER_START
+    def reserve(self, seconds: float) -> None:
+        """Count as `spent` this long before the limit, to leave time for work that must follow."""
+        self._reserved = seconds
+
+    def paced(self, path: Iterable[T], flops: float = 0.0) -> Iterator[T]:
+        """A start and its iterates, timed: `spent` is then true if the next would come too late.
+
+        Until a step has been timed, its cost is guessed from the start's, or from its `flops`.
+        """
+        began, factor, guess = self.elapsed, _STEP_OVER_START, flops / FLOPS_PER_SECOND
         for iterate in path:
-            self._next_step, factor = factor * (self.elapsed - began), 1
+            self.reserve(max(factor * (self.elapsed - began), guess))
             yield iterate
-            began = self.elapsed
+            began, factor, guess = self.elapsed, 1, 0.0
 
     def step(self, method: str, **figures: float) -> None:
         """Count one step, and show its figures on standard error when verbose."""

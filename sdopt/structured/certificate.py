@@ -67,6 +67,10 @@ class Certificate:
 class Structure(Protocol):
     """A frozen record of the arrays that define a programme."""
 
+    @property
+    def work(self) -> float:
+        """The size of its dense linear algebra, by which threads are chosen: n³ for n × n."""
+
     def certify(self, point: Point) -> Certificate:
         """Repair `point`, however poor or incomplete, and bound the optimum with it."""
 

@@ -71,8 +71,10 @@ def _iterate(
     else:  # the interior-point method, which would take over, costs as much as several n steps
         columns, memory = _DENSE_COLUMNS, _DENSE_MEMORY
         patience = max(_DENSE_PATIENCE, 2 * record.n)
+    began = budget.elapsed
     method = AugmentedLagrangian(pencil, margin, record.n, columns, memory)
     state = best = method.progress()
+    budget.reserve(budget.elapsed - began)  # closing takes as many products as starting did
 
     def relative_gap(state: Progress) -> float:
         return state.gap / max(abs(state.value), record.floor, 1e-300)

@@ -73,6 +73,10 @@ class GmmcRecord:
         return float(np.mean([operator.matrix.trace() for operator in self.operators]))
 
     @property
+    def work(self) -> float:
+        return 0 if self.is_large_and_sparse else self.n**3
+
+    @property
     def floor(self) -> float:
         """The least denominator of the gap. It is 0 where the optimum cannot be."""
         definite = isinstance(self.operators[0], InverseOperator) and self.C_e > 0
@@ -82,7 +86,8 @@ class GmmcRecord:
         """A(β) as a dense array, with the given weight on eeᵀ."""
         A = dense(self.links.T @ self.links) + C_e
         for weight, operator in zip(beta, self.operators, strict=True):
-            A += weight * dense(operator.matrix)
+            if weight:
+                A += weight * dense(operator.matrix)
         return A
 
     def energies(self, V: Array) -> tuple[Array, Array]:

@@ -51,6 +51,10 @@ class MmcRecord:
         return len(self.L)
 
     @property
+    def work(self) -> float:
+        return self.n**3
+
+    @property
     def floor(self) -> float:
         return 0.0
 

@@ -17,7 +17,7 @@ FAULTS = {
     "the prior is swapped": (
         "eq-5", "bags._pairs", "/ (2 * theta - 1)", "/ (2 * (1 - theta) - 1)"),
     "a pair counts as one bag": (
-        "eq-5", "bags._pairs", "theta_s / (2 * n_similar)", "theta_s / n_similar"),
+        "eq-5", "bags._pairs", "share / (2 * count)", "share / count"),
     "the wrong label's loss changes sign": (
         "eq-6", "formulations.risk", "+ (1 - t) * chosen", "- (1 - t) * chosen"),
     "the prior's estimate takes the other root": (
@@ -45,7 +45,7 @@ FAULTS = {
     "MMC's corner loses a factor 2": (
         "svm-dual", "formulations.max_margin", "t - 2 * C * cp.sum", "t - C * cp.sum"),
     "MMC does not centre K": (
-        "mmc-balance", "formulations.kernel_arguments", "L - L.mean(axis=0)", "L"),
+        "mmc-balance", "kernels._factors", "for _ in range(2)", "for _ in range(0)"),
     "the slides' e₀": (
         "gmmc-e0", "formulations.generalized",
         "np.append(np.ones(n), 0.0)", "np.append(np.zeros(n), 1.0)"),

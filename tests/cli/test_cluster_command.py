@@ -77,3 +77,8 @@ def test_a_saved_clusterer_predicts(blobs, tmp_path):
     save(KernelLearningClustering(4).fit(data.X), tmp_path / "model.sdopt", data=data)
     rows = sdopt("predict", tmp_path / "model.sdopt", blobs).rows
     assert [int(row["label"]) for row in rows] == [0, 1, 2, 3] * 12
+
+
+def test_a_time_limit_that_runs_out_is_told():
+    outcome = sdopt("cluster", RINGS, "--time-limit", "1e-5")
+    assert len(outcome.rows) == 200 and "--time-limit 1e-05 ran out" in outcome.err

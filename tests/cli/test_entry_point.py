@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -41,3 +42,13 @@ def test_a_mistake_gets_one_line(arguments, capsys):
 def test_help_loads_nothing_heavy():
     script = "import sys, sdopt.cli; sdopt.cli.main([]); sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("arguments", [["demo"], ["fit", "--help"], ["verify", "eq-5"]])
+def test_output_survives_a_windows_code_page(arguments):
+    ended = subprocess.run(
+        [sys.executable, "-m", "sdopt", *arguments],
+        capture_output=True,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert ended.returncode == 0 and ended.stdout.decode(), ended.stderr

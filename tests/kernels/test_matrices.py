@@ -50,7 +50,8 @@ def test_sparse_spectral_scale_matches_dense_eigenvalues(dimensions):
 
 def test_a_factor_has_the_kernels_rank():
     K = X[:, 10:13] @ X[:, 10:13].T
-    L = kernel_factor(K, "K")
+    L, left_out = kernel_factor(K)
+    assert left_out < 1e-10
     assert L.shape == (40, 3)
     np.testing.assert_allclose(L @ L.T, K, atol=1e-10)
 

@@ -11,6 +11,7 @@ from sdopt.structured import bag_screening
 from sdopt.structured.bag_interior import interior_point
 from sdopt.structured.bag_path import PROGRAMMES, held_out_path, weight_path
 from sdopt.structured.bag_programme import Bounds
+from sdopt.structured.bag_rounding import proved_dual
 from sdopt.structured.bag_rows import BagRows
 from sdopt.structured.budget import Budget
 from tests import strategies
@@ -129,7 +130,8 @@ def test_weights_alone_get_their_true_distance_from_the_optimum(loss):
     for poor in (w + 0.01, 1e6 * w, 1e100 * w):
         result = sdopt.certify(f, {"w": poor})
         assert result.status == "inaccurate" and np.array_equal(result["w"], poor)
-        assert result.upper == f.structure.primal(poor)
+        assert result.value == f.structure.primal(poor)
+        assert result.value <= result.upper == pytest.approx(result.value, rel=1e-13)
         assert result.lower == pytest.approx(best, abs=1e-9)
 
 
@@ -141,7 +143,7 @@ def test_a_useless_point_still_gives_finite_bounds(loss, junk):
     for point in ({}, {"w": np.full(4, junk), "slope": np.full(len(programme.rows.c), junk)}):
         certificate = programme.certify(point)
         assert certificate.lower == pytest.approx(best, abs=1e-9)
-        assert certificate.upper == programme.primal(np.zeros(4))
+        assert certificate.objectives[1] == programme.primal(np.zeros(4))
 
 
 @every_loss
@@ -156,19 +158,16 @@ def test_no_dual_point_exceeds_the_optimum(loss, offset, distance, direction, w)
     best = programme.solve(Budget(1e-10)).certificate
     slope = best.point["slope"] + distance * direction
     slope = slope.clip(-programme.largest_slope, programme.largest_slope)
-    assert programme.dual(slope, w) <= best.upper + 1e-14
+    pull = programme.rows.pull(slope)
+    assert proved_dual(programme, slope, w, pull, wanted=np.inf) <= best.upper
 
 
-@pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="The dual's allowance for rounding raises the bound, here 1.5e-14 above the optimum.",
-)
 def test_an_exactly_optimal_dual_point_does_not_exceed_the_optimum():
     Phi = np.array([[0, -2.25, 0, 0], [0, 0.75, 0, 0]])
     programme = build("double_hinge", Phi, [(0, 0), (0, 1)], [True, False]).structure
     best = programme.solve(Budget(1e-10)).certificate
-    assert programme.dual(np.array([0.5, -0.5]), np.zeros(4)) <= best.upper + 1e-14
+    point = {"w": best.point["w"], "slope": np.array([0.5, -0.5])}
+    assert programme.certify(point).lower <= best.upper
 
 
 @every_loss

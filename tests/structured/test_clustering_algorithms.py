@@ -1,6 +1,7 @@
 """The low-rank, sparse and component methods against the interior-point one, and certificates."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import scipy.linalg as la
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.datasets import load_digits
 
 import sdopt
 from sdopt import gmmc, kernel_learning, mmc
@@ -16,6 +18,7 @@ from sdopt.structured import clustering_low_rank, sparse_pencil
 from sdopt.structured.budget import Budget
 from sdopt.structured.clustering_interior import gmmc_interior, mmc_interior
 from sdopt.structured.lbfgs import Memory
+from sdopt.structured.low_rank import AugmentedLagrangian
 from tests.digits import digit_kernel
 from tests.strategies import arrays, subsets
 
@@ -59,8 +62,22 @@ def test_the_rank_grows_until_the_certificate_holds(monkeypatch):
     assert result.factor(f.lmi).shape[1] > 2
 
 
-def test_a_stall_hands_over_to_the_interior_point_method(monkeypatch):
-    monkeypatch.setattr(clustering_low_rank, "_DENSE_PATIENCE", 1)
+def stalled(method, budget):
+    method.steps += 20
+    return method.progress()
+
+
+def diverging(method, budget, sound_round=AugmentedLagrangian.round):
+    return replace(sound_round(method, budget), gap=10.0**method.steps)
+
+
+def overflowing(method, budget):
+    return np.float64(1e300) ** 2
+
+
+@pytest.mark.parametrize("fault", [stalled, diverging, overflowing])
+def test_a_failing_run_hands_over_to_the_interior_point_method(monkeypatch, fault):
+    monkeypatch.setattr(AugmentedLagrangian, "round", fault)
     result = sdopt.solve(DENSE["inverse"]())
     assert (result.status, result.method) == ("optimal", "interior point")
 
@@ -159,3 +176,11 @@ def test_lbfgs_matches_the_explicit_update():
     gradient = random.standard_normal(6)
     direction = memory.direction(gradient, lambda g: (scaling * g)[None])
     np.testing.assert_allclose(direction[0], -H @ gradient)
+
+
+@pytest.mark.parametrize("classes", [(1, 3, 5, 7, 8, 9), (1, 2, 4, 7, 8)])
+def test_a_mixture_with_disconnected_graphs_converges(classes):
+    X, digits = load_digits(return_X_y=True)
+    graphs = [neighbor_graph(X[np.isin(digits, classes)], k) for k in (5, 10, 20, 40)]
+    result = sdopt.solve(kernel_learning(graphs), max_iter=200)
+    assert (result.status, result.method, result.certified) == ("optimal", "low rank", True)

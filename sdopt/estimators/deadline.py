@@ -1,0 +1,67 @@
+"""An estimator's `time_limit`, shared out among the stages of one fit."""
+
+import math
+import time
+import warnings
+from typing import Any
+
+import cvxpy as cp
+from sklearn.exceptions import ConvergenceWarning
+
+from sdopt._base.validation import as_positive
+from sdopt.formulations.result import Result
+from sdopt.solving.driver import solve
+from sdopt.solving.errors import SolveError
+from sdopt.structured.budget import Budget
+
+SELECTION_SHARE = 0.7
+"""Cross-validation may take this much of the time. The rest is for the final fit."""
+
+_LEAST_SECONDS = 1e-6
+
+
+class Deadline:
+    """Starts its clock when it is made, and remembers which stages it cut short."""
+
+    def __init__(self, time_limit: float | None) -> None:
+        given = math.inf if time_limit is None else time_limit
+        self._limit = as_positive(given, "time_limit", infinity=True)
+        self._end = time.perf_counter() + self._limit
+        self._consequences: dict[str, None] = {}
+
+    def budget(self, share: float = 1.0) -> Budget:
+        """A share of the time that is left."""
+        left = max(share * (self._end - time.perf_counter()), _LEAST_SECONDS)
+        return Budget(time_limit=left if left < math.inf else None)
+
+    def cut_short(self, budget: Budget, consequence: str) -> bool:
+        """Whether a stage has spent its budget. If so, `warn` will tell the consequence."""
+        if spent := budget.spent:
+            self._consequences[consequence] = None
+        return spent
+
+    def solve(self, problem: cp.Problem, share: float = 1.0, **settings: Any) -> Result:
+        """`sdopt.solve` within a share of the time that is left."""
+        time_limit = self.budget(share).time_limit
+        with warnings.catch_warnings():
+            if time_limit is not None:
+                warnings.filterwarnings("ignore", ".* ended with status 'limit'")
+            result = solve(problem, time_limit=time_limit, **settings)
+        if time_limit is not None and result.status == "limit":
+            if result.violation == math.inf:
+                raise SolveError(
+                    f"time_limit={self._limit:g} ran out before {result.solver} had any point to "
+                    "offer. Raise it."
+                )
+            self._consequences["the model rests on a solve that was stopped early"] = None
+        return result
+
+    def warn(self) -> None:
+        """Warn the caller of `fit`, once, if any stage was cut short."""
+        if self._consequences:
+            warnings.warn(
+                f"time_limit={self._limit:g} ran out, so {', and '.join(self._consequences)}. "
+                "Raise it for a better fit.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
