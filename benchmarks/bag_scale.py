@@ -25,8 +25,8 @@ from rich.console import Console
 from rich.table import Table
 
 import sdopt
-from sdopt.estimators.bag_base import Training
-from sdopt.estimators.bag_inputs import BagTable
+from sdopt.estimators.bags.base import Training
+from sdopt.estimators.bags.inputs import BagTable
 
 PRIOR = 0.7
 

@@ -16,8 +16,8 @@ import cvxpy as cp
 from sklearn.datasets import load_digits
 
 import sdopt
-from sdopt.structured.budget import Budget
-from sdopt.structured.clustering_interior import gmmc_interior
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.interior_point.certifying import gmmc_interior
 
 
 def kernel(n, share):

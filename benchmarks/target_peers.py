@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn.cluster import SpectralClustering
 
 import sdopt
-from sdopt.formulations.result import Gram
+from sdopt.solving.result import Gram
 
 
 class Equation10:

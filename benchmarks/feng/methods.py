@@ -10,9 +10,9 @@ import numpy as np
 
 import sdopt
 from sdopt.bags import estimate_prior
-from sdopt.estimators.instance_baseline import WEIGHT_DECAYS
-from sdopt.estimators.instance_risk import bag_scores, risk_weights, train
-from sdopt.structured.bag_path import weight_path
+from sdopt.estimators.bags.instance_baseline import WEIGHT_DECAYS
+from sdopt.estimators.bags.instance_risk import bag_scores, risk_weights, train
+from sdopt.formulations.sd.solvers.path import weight_path
 
 LAMS = 10.0 ** np.arange(-5, 6)
 CONVEX = {"CVX-SQ": "squared", "CVX-DH": "double_hinge"}

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import lazy_loader as _lazy_loader
 
-from sdopt.bags._bound import error_bound
-from sdopt.bags._kernel import bag_kernel
-from sdopt.bags._losses import LOSSES
-from sdopt.bags._pairs import estimate_prior, sample_pairs
-from sdopt.bags._statistics import minimax
+from sdopt.bags.bound import error_bound
+from sdopt.bags.kernel import bag_kernel
+from sdopt.bags.losses import LOSSES
+from sdopt.bags.pairs import estimate_prior, sample_pairs
+from sdopt.bags.statistics import minimax
 
 if TYPE_CHECKING:
-    from sdopt.bags._basis import MinimaxBasis
+    from sdopt.bags.basis import MinimaxBasis
 else:  # scikit-learn takes a second to load, and nothing else here needs it
     __getattr__ = _lazy_loader.attach(__name__, submod_attrs={"_basis": ["MinimaxBasis"]})[0]
 

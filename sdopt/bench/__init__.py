@@ -4,10 +4,10 @@
 `read_results` opens. `suite` and `build` give the instances themselves, for one's own experiments.
 """
 
-from sdopt.bench._catalogue import build
-from sdopt.bench._page import write_report
-from sdopt.bench._results import read_results
-from sdopt.bench._runner import run
-from sdopt.bench._suites import suite
+from sdopt.bench.catalogue import build
+from sdopt.bench.page import write_report
+from sdopt.bench.results import read_results
+from sdopt.bench.runner import run
+from sdopt.bench.suites import suite
 
 __all__ = ["build", "read_results", "run", "suite", "write_report"]

@@ -13,7 +13,7 @@ import numpy as np
 
 from sdopt._base.memory import require_memory
 from sdopt.solving.backend import Answer, Backend, Settings
-from sdopt.solving.structured_backend import has_structure
+from sdopt.solving.backends.structured import has_structure
 
 Rewritten = tuple[cp.Problem, Callable[[], dict[str, Any]]]
 """An equivalent problem, and the original's values once that is solved."""

@@ -58,7 +58,7 @@ def run(
         A folder of data sets. Suites then add instances on Musk1 and ionosphere.
     """
     from sdopt import bench
-    from sdopt.bench._entrants import DEFAULT_SOLVERS
+    from sdopt.bench.solvers import DEFAULT_SOLVERS
 
     if suite is not None:
         bench.suite(suite)  # refuses a wrong name as a suite's, not as an instance's

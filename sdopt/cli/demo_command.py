@@ -16,7 +16,7 @@ from sdopt._base.arrays import Array
 
 if TYPE_CHECKING:
     from sdopt.formulations.formulation import Formulation
-    from sdopt.formulations.result import Result
+    from sdopt.solving.result import Result
 
     Task = tuple[Callable[[], Formulation], Callable[[Formulation, Result], float]]
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from sdopt.cli.messages import say
 
 if TYPE_CHECKING:
-    from sdopt.bench._catalogue import Instance
+    from sdopt.bench.catalogue import Instance
 
 _SUFFIXES = (".dat-s", ".mps")
 
@@ -40,7 +40,7 @@ def run(
         A folder of data sets. Suites then add instances on Musk1 and ionosphere.
     """
     from sdopt import bench
-    from sdopt.bench._runner import expand
+    from sdopt.bench.runner import expand
 
     subjects = expand([*(bench.suite(suite, data=data) if suite else ()), *instances], data)
     if not subjects:

@@ -7,7 +7,7 @@ from sdopt.cli.messages import say
 from sdopt.cli.tables import show
 
 if TYPE_CHECKING:
-    from sdopt.bench._tables import Table
+    from sdopt.bench.tables import Table
 
 
 def run(folder: Path, /, *, markdown: bool = False) -> None:
@@ -24,21 +24,23 @@ def run(folder: Path, /, *, markdown: bool = False) -> None:
     markdown
         Print the tables in Markdown, with the times by instance and the setting.
     """
-    from sdopt.bench import _tables, read_results, write_report
-    from sdopt.bench._measures import outcomes
-    from sdopt.bench._results import read_machines
+    from sdopt.bench import tables
+    from sdopt.bench import read_results
+    from sdopt.bench import write_report
+    from sdopt.bench.measures import outcomes
+    from sdopt.bench.results import read_machines
 
     page = write_report(folder)
     rows = read_results(folder)
     cases = outcomes(rows)
-    tables = _tables.summary_tables(cases)
+    tables = tables.summary_tables(cases)
     if markdown:
-        tolerance = _tables.headline_tolerance(cases)
+        tolerance = tables.headline_tolerance(cases)
         headline = cases[
             (cases["tolerance"] == tolerance) & (cases["form"] == cases["form"].iloc[0])
         ]
-        tables.append(_tables.times_table(f"Seconds at {_tables.tier(tolerance)}", headline))
-        tables.append(_tables.setting_table(rows, read_machines(page.parent)))
+        tables.append(tables.times_table(f"Seconds at {tables.tier(tolerance)}", headline))
+        tables.append(tables.setting_table(rows, read_machines(page.parent)))
         show("\n".join(table.markdown() for table in tables))
     else:
         for table in tables:

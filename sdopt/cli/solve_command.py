@@ -49,7 +49,7 @@ def run(
         Print the result as JSON.
     """
     from sdopt.bench import build
-    from sdopt.bench._entrants import checked_name, entrant
+    from sdopt.bench.solvers import checked_name, entrant
     from sdopt.solving.driver import solve
 
     backend = entrant(checked_name(solver), form)

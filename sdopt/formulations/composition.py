@@ -6,7 +6,7 @@ from numbers import Real
 
 import cvxpy as cp
 
-from sdopt.formulations.convexity import require_convex, require_dcp
+from sdopt.solving.convexity import require_convex, require_dcp
 from sdopt.formulations.formulation import Formulation
 
 

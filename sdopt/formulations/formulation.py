@@ -10,9 +10,9 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices
-from sdopt.formulations.result import Gram, Result
-from sdopt.structured.budget import Budget
-from sdopt.structured.certificate import Point, Run, Structure
+from sdopt.solving.result import Gram, Result
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Point, Run, Structure
 
 Part: TypeAlias = Any
 """A CVXPY variable, expression or constraint."""

@@ -5,8 +5,8 @@ clusters differ in density or there are many points: it is sparse, and suits the
 of `gmmc` and `kernel_learning`, but is not positive semidefinite as `mmc` and the inverse need.
 """
 
-from sdopt.kernels._graphs import neighbor_graph
-from sdopt.kernels._laplacians import laplacian
-from sdopt.kernels._matrices import linear, median_distance, rbf
+from sdopt.kernels.graphs import neighbor_graph
+from sdopt.kernels.laplacians import laplacian
+from sdopt.kernels.matrices import linear, median_distance, rbf
 
 __all__ = ["laplacian", "linear", "median_distance", "neighbor_graph", "rbf"]

@@ -8,7 +8,7 @@ from typing import Any, Protocol, get_args, runtime_checkable
 import cvxpy as cp
 
 from sdopt._base.validation import as_count, as_positive, require_choice
-from sdopt.formulations.result import Status
+from sdopt.solving.result import Status
 
 NO_TIME = 1e-9
 """The time limit once the time is up. Some solvers take 0 to mean that there is no limit."""

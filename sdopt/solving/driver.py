@@ -12,18 +12,18 @@ import cvxpy as cp
 
 from sdopt._base.memory import TooLargeError
 from sdopt._base.validation import as_positive
-from sdopt.formulations.convexity import require_dcp
+from sdopt.solving.convexity import require_dcp
 from sdopt.formulations.formulation import Formulation
-from sdopt.formulations.result import Result
-from sdopt.solving import snapshots
-from sdopt.solving.automatic import AutomaticBackend
+from sdopt.solving.result import Result
+from sdopt.solving import values
+from sdopt.solving.backends.automatic import AutomaticBackend
 from sdopt.solving.backend import Answer, Backend, Settings, checked_settings
-from sdopt.solving.cvxpy_backend import CvxpyBackend
+from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.faces import find_face
-from sdopt.solving.registry import choose
-from sdopt.solving.structured_backend import has_structure
-from sdopt.solving.verdicts import Verdict, judge_composed, judge_formulation
+from sdopt.solving.conic.faces import find_face
+from sdopt.solving.backends.table import choose
+from sdopt.solving.backends.structured import has_structure
+from sdopt.solving.verification.verdicts import Verdict, judge_composed, judge_formulation
 
 _ADVICE = {
     "inaccurate": "Rescale the data, loosen tol, or try another solver.",

@@ -7,8 +7,8 @@ import cvxpy as cp
 
 from sdopt._base.atomic import replacing, require_writable
 from sdopt.solving.driver import require_solvable
-from sdopt.solving.mps import mps_lines
-from sdopt.solving.sdpa_forms import sdpa_form
+from sdopt.solving.formats.mps import mps_lines
+from sdopt.solving.formats.sdpa_model import sdpa_form
 
 
 def export(problem: cp.Problem, path: str | os.PathLike[str]) -> None:

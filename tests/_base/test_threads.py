@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 import sdopt
 from sdopt._base import threads
 from sdopt._base.threads import blas_threads
-from sdopt.structured.budget import Budget
+from sdopt.algorithms.budget import Budget
 from tests.digits import digit_kernel
 
 

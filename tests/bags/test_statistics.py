@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from sdopt.bags import bag_kernel, minimax
-from sdopt.bags._validation import as_bags
+from sdopt.bags import bag_kernel
+from sdopt.bags import minimax
+from sdopt.bags.validation import as_bags
 
 
 def ragged(count, features=3, seed=0):

@@ -10,7 +10,7 @@ import numpy as np
 import threadpoolctl
 
 import sdopt
-from sdopt.solving.isolation import CAN_ISOLATE, run_isolated
+from sdopt._base.processes import CAN_ISOLATE, run_isolated
 
 
 class Rogue:

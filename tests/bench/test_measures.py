@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from sdopt import bench
-from sdopt.bench._labels import agreement, pack
-from sdopt.bench._measures import exponent, judged, outcomes, performance_profiles, standings
-from sdopt.bench._results import Journal
+from sdopt.bench.labels import agreement, pack
+from sdopt.bench.measures import exponent, judged, outcomes, performance_profiles, standings
+from sdopt.bench.results import Journal
 
 LABELS, FLIPPED, NEARLY = (
     pack(np.array(y)) for y in ([1, 1, 1, -1], [-1, -1, -1, 1], [1, 1, -1, -1])

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from sdopt import bench
-from sdopt.bench._results import Journal
+from sdopt.bench.results import Journal
 from tests.bench.support import old_run
 
 NAME = "<img src=x> _$a^$ & [b]"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from sdopt import bench
-from sdopt.bench._results import Journal
+from sdopt.bench.results import Journal
 from tests.bench.support import FORMAT_1, old_run
 
 ROW = {"instance": "a", "solver": "s", "form": "best", "tolerance": 1e-6, "repeat": 1}

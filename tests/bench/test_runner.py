@@ -12,8 +12,8 @@ import pytest
 
 import sdopt
 from sdopt import bench
-from sdopt.bench import _launcher
-from sdopt.bench._results import STAGES
+from sdopt.bench import launcher
+from sdopt.bench.results import STAGES
 from tests.bench.rogues import Honest
 from tests.bench.support import ONCE, ROGUES, hung_processes_are_gone, rogue, wait_for
 
@@ -143,7 +143,7 @@ def test_tiers_forms_repeats_and_scripts_on_two_cores(tmp_path, monkeypatch):
 
 
 def test_clarabel_too_large_is_a_row_in_a_fresh_interpreter_too(tmp_path, monkeypatch):
-    monkeypatch.setattr(_launcher, "START_METHOD", "spawn")
+    monkeypatch.setattr(launcher, "START_METHOD", "spawn")
     (row,) = bench.run("gmmc-digits-351", out=tmp_path, solvers="clarabel", **ONCE).itertuples()
     assert row.status == "memory"
     assert "needs about" in row.message
@@ -175,7 +175,7 @@ def test_ctrl_c_keeps_the_finished_rows_and_the_same_command_resumes(tmp_path, m
 
 
 def test_a_process_that_cannot_start_is_no_solvers_crash(tmp_path, monkeypatch):
-    monkeypatch.setattr(_launcher, "START_METHOD", "unknown")
+    monkeypatch.setattr(launcher, "START_METHOD", "unknown")
     with pytest.raises(ChildProcessError, match="could not start"):
         bench.run(SMALL, out=tmp_path)
     assert bench.read_results(tmp_path).empty

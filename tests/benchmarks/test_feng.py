@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.estimators.bag_problems import problem
+from tests.estimators.bags.problems import problem
 
 SCRIPTS = Path(__file__).parents[2] / "benchmarks" / "feng"
 

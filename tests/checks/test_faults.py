@@ -11,56 +11,56 @@ from tests.checks.faults import fault
 # What goes wrong: (the check that must notice, the module, its text, the faulty text).
 FAULTS = {
     "θ_D loses its factor 2": (
-        "proposition-1", "bags._pairs", "2 * theta * (1 - theta)", "theta * (1 - theta)"),
+        "proposition-1", "bags.pairs", "2 * theta * (1 - theta)", "theta * (1 - theta)"),
     "the double hinge loses its half": (
-        "proposition-1", "bags._losses", "np.maximum(0, (1 - m) / 2)", "np.maximum(0, 1 - m)"),
+        "proposition-1", "bags.losses", "np.maximum(0, (1 - m) / 2)", "np.maximum(0, 1 - m)"),
     "the prior is swapped": (
-        "eq-5", "bags._pairs", "/ (2 * theta - 1)", "/ (2 * (1 - theta) - 1)"),
+        "eq-5", "bags.pairs", "/ (2 * theta - 1)", "/ (2 * (1 - theta) - 1)"),
     "a pair counts as one bag": (
-        "eq-5", "bags._pairs", "share / (2 * count)", "share / count"),
+        "eq-5", "bags.pairs", "share / (2 * count)", "share / count"),
     "the wrong label's loss changes sign": (
-        "eq-6", "formulations.risk", "+ (1 - t) * chosen", "- (1 - t) * chosen"),
+        "eq-6", "formulations.sd.risk", "+ (1 - t) * chosen", "- (1 - t) * chosen"),
     "the prior's estimate takes the other root": (
-        "prior", "bags._pairs", "(1 + math.sqrt(", "(1 - math.sqrt("),
+        "prior", "bags.pairs", "(1 + math.sqrt(", "(1 - math.sqrt("),
     "Eq. 7 has θ for 1 - θ": (
-        "eq-7", "formulations.bag_formulation", "(1 - self.theta) /", "self.theta /"),
+        "eq-7", "formulations.sd.formulation", "(1 - self.theta) /", "self.theta /"),
     "the penalty loses its half": (
-        "eq-7", "formulations.bag_formulation", "self.lam / 2 *", "self.lam *"),
+        "eq-7", "formulations.sd.formulation", "self.lam / 2 *", "self.lam *"),
     "the squared risk loses its constant": (
-        "eq-7", "formulations.risk", " + c @ (1 - t**2) / 4", ""),
+        "eq-7", "formulations.sd.risk", " + c @ (1 - t**2) / 4", ""),
     "the logistic risk changes sign": (
-        "eq-7", "formulations.risk", "c * (1 + t) / 2", "c * (1 - t) / 2"),
+        "eq-7", "formulations.sd.risk", "c * (1 + t) / 2", "c * (1 - t) / 2"),
     "a slack constraint changes sign": (
-        "eq-7", "formulations.double_hinge", "slack >= -side.z", "slack >= side.z"),
+        "eq-7", "formulations.sd.double_hinge", "slack >= -side.z", "slack >= side.z"),
     "the kernel loses its + 1": (
-        "eq-8", "bags._kernel", "K += 1", "K += 0"),
+        "eq-8", "bags.kernel", "K += 1", "K += 0"),
     "the solvers' gradient loses a factor 2": (
-        "eq-9", "structured.bag_rows", "self.t / 2 - slope", "self.t - slope"),
+        "eq-9", "formulations.sd.rows", "self.t / 2 - slope", "self.t - slope"),
     "the first instance stands for the minimum": (
-        "invariance", "bags._statistics", "batch.min(axis=1)", "batch[:, 0]"),
+        "invariance", "bags.statistics", "batch.min(axis=1)", "batch[:, 0]"),
     "the bound loses a factor 2": (
-        "theorem-1", "bags._bound", "(2 * theta + confidence)", "(theta + confidence)"),
+        "theorem-1", "bags.bound", "(2 * theta + confidence)", "(theta + confidence)"),
     "a weight of Eq. 13 changes sign": (
-        "eq-13", "estimators.instance_risk", "[2 - pi, pi - 1]", "[2 - pi, 1 - pi]"),
+        "eq-13", "estimators.bags.instance_risk", "[2 - pi, pi - 1]", "[2 - pi, 1 - pi]"),
     "MMC's corner loses a factor 2": (
-        "svm-dual", "formulations.max_margin", "t - 2 * C * cp.sum", "t - C * cp.sum"),
+        "svm-dual", "formulations.mmc.factory", "t - 2 * C * cp.sum", "t - C * cp.sum"),
     "MMC does not centre K": (
-        "mmc-balance", "kernels._factors", "for _ in range(2)", "for _ in range(0)"),
+        "mmc-balance", "kernels.factors", "for _ in range(2)", "for _ in range(0)"),
     "the slides' e₀": (
-        "gmmc-e0", "formulations.generalized",
+        "gmmc-e0", "formulations.gmmc.dual",
         "np.append(np.ones(n), 0.0)", "np.append(np.zeros(n), 1.0)"),
     "the Schur complement changes sign": (
-        "gmmc-translation", "structured.operators",
+        "gmmc-translation", "formulations.gmmc.operators",
         "self.inverse - np.outer(Qe, Qe)", "self.inverse + np.outer(Qe, Qe)"),
     "the primal's slack counts twice": (
-        "gmmc-duality", "formulations.generalized_primal",
+        "gmmc-duality", "formulations.gmmc.primal",
         "cp.diag(M) + delta >= 1", "cp.diag(M) + 2 * delta >= 1"),
     "the soft margin's cap is halved": (
-        "gmmc-soft-margin", "formulations.gmmc_family", "gamma <= C_delta", "gamma <= C_delta / 2"),
+        "gmmc-soft-margin", "formulations.gmmc.formulation", "gamma <= C_delta", "gamma <= C_delta / 2"),
     "the Laplacian's degrees are doubled": (
-        "learning-harmonic", "kernels._laplacians", "-L.sum(axis=1)", "-2 * L.sum(axis=1)"),
+        "learning-harmonic", "kernels.laplacians", "-L.sum(axis=1)", "-2 * L.sum(axis=1)"),
     "β leaves the simplex": (
-        "learning-dominates", "formulations.learned_kernel", "cp.sum(beta) == 1", "beta <= 1"),
+        "learning-dominates", "formulations.gmmc.kernel_learning", "cp.sum(beta) == 1", "beta <= 1"),
 }  # fmt: skip
 
 
@@ -80,17 +80,17 @@ def test_fault_is_caught(check, module, right, wrong):
 
 
 def test_a_fault_whose_text_has_moved_is_an_error():
-    with pytest.raises(LookupError, match="0 times"), fault("sdopt.bags._pairs", "no such", "x"):
+    with pytest.raises(LookupError, match="0 times"), fault("sdopt.bags.pairs", "no such", "x"):
         pass
 
 
 def test_a_fault_outside_any_function_is_an_error():
-    with pytest.raises(LookupError, match="no function"), fault("sdopt.bags._kernel", "1000", "9"):
+    with pytest.raises(LookupError, match="no function"), fault("sdopt.bags.kernel", "1000", "9"):
         pass
 
 
 def test_a_fault_ends_with_its_block():
     answers = [True] * 58 + [False] * 42
-    with fault("sdopt.bags._pairs", "(1 + math.sqrt(", "(1 - math.sqrt("):
+    with fault("sdopt.bags.pairs", "(1 + math.sqrt(", "(1 - math.sqrt("):
         assert estimate_prior(answers) == pytest.approx(0.3)
     assert estimate_prior(answers) == pytest.approx(0.7)

@@ -6,8 +6,8 @@ from sklearn.metrics import pairwise
 
 from sdopt import kernels
 from sdopt._base.memory import TooLargeError
-from sdopt.kernels._factors import kernel_factor
-from sdopt.kernels._spectrum import spectral_scale
+from sdopt.kernels.factors import kernel_factor
+from sdopt.kernels.spectrum import spectral_scale
 from tests.digits import digit_kernel, digits
 
 X, Y = digits()[:40], digits()[40:50]

@@ -14,7 +14,7 @@ from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 
 import sdopt
 from sdopt._base import memory
-from sdopt.solving.structured_backend import StructuredBackend
+from sdopt.solving.backends.structured import StructuredBackend
 from tests.digits import digit_kernel, digits
 
 K = digit_kernel(12)

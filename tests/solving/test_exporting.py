@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import sdopt
-from sdopt.solving.sdpa_forms import sdpa_form
+from sdopt.solving.formats.sdpa_model import sdpa_form
 from tests.solving import composed_models as models
 from tests.solving.composed_models import bag_data, kernel, kernels
 

@@ -9,8 +9,8 @@ import threading
 import pytest
 
 import sdopt
-from sdopt.solving import cvxpy_backend
-from sdopt.structured.budget import Budget
+from sdopt.solving.backends import cvxpy_solvers
+from sdopt.algorithms.budget import Budget
 from tests.digits import digit_kernel
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and ulimit")
@@ -36,13 +36,13 @@ def test_with_no_time_at_all_the_bounds_still_hold(factory, solver):
 
 @on_linux
 def test_clarabel_is_watched_from_outside_only_if_its_steps_are_long(monkeypatch):
-    watched, run_isolated = [], cvxpy_backend.run_isolated
+    watched, run_isolated = [], cvxpy_solvers.run_isolated
     monkeypatch.setattr(
-        cvxpy_backend, "run_isolated", lambda *a: (watched.append(1), run_isolated(*a))[1]
+        cvxpy_solvers, "run_isolated", lambda *a: (watched.append(1), run_isolated(*a))[1]
     )
     f = sdopt.gmmc(digit_kernel(20))
     assert sdopt.solve(f, "clarabel", time_limit=600).status == "optimal" and not watched
-    monkeypatch.setattr(cvxpy_backend, "FLOPS_PER_SECOND", 1)
+    monkeypatch.setattr(cvxpy_solvers, "FLOPS_PER_SECOND", 1)
     assert sdopt.solve(f, "clarabel", time_limit=600).status == "optimal" and watched
 
 

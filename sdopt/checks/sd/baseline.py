@@ -18,7 +18,7 @@ from sdopt.checks.sd.reference import (
     paper_loss,
 )
 from sdopt.checks.step import Step, as_printed, equal, proved
-from sdopt.estimators.instance_risk import risk_weights
+from sdopt.estimators.bags.instance_risk import risk_weights
 
 
 def _eq_12(pi: Any, eta: Any, other: Any) -> Any:

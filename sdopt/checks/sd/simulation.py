@@ -10,7 +10,7 @@ from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_positive
 from sdopt.bags import error_bound
-from sdopt.bags._pairs import as_prior, bag_weights
+from sdopt.bags.pairs import as_prior, bag_weights
 from sdopt.checks.sd.reference import Population, pair_probability, paper_loss
 
 _BAGS = 16

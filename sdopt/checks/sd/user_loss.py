@@ -11,8 +11,8 @@ import numpy as np
 from sdopt._base.arrays import Array
 from sdopt._base.validation import as_positive
 from sdopt.bags import LOSSES
-from sdopt.bags._losses import Loss as NamedLoss
-from sdopt.bags._pairs import as_prior, bag_weights
+from sdopt.bags.losses import Loss as NamedLoss
+from sdopt.bags.pairs import as_prior, bag_weights
 from sdopt.checks.sd.loss_parser import parse_loss
 from sdopt.checks.sd.reference import Loss, Population, corrected_loss, pair_risk, shortcut
 from sdopt.checks.step import Step, at_most, equal, paragraph

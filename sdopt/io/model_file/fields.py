@@ -32,26 +32,26 @@ _NAMES = ("feature_names_in_",)
 
 KINDS = {
     "SDBagClassifier": Kind(
-        "sdopt.estimators.bag_classifier", (*_CLASSIFIER, "basis_"), _LINEAR_OR_KERNEL
+        "sdopt.estimators.bags.classifier", (*_CLASSIFIER, "basis_"), _LINEAR_OR_KERNEL
     ),
     "PairLikelihoodClassifier": Kind(
-        "sdopt.estimators.pair_likelihood",
+        "sdopt.estimators.bags.pair_likelihood",
         (*_CLASSIFIER, "basis_", "noise_", "scale_"),
         _LINEAR_OR_KERNEL,
     ),
-    "InstanceBaseline": Kind("sdopt.estimators.instance_baseline", (*_CLASSIFIER, "coef_"), _NAMES),
-    "MaxMarginClustering": Kind("sdopt.estimators.clusterers", _CLUSTERER, _NAMES),
-    "GeneralizedMMC": Kind("sdopt.estimators.clusterers", _CLUSTERER, _NAMES),
-    "KernelLearningClustering": Kind("sdopt.estimators.clusterers", (*_CLUSTERER, "beta_"), _NAMES),
+    "InstanceBaseline": Kind("sdopt.estimators.bags.instance_baseline", (*_CLASSIFIER, "coef_"), _NAMES),
+    "MaxMarginClustering": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _NAMES),
+    "GeneralizedMMC": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _NAMES),
+    "KernelLearningClustering": Kind("sdopt.estimators.clustering.clusterers", (*_CLUSTERER, "beta_"), _NAMES),
     "ClusterModel": Kind(
-        "sdopt.estimators.cluster_model",
+        "sdopt.estimators.clustering.model",
         (
             *("kernel", "points", "sizes", "scales", "bags", "factors"),
             *("mixtures", "coefficients", "intercepts", "paths", "keys", "scores"),
         ),
     ),
     "MinimaxBasis": Kind(
-        "sdopt.bags._basis",
+        "sdopt.bags.basis",
         (
             *("n_statistics_", "shift_", "scale_", "centers_"),
             *("projection_", "eigenvalues_", "width_", "exact_"),

@@ -67,7 +67,7 @@ def test_reach_widens_the_search():
 
 
 def test_unbiasedness_is_measured_not_assumed():
-    with fault("sdopt.bags._pairs", "share / (2 * count)", "share / count"):
+    with fault("sdopt.bags.pairs", "share / (2 * count)", "share / count"):
         assert check_loss("squared").unbiased.counterexample["prior"] == 0.7
 
 

@@ -1,0 +1,65 @@
+"""The leading generalised eigenpairs of (diag γ, A), and the multiple of γ that is feasible."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import Array
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.low_rank.pencils import Pencil
+from sdopt.algorithms.low_rank.whitening import LEADING, Spectrum
+
+_RANDOM_STARTS = 3
+_FEWEST_STEPS, _MOST_STEPS = 8, 2000
+
+
+def leading_eigenpairs(
+    pencil: Pencil, gamma: Array, beta: Array, start: tuple[Array, Array] | None, budget: Budget
+) -> Spectrum:
+    """Estimates from below by LOBPCG, from `start` = (V, AV) and a few random vectors.
+
+    SciPy's LOBPCG needs products with A, which a pencil may know only by its inverse. Here each
+    block is a pair of layers, some rows X and their images XA, which are combined alike.
+    """
+
+    def preconditioned(G: Array) -> Array:
+        stack = pencil.precondition(G)
+        return np.stack([stack[0], np.tensordot(beta, pencil.images(stack), 1)])
+
+    noise = np.random.default_rng(0).standard_normal((_RANDOM_STARTS, len(gamma)))
+    basis = preconditioned(noise * np.sqrt(gamma))
+    if start is not None:
+        basis = np.concatenate([np.stack(start).swapaxes(1, 2), basis], axis=1)
+    width, history = min(basis.shape[1], LEADING), []
+    for step in range(_MOST_STEPS):
+        values, weights = ritz_pairs(basis[0], basis[1], gamma)
+        values, weights = values[:width], weights[:width]
+        if not values.any():
+            return Spectrum(np.zeros(1), noise[:1].T)
+        X = weights @ basis
+        history.append(values[0])
+        if step >= _FEWEST_STEPS and (
+            budget.spent or values[0] <= history[-_FEWEST_STEPS] * (1 + budget.tol / 20)
+        ):
+            break
+        descent = preconditioned(gamma * X[0] - values[:, None] * X[1])
+        basis = np.concatenate([X, descent, weights[:, width:] @ basis[:, width:]], axis=1)
+    return Spectrum(values, X[0].T)
+
+
+def ritz_pairs(X: Array, XA: Array, gamma: Array) -> tuple[Array, Array]:
+    """The Ritz values on the rows of X, descending, and for each a row of weights on those."""
+    gram = X @ XA.T
+    unit = np.where(gram.diagonal() > 0, gram.diagonal(), np.inf) ** -0.5
+    strengths, directions = la.eigh(unit[:, None] * (gram + gram.T) / 2 * unit)
+    independent = strengths > 1e-10
+    frame = unit[:, None] * directions[:, independent] / np.sqrt(strengths[independent])
+    values, vectors = np.linalg.eigh(frame.T @ (gamma * X @ X.T) @ frame)
+    return values[::-1], (frame @ vectors).T[::-1]
+
+
+def feasible_multiple(pencil: Pencil, gamma: Array, beta: Array, margins: Iterable[float]) -> Array:
+    """(1 - margin)·γ for the first margin at which the pencil admits it; failing all, zero."""
+    candidates = (gamma * (1 - margin) for margin in margins if margin < 1 and gamma.any())
+    return next((each for each in candidates if pencil.admits(each, beta)), np.zeros_like(gamma))

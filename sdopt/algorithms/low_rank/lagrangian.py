@@ -1,0 +1,183 @@
+"""An augmented Lagrangian method over M = VVᵀ, with V a few columns wide.
+
+It solves  max Σh(γ_i) s.t. diag γ ⪯ Σβ_k A_k  through the saddle function
+
+    Σβ_k tr(VᵀA_kV) + Σ(h(γ_i) - γ_i‖v_i‖²).
+
+Each round minimises over V by preconditioned L-BFGS, with γ and β maximised out under a proximal
+penalty, and then accepts the maximisers. V is held transposed, as W, so that its rows are long.
+
+The penalty on γ is Euclidean, and that on β is the Kullback-Leibler divergence. So β moves by
+factors: the curvature that it adds in V stays within a multiple of A(β), however unlike the A_k
+are, and it cannot jump onto a corner of the simplex where the mixture is singular.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import Array
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.low_rank.eigenpairs import ritz_pairs
+from sdopt.algorithms.low_rank.lbfgs import Memory
+from sdopt.algorithms.low_rank.objectives import Margin
+from sdopt.algorithms.low_rank.pencils import Pencil
+
+_FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
+_LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
+_SHORT_STEP = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """The state after a round.
+
+    Attributes
+    ----------
+    excess
+        A lower estimate of the largest generalised eigenvalue of (diag γ, A), from V's columns.
+    value, gap
+        Estimates of the optimum and of the absolute gap, right if V is wide enough.
+    """
+
+    V: Array
+    AV: Array
+    gamma: Array
+    beta: Array
+    excess: float
+    value: float
+    gap: float
+
+
+class AugmentedLagrangian:
+    """The iteration's state. Call `round` until the answer is good enough."""
+
+    def __init__(self, pencil: Pencil, margin: Margin, n: int, columns: int, memory: int) -> None:
+        self._pencil, self._margin, self._memory_size = pencil, margin, memory
+        W = np.random.default_rng(0).standard_normal((columns, n))
+        for _ in range(5):  # inverse iteration, towards A's lowest eigenvectors
+            stack = pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300))
+            W = stack[0]
+        stack /= np.sqrt(np.quantile(_dots(W, W), 0.5) or np.mean(_dots(W, W)))
+        self._restart(stack[0], pencil.images(stack))
+
+        energies = _traces(self._AW, self._W)
+        level = max(energies.mean() / np.vdot(self._W, self._W), 1e-100)
+        self._gamma = np.minimum(level * self._row_weights(), margin.C)
+        self._beta = np.full(len(energies), 1 / len(energies))
+        self._penalty, self._tau = level, 1 / (level * n)
+        self._sigma = level * self._row_weights()  # σ and τ are the proximal steps of γ and β
+        self._last_step = np.empty(0)
+        self._scale = 1.0  # of the preconditioner, learnt from the line searches
+        self._shift = 0.0
+        self.steps = 0
+
+    def round(self, budget: Budget) -> Progress:
+        """Minimise over V for as long as that gains more than moving the multipliers would."""
+        gamma, beta, gradient = self._gradient()
+        for count in range(1, _MOST_STEPS + 1):
+            gain = self._descend(gradient)
+            previous, (gamma, beta, gradient) = gradient, self._gradient()
+            self._memory.remember(self._last_step, gradient - previous)
+            pending = np.sum((gamma - self._gamma) ** 2 / self._sigma)
+            pending += 2 * np.sum((beta - self._beta) ** 2 / (beta + self._beta)) / self._tau
+            if budget.spent or (count >= _FEWEST_STEPS and gain <= 0.1 * pending):
+                break
+        residual = float(np.abs(gamma - self._gamma) @ (gamma / self._sigma))
+        beta = np.maximum(beta, min(_LEAST_SHARE, 1e-3 * budget.tol))
+        self._gamma, self._beta = gamma, beta / beta.sum()
+        # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
+        stiffening = 2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0
+        self._penalty *= stiffening
+        self._tau *= stiffening
+        if self._scale < _SHORT_STEP:  # A⁻¹ overshoots where A is much softer than the penalty
+            self._shift = gamma.mean()
+        if not budget.spent:
+            self._pencil.adapt(self._beta, self._shift)
+        self._sigma = self._penalty * self._row_weights()
+        return self.progress(residual)
+
+    def increase_rank(self, directions: Array) -> None:
+        """Add small columns to V along generalised eigenvectors that violate the inequality."""
+        stack = self._pencil.precondition(directions.T * self._gamma)
+        stack *= 0.03 * la.norm(self._W) / la.norm(stack[0])
+        images = self._pencil.images(stack)
+        self._restart(np.vstack([self._W, stack[0]]), np.concatenate([self._AW, images], axis=1))
+
+    def _row_weights(self) -> Array:
+        """A loosely held point, such as an outlier, needs a penalty as soft as it is."""
+        compliance = self._pencil.compliance
+        typical = np.median(compliance[compliance > 0])
+        return np.asarray(typical / np.maximum(compliance, typical))
+
+    def _restart(self, W: Array, AW: Array) -> None:
+        self._W, self._AW, self._memory = W, AW, Memory(self._memory_size)
+
+    def _descend(self, gradient: Array) -> float:
+        """Take one L-BFGS step, and return its gain as the unscaled preconditioner would see it."""
+        step = self._memory.direction(
+            gradient, lambda G: self._pencil.precondition(self._scale * G)
+        )
+        descent = -float(np.vdot(gradient, step[0]))
+        images = self._pencil.images(step)
+        length = self._line_search(step[0], images, descent) if descent > 0 else 0.0
+        self._AW = self._AW + length * images
+        step *= length
+        self._W, self._last_step = self._W + step[0], step
+        self._scale *= min(max(length, 0.1), 10.0) ** 0.3
+        self.steps += 1
+        return length * descent / min(self._scale, 1.0)
+
+    def _gradient(self) -> tuple[Array, Array, Array]:
+        """The maximising γ and β at V, and half the gradient in V."""
+        gamma, _ = self._margin.update(self._gamma, _dots(self._W, self._W), self._sigma)
+        if len(self._beta) == 1:
+            return gamma, self._beta, self._AW[0] - gamma * self._W
+        beta = self._mixture(_traces(self._AW, self._W))
+        return gamma, beta, np.tensordot(beta, self._AW, 1) - gamma * self._W
+
+    def _mixture(self, energies: Array) -> Array:
+        """The β that maximises βᵀenergies - KL(β, the accepted β)/τ."""
+        weights = self._beta * np.exp(self._tau * (energies - energies.max()))
+        return np.asarray(weights / weights.sum())
+
+    def _line_search(self, D: Array, AD: Array, descent: float) -> float:
+        """The minimiser along D. It needs no product: lengths and energies are quadratic in t."""
+        W = self._W
+        s0, s1, s2 = _dots(W, W), _dots(W, D), _dots(D, D)
+        e0, e1, e2 = _traces(self._AW, W), _traces(self._AW, D), _traces(AD, D)
+        low, high, t = 0.0, np.inf, 1.0
+        for _ in range(40):
+            ds, de = s1 + t * s2, e1 + t * e2
+            gamma, rate = self._margin.update(self._gamma, s0 + t * (s1 + ds), self._sigma)
+            beta, bend = self._beta, 0.0
+            if len(beta) > 1:
+                beta = self._mixture(e0 + t * (e1 + de))
+                bend = self._tau * float(beta @ (de - beta @ de) ** 2)
+            slope = beta @ de - gamma @ ds
+            if abs(slope) <= 0.02 * descent:
+                break
+            low, high = (t, high) if slope < 0 else (low, t)
+            curvature = beta @ e2 - gamma @ s2 + 2 * (rate @ ds**2 + bend)
+            newton = t - slope / curvature if curvature > 0 else np.inf
+            t = newton if low < newton < high else min(2 * t, (low + high) / 2)
+        return float(t)
+
+    def progress(self, residual: float = np.inf) -> Progress:
+        """The current state. `residual` is the γ-weighted error in the rows' lengths."""
+        W, gamma = self._W, self._gamma
+        AW = np.tensordot(self._beta, self._AW, 1)
+        excess = ritz_pairs(W, AW, gamma)[0].max(initial=1e-300)
+        lower = self._margin.reward(gamma / max(excess, 1.0))
+        saddle = _traces(self._AW, W).max() + self._margin.reward(gamma) - gamma @ _dots(W, W)
+        gap = abs(saddle - lower) + 0.3 * residual
+        return Progress(W.T, AW.T, gamma, self._beta, excess, saddle, gap)
+
+
+def _dots(W: Array, D: Array) -> Array:
+    return np.asarray(np.einsum("ji,ji->i", W, D))
+
+
+def _traces(stack: Array, W: Array) -> Array:
+    return stack.reshape(len(stack), -1) @ W.ravel()

@@ -1,0 +1,138 @@
+"""GMMC, kernel learning and unbalanced MMC by the low-rank method, at a rank that certifies."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import Array
+from sdopt._base.memory import require_memory
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Certificate, Run
+from sdopt.algorithms.low_rank.eigenpairs import feasible_multiple, leading_eigenpairs
+from sdopt.formulations.gmmc.record import GmmcRecord
+from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian, Progress
+from sdopt.algorithms.low_rank.objectives import GmmcMargin, Margin, MmcMargin
+from sdopt.formulations.mmc.record import MmcRecord
+from sdopt.algorithms.low_rank.pencils import KernelPencil, Pencil
+from sdopt.algorithms.low_rank.whitening import Spectrum
+
+METHOD = "low rank"
+
+# A dense product is bound by memory, so spare columns are nearly free; a sparse one pays for each.
+_DENSE_COLUMNS, _SPARSE_COLUMNS = 10, 4
+_DENSE_MEMORY, _SPARSE_MEMORY = 16, 8  # L-BFGS steps
+# It has stalled when this many steps do not halve the gap.
+_DENSE_PATIENCE, _SPARSE_PATIENCE = 300, 3000
+# After this many such steps, the rank is increased if V has no column to spare.
+_STEPS_AT_FULL_RANK, _MOST_COLUMNS = 150, 64
+_DIVERGENCE = 1e3
+"""It has diverged when its absolute gap is this many times the best value that it had estimated."""
+
+
+def gmmc_low_rank(record: GmmcRecord, budget: Budget) -> Run:
+    """Solve GMMC or kernel learning, or return the best that was reached before stalling."""
+    n, m, sparse = record.n, len(record.operators), record.is_large_and_sparse
+    needed = 8 * n * ((600 + 50 * m) if sparse else (4 + 2 * m) * n)
+    require_memory(
+        needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
+    )
+    pencil = record.pencil()
+
+    def bounds(state: Progress, gamma: Array) -> Certificate:
+        return record.bounds(gamma, state.beta, state.V, proven=pencil.can_prove)
+
+    return _iterate(pencil, GmmcMargin(record.C_delta), record, bounds, budget, sparse=sparse)
+
+
+def mmc_low_rank(record: MmcRecord, budget: Budget) -> Run:
+    """Solve MMC without a balance, or return the best that was reached before stalling."""
+    n = record.n
+    require_memory(48 * n**2, f"The low-rank method at n = {n}", "Use gmmc with a sparse graph.")
+
+    def bounds(state: Progress, gamma: Array) -> Certificate:
+        return record.unbalanced_bounds(gamma, record.L.T @ state.AV)
+
+    return _iterate(KernelPencil(record.K), MmcMargin(record.C), record, bounds, budget)
+
+
+def _iterate(
+    pencil: Pencil,
+    margin: Margin,
+    record: GmmcRecord | MmcRecord,
+    bounds: Callable[[Progress, Array], Certificate],
+    budget: Budget,
+    *,
+    sparse: bool = False,
+) -> Run:
+    """`bounds` trusts the γ that it is given, so each is put to the pencil's test."""
+    if sparse:
+        columns, memory, patience = _SPARSE_COLUMNS, _SPARSE_MEMORY, _SPARSE_PATIENCE
+    else:  # the interior-point method, which would take over, costs as much as several n steps
+        columns, memory = _DENSE_COLUMNS, _DENSE_MEMORY
+        patience = max(_DENSE_PATIENCE, 2 * record.n)
+    began = budget.elapsed
+    method = AugmentedLagrangian(pencil, margin, record.n, columns, memory)
+    state = best = method.progress()
+    budget.reserve(budget.elapsed - began)  # closing takes as many products as starting did
+
+    def relative_gap(state: Progress) -> float:
+        return state.gap / max(abs(state.value), record.floor, 1e-300)
+
+    def violations(state: Progress) -> Spectrum:
+        return leading_eigenpairs(pencil, state.gamma, state.beta, (state.V, state.AV), budget)
+
+    demand, halved_gap, halved_step = budget.tol / 2, np.inf, 0
+    failures: list[float] = []
+    while not budget.spent and method.steps - halved_step < patience:
+        try:
+            with np.errstate(over="raise", invalid="raise", divide="raise"):
+                state = method.round(budget)
+        except (FloatingPointError, la.LinAlgError):
+            break
+        gap = relative_gap(state)
+        budget.step(
+            METHOD, value=state.value, gap=gap, columns=state.V.shape[1], steps=method.steps
+        )
+        if state.gap > _DIVERGENCE * max(abs(best.value), best.gap, record.floor):
+            break
+        best = min(state, best, key=relative_gap)
+        if gap < halved_gap / 2:
+            halved_gap, halved_step = gap, method.steps
+        if gap > demand or budget.spent:
+            if method.steps - halved_step > _STEPS_AT_FULL_RANK and _has_full_column_rank(state):
+                method.increase_rank(violations(state).leading(state.excess))
+                halved_gap, halved_step = np.inf, method.steps
+            continue
+
+        # Back γ off by part of the tolerance, so that a factorisation can confirm it.
+        hoped = bounds(state, state.gamma / state.excess)
+        if hoped.gap > 0.8 * budget.tol and not hoped.settles(budget.tol / 2):
+            demand = gap / 2
+            continue
+        spare = max(budget.tol - hoped.gap, budget.tol / 10)
+        spare *= max(1.0, record.floor / max(hoped.lower, 1e-300))
+        gamma = state.gamma / state.excess * max(1 - spare / 2, 0.0)
+        if not gamma.any() or pencil.admits(gamma, state.beta):
+            return Run(bounds(state, gamma), METHOD)
+        spectrum = violations(state)
+        # When two increases running have not halved the excess, the rank is not what is lacking.
+        failures.append(spectrum.excess / state.excess - 1)
+        if len(failures) > 2 and failures[-1] > failures[-3] / 2:
+            break
+        method.increase_rank(spectrum.leading(state.excess))
+        best, halved_gap, halved_step = state, np.inf, method.steps
+
+    # Each margin costs a factorisation, so at a limit the first is one that hardly ever fails.
+    first = max(relative_gap(best) / 10, 1e-3) if budget.spent else budget.tol / 4
+    margins = min(first, 0.03) * 30.0 ** np.arange(8)
+    gamma = best.gamma / violations(best).excess
+    return Run(bounds(best, feasible_multiple(pencil, gamma, best.beta, margins)), METHOD)
+
+
+def _has_full_column_rank(state: Progress) -> bool:
+    """Whether V uses every column, and could gain by more. At γ = 0 no direction is violated."""
+    if state.V.shape[1] >= _MOST_COLUMNS or not state.gamma.any():
+        return False
+    strengths = np.linalg.eigvalsh(state.V.T @ state.V)
+    return bool(strengths[0] > 1e-2 * strengths.mean())

@@ -1,0 +1,191 @@
+"""Instances by name. A name is MODEL-DATA-SIZE[-VARIANT], or the path of a script."""
+
+import os
+import re
+import runpy
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cvxpy as cp
+
+from sdopt import kernels
+from sdopt._base.validation import require_choice
+from sdopt.bags import MinimaxBasis
+from sdopt.bags import minimax
+from sdopt.bench import sources
+from sdopt.formulations.arguments import FORMS
+from sdopt.formulations.sd.double_hinge import sd_double_hinge
+from sdopt.formulations.gmmc.dual import gmmc
+from sdopt.formulations.gmmc.kernel_learning import kernel_learning
+from sdopt.formulations.sd.logistic import sd_logistic
+from sdopt.formulations.mmc.factory import mmc
+from sdopt.formulations.sd.squared import sd_squared
+
+Builder = Callable[[], cp.Problem]
+
+_BAG_MODELS = {"squared": sd_squared, "hinge": sd_double_hinge, "logistic": sd_logistic}
+_KERNEL_MODELS = ("mmc", "balanced", "gmmc", "laplacian", "graph", "learning")
+# (instances scaled to [0, 1], λ), and the RBF width as a share of the median distance.
+_BAG_VARIANTS = {"": (True, 0.1), "weak": (True, 1e-4), "raw": (False, 0.01)}
+_WIDTHS = {"": 0.4, "narrow": 0.2, "wide": 1.0}
+_LEARNED_WIDTHS = (0.5, 0.75, 1.0, 1.5, 2.5)
+_NAME = re.compile(r"([a-z]+)-(\w+)-([1-9]\d*)(?:-([a-z]+))?")
+
+
+@dataclass(frozen=True)
+class Generated:
+    """An instance of the catalogue. `size` counts pairs of bags, or points."""
+
+    model: str
+    source: str
+    size: int
+    variant: str = ""
+    folder: Path | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.model}-{self.source}-{self.size}-{self.variant}".rstrip("-")
+
+    @property
+    def series(self) -> str:
+        """What the instances that differ only in size have in common."""
+        return f"{self.model}-{self.source}-{self.variant}".rstrip("-")
+
+    @property
+    def kind(self) -> str:
+        return "bags" if self.model in _BAG_MODELS else "clustering"
+
+    def miniature(self) -> "Generated":
+        """A tiny instance of the same model."""
+        return Generated(self.model, "gauss" if self.kind == "bags" else "blobs2", 12)
+
+    def prepare(self, form: str) -> Builder:
+        """Make the data. The call that is returned does all the rest, factorisations included."""
+        return self._on_bags(form) if self.kind == "bags" else self._on_points(form)
+
+    def _on_bags(self, form: str) -> Builder:
+        scaled, lam = _BAG_VARIANTS[self.variant]
+        bags, pairs, similar = sources.paired_bags(
+            self.source, self.size, self.folder, scaled=scaled
+        )
+        statistics, factory = minimax(bags), _BAG_MODELS[self.model]
+
+        def formulation() -> cp.Problem:
+            basis = MinimaxBasis(reduce=form != "literal")._fit_statistics(statistics, pairs)
+            Phi = basis._transform_statistics(statistics)
+            return factory(Phi, pairs, similar, lam=lam, prior=sources.PRIOR, form=form)
+
+        return formulation
+
+    def _on_points(self, form: str) -> Builder:
+        X = sources.points(self.source, self.size, self.folder)
+        if self.model == "graph":
+            return partial(gmmc, kernels.neighbor_graph(X, 10), operator="laplacian", form=form)
+        width = _WIDTHS[self.variant] * kernels.median_distance(X)
+        if self.model == "learning":
+            candidates = [kernels.rbf(X, width=share * width) for share in _LEARNED_WIDTHS]
+            return partial(kernel_learning, candidates, form=form)
+        K = kernels.rbf(X, width=width)
+        if self.model in ("mmc", "balanced"):
+            balance = 0.1 * self.size if self.model == "balanced" else None
+            return partial(mmc, K, C=1.0, balance=balance, center=balance is None, form=form)
+        operator = "inverse" if self.model == "gmmc" else "laplacian"
+        return partial(gmmc, K, operator=operator, form=form)
+
+
+@dataclass(frozen=True)
+class Script:
+    """A Python file whose ``build()`` returns a CVXPY problem."""
+
+    name: str
+    model = kind = "script"
+    size = 0
+
+    @property
+    def series(self) -> str:
+        return self.name
+
+    def prepare(self, form: str) -> Builder:
+        """Run the file, but not its ``__main__`` block. A script has only the form it is in."""
+        function = load_file(Path(self.name)).get("build")
+        if not callable(function):
+            raise ValueError(f"{self.name} has no build(): define one that returns a cp.Problem.")
+
+        def problem() -> cp.Problem:
+            built = function()
+            for candidate in built if isinstance(built, tuple) else (built,):
+                if isinstance(candidate, cp.Problem):
+                    return candidate
+            raise ValueError(
+                f"build() in {self.name} must return a cp.Problem, not {type(built).__name__}."
+            )
+
+        return problem
+
+
+Instance = Generated | Script
+
+
+def instance(name: str | os.PathLike[str], data: str | os.PathLike[str] | None = None) -> Instance:
+    """The instance of this name, once it is known to exist. Nothing is built yet."""
+    name = os.fspath(name)
+    if name.endswith(".py"):
+        if not Path(name).is_file():
+            raise FileNotFoundError(f"There is no script {name}: check the path.")
+        return Script(name)
+    match = _NAME.fullmatch(name.lower())
+    if match is None or match[1] not in (*_BAG_MODELS, *_KERNEL_MODELS):
+        raise ValueError(
+            f"There is no instance {name!r}. Give a script ending in .py, or MODEL-DATA-SIZE as in "
+            f"gmmc-digits-100. The models are {', '.join((*_BAG_MODELS, *_KERNEL_MODELS))}."
+        )
+    model, source, size, variant = match.groups("")
+    on_bags = model in _BAG_MODELS
+    variants = _BAG_VARIANTS if on_bags else ("",) if model == "graph" else _WIDTHS
+    if variant not in variants:
+        others = " or ".join(filter(None, variants))
+        raise ValueError(
+            f"{model} has no variant {variant!r}: leave it out{others and ', or use '}{others}."
+        )
+    folder = None if data is None else Path(data).expanduser()
+    file = sources.without_copies(source)[0] if on_bags else source
+    if file not in (sources.BAGS if on_bags else sources.POINTS):
+        sources.find(file, folder)
+    return Generated(model, source, int(size), variant, folder)
+
+
+def build(
+    name: str | os.PathLike[str],
+    *,
+    form: str = "compact",
+    data: str | os.PathLike[str] | None = None,
+) -> cp.Problem:
+    """Build one instance, unsolved. The same name always gives the same problem.
+
+    Parameters
+    ----------
+    name
+        ``MODEL-DATA-SIZE[-VARIANT]``, or the path of a script with a ``build()``.
+    form : {"compact", "literal"}
+        The literal form is the paper's; for bags that includes the unreduced basis of Eq. 8.
+    data
+        The folder in which to find data that is not built in.
+
+    Examples
+    --------
+    >>> f = build("gmmc-digits-30")
+    >>> f.name, f.gamma.size
+    ('gmmc', 30)
+    """
+    require_choice(form, "form", FORMS)
+    return instance(name, data).prepare(form)()
+
+
+def load_file(path: Path) -> dict[str, object]:
+    """The names that a Python file defines. As under `python`, it can import its siblings."""
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.insert(0, folder)
+    return runpy.run_path(str(path), run_name=f"sdopt_{path.stem}")

@@ -1,0 +1,112 @@
+"""From rows to the figures of a comparison. Nothing here knows how they are shown."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from sdopt._base.arrays import Array
+from sdopt.bench.labels import agreement, is_whole
+from sdopt.bench.results import KEY, STAGES
+
+SHIFT = 0.01
+"""Seconds added before the geometric mean, so that the shortest solves do not rule it."""
+
+NOT_JUDGED = ("skipped", "unchecked")
+_TIMES = ["time", *(f"{stage}_time" for stage in STAGES)]
+
+
+def outcomes(rows: pd.DataFrame) -> pd.DataFrame:
+    """One line for each instance, solver, form and tolerance.
+
+    Times are medians over the repeats; the rest is the worst repeat's. `entrant` names the solver
+    with its form, and `charged` is the time if solved, else the limit.
+    """
+    key = list(KEY[:-1])
+    rows = rows.assign(solved=rows["status"] == "solved")
+    rows[_TIMES] = rows.groupby(key)[_TIMES].transform("median")
+    rows["peak_memory"] = rows.groupby(key)["peak_memory"].transform("max")
+    worst_first = rows.sort_values(["solved", "gap"], ascending=[True, False], na_position="first")
+    cases = worst_first.drop_duplicates(key).sort_index()
+    suffix = (", " + cases["form"]).where(cases["form"] != "best", "")
+    stands = cases["status"].isin(["solved", "timeout", *NOT_JUDGED]) | (
+        cases["status"] == cases["claim"]
+    )
+    cases["name"] = _names(cases)
+    return cases.assign(
+        entrant=cases["name"] + suffix,
+        charged=cases["time"].where(cases["solved"], cases["time_limit"]),
+        false_claim=cases["claim"].isin(["optimal", "infeasible", "unbounded"]) & ~stands,
+        growth=(cases["peak_memory"] - cases["base_memory"]).astype(float),
+        agreement=_agreements(cases),
+    )
+
+
+def judged(cases: pd.DataFrame) -> pd.DataFrame:
+    """Without the solves that say nothing about the solver."""
+    return cases[~cases["status"].isin(NOT_JUDGED)]
+
+
+def shifted_geometric_mean(seconds: pd.Series | pd.DataFrame) -> "float | pd.Series":
+    """exp(mean log(t + shift)) - shift, for each column. It is NaN where a time is missing."""
+    return np.exp(np.log(seconds + SHIFT).mean(skipna=False)) - SHIFT
+
+
+def standings(cases: pd.DataFrame) -> pd.DataFrame:
+    """One line for each entrant, best first, from the judged cases of one kind and tolerance."""
+    charged = cases.pivot_table("charged", "instance", "entrant")
+    lines = []
+    for entrant, own in cases.groupby("entrant"):
+        # Entrants differ in what they accept, so each is compared on its own instances.
+        means = pd.Series(shifted_geometric_mean(charged.loc[own["instance"]]))
+        lines.append(
+            {
+                "entrant": entrant,
+                "solved": own["solved"].sum(),
+                "tried": len(own),
+                "false_claims": own["false_claim"].sum(),
+                "worst_false_gap": own["gap"][own["false_claim"]].max(),
+                "mean": means.get(entrant),
+                "relative": means.get(entrant, math.nan) / means.min(),
+                "agreement": own["agreement"].min(),
+            }
+        )
+    return pd.DataFrame(lines).sort_values("relative", kind="stable")
+
+
+def performance_profiles(cases: pd.DataFrame) -> dict[str, Array]:
+    """Each entrant's sorted ratios to the fastest time on an instance; infinite where it failed."""
+    seconds = cases["time"].where(cases["solved"], math.inf)
+    ratios = (seconds / seconds.groupby(cases["instance"]).transform("min")).fillna(math.inf)
+    return {entrant: np.sort(own.to_numpy()) for entrant, own in ratios.groupby(cases["entrant"])}
+
+
+def exponent(sizes: pd.Series, values: pd.Series) -> float:
+    """p in value ≈ c·sizeᵖ, by least squares over the three largest sizes; NaN with only one.
+
+    Fixed costs flatten the curve at the small end, which is why that is left out.
+    """
+    usable = pd.Series(values.to_numpy(float), sizes.to_numpy(float)).sort_index()
+    usable = usable[usable > 0].tail(3)
+    if usable.index.nunique() < 2:
+        return math.nan
+    return float(np.polyfit(np.log(usable.index), np.log(usable), 1)[0])
+
+
+def _names(cases: pd.DataFrame) -> pd.Series:
+    """A solver's own name, unless it has none or shares it; then the name that it was run by."""
+    named = cases[cases["solver_name"] != ""].drop_duplicates("solver")
+    unique = named.drop_duplicates("solver_name", keep=False).set_index("solver")["solver_name"]
+    return cases["solver"].map(lambda solver: unique.get(solver, solver))
+
+
+def _agreements(cases: pd.DataFrame) -> pd.Series:
+    """Each case's labels against those of the answer with the least gap on its instance."""
+    labelled = cases[cases["labels"].map(is_whole)]
+    least_gap = labelled.sort_values("gap").drop_duplicates("instance")
+    reference = least_gap.set_index("instance")["labels"]
+    shares = [
+        agreement(case.labels, reference[case.instance], up_to_sign=case.kind != "bags")
+        for case in labelled.itertuples()
+    ]
+    return pd.Series(shares, labelled.index, dtype=float)

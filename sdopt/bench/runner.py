@@ -1,0 +1,225 @@
+"""`run`: plan the solves, spread them over cores or machines, and record each as it ends."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import count, product
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from sdopt._base.validation import as_count, as_positive, require_choice
+from sdopt.bench import suites
+from sdopt.bench.catalogue import Instance, Script, instance
+from sdopt.bench.cluster import Cluster
+from sdopt.bench.solvers import DEFAULT_SOLVERS, OURS, checked_name
+from sdopt.bench.job import Job, Row
+from sdopt.bench.launcher import Launcher, Outcome
+from sdopt.bench.results import Journal, key_of, read_results
+from sdopt.io.formats.source import PathLike
+
+FORMS = ("best", "compact", "literal")
+_REPEATED_BELOW = 0.1  # of the time limit; in a longer solve the noise matters little
+_CONDITIONS = ("threads", "time_limit", "memory_limit")
+
+
+def run(
+    instances: PathLike | Iterable[PathLike] = "quick",
+    *,
+    out: PathLike,
+    solvers: Sequence[str] = DEFAULT_SOLVERS,
+    tolerances: Sequence[float] | None = None,
+    forms: Sequence[str] | None = None,
+    repeats: int | None = None,
+    time_limit: float | None = None,
+    memory_limit: float = 4.0,
+    threads: int = 1,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    data: PathLike | None = None,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """Solve each instance with each solver, every solve in a process of its own.
+
+    Rows go to ``out/results.csv`` as they finish. Solves that are there already are not run again.
+
+    Parameters
+    ----------
+    instances
+        Names of suites and of instances, and paths of scripts with a ``build()``.
+    out
+        The folder for the results.
+    solvers
+        ``"structured"``, CVXPY's solvers, ``"csdp"``, ``"dsdp"``, or a `Backend` as
+        ``"module:Class"`` or ``"file.py:Class"``.
+    tolerances, forms, repeats, time_limit
+        By default those of the first suite named; without one, the three tiers, the best and the
+        literal form, 3 repeats and 60 seconds. Only solves within a tenth of the limit repeat.
+    memory_limit
+        Gigabytes for each solve.
+    threads
+        Threads for each solve.
+    jobs
+        Solves at a time: by default 1, or as many as the cluster has threads.
+    scheduler
+        The address of a Dask scheduler whose workers are to run the solves.
+    data
+        The folder of the data sets that are not built in.
+    verbose
+        Show a line for each solve on standard error.
+
+    Returns
+    -------
+    pandas.DataFrame
+        All rows in `out`, as `read_results` gives them.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as out:
+    ...     rows = run("gmmc-digits-20", out=out, solvers=["scs"], tolerances=[1e-3], repeats=1)
+    >>> rows[["form", "status"]].to_numpy().tolist()
+    [['best', 'solved'], ['literal', 'solved']]
+    """
+    names = list(map(os.fspath, _listed(instances, "instances")))
+    suite = next((suites.SUITES[name] for name in names if name in suites.SUITES), suites.AD_HOC)
+    subjects = {subject.name: subject for subject in expand(names, data)}
+    forms = _listed(suite.forms if forms is None else forms, "forms")
+    for form in forms:
+        require_choice(form, "form", FORMS)
+    tolerances = _listed(suite.tolerances if tolerances is None else tolerances, "tolerances")
+    conditions = {
+        "threads": as_count(threads, "threads"),
+        "time_limit": as_positive(
+            suite.time_limit if time_limit is None else time_limit, "time_limit"
+        ),
+        "memory_limit": round(1e9 * as_positive(memory_limit, "memory_limit")),
+    }
+    plan = _plan(
+        subjects.values(),
+        list(dict.fromkeys(map(checked_name, _listed(solvers, "solvers")))),
+        forms,
+        [as_positive(tolerance, "tolerance") for tolerance in tolerances],
+        conditions | {"data": data and os.fspath(data), "directory": str(Path.cwd())},
+    )
+    repeats = as_count(suite.repeats if repeats is None else repeats, "repeats")
+    lanes = None if jobs is None else as_count(jobs, "jobs")
+
+    with contextlib.closing(Cluster(scheduler) if scheduler else Launcher(threads)) as execute:
+        journal = Journal(Path(out).expanduser())
+        _require_same_conditions(journal, conditions, out)
+        course = _Course(subjects, repeats, execute, journal, len(plan) if verbose else None)
+        lanes = lanes or (execute.slots if isinstance(execute, Cluster) else 1)
+        try:
+            # The threads only wait: the work is done in the supervisors' children.
+            parallel = joblib.Parallel(lanes, backend="threading", batch_size=1)
+            parallel(joblib.delayed(course.settle)(job) for job in plan)
+        finally:
+            course.ended = True
+    return read_results(out)
+
+
+def expand(names: Iterable[str], data: PathLike | None) -> list[Instance]:
+    """The instances of these names, with each suite's in its place."""
+    groups = (suites.suite(n, data=data) if n in suites.SUITES else [n] for n in names)
+    return [instance(name, data) for group in groups for name in group]
+
+
+@dataclass
+class _Course:
+    """A run under way. `total` is the number of jobs, if progress is to be shown."""
+
+    subjects: dict[str, Instance]
+    repeats: int
+    execute: Callable[[Job], Outcome]
+    journal: Journal
+    total: int | None
+    ended: bool = False
+    _numbers: "count[int]" = field(default_factory=lambda: count(1))
+
+    def settle(self, first: Job) -> None:
+        """Run a job's repeats, except those that are recorded or that would tell nothing."""
+        number = next(self._numbers)
+        for repeat in range(1, self.repeats + 1):
+            job = replace(first, repeat=repeat)
+            row = self.journal.rows.get(key_of(asdict(job)))
+            if row is None or row["status"] == "skipped":  # the solver may be there by now
+                row = self._fresh_row(job, row, number)
+            if row["status"] != "solved" or row["time"] > _REPEATED_BELOW * job.time_limit:
+                return
+
+    def _fresh_row(self, job: Job, earlier: Row | None, number: int) -> Row:
+        subject = self.subjects[job.instance]
+        measured, machine = self._foregone(job, subject) or self.execute(job)
+        row = asdict(job) | measured
+        row |= {"kind": subject.kind, "series": subject.series, "size": subject.size}
+        row["machine"] = machine.get("machine")
+        row["finished"] = datetime.now(UTC).isoformat(timespec="seconds")
+        # A solve that the end of the run cut short has not crashed.
+        if not self.ended and not (earlier and row["status"] == "skipped"):
+            self.journal.add(row, machine)
+            if self.total and job.repeat == 1:
+                print(f"[{number}/{self.total}] {_progress(row)}", file=sys.stderr, flush=True)
+        return row
+
+    def _foregone(self, job: Job, subject: Instance) -> Outcome | None:
+        """The row of a solve that is no easier than one which ran out of time or memory."""
+        for row in self.journal.rows.values():
+            if (
+                row["status"] in ("timeout", "memory")
+                and (row["solver"], row["form"]) == (job.solver, job.form)
+                and row["series"] == subject.series
+                and row["size"] <= subject.size
+                and row["tolerance"] >= job.tolerance
+            ):
+                lacking = "time" if row["status"] == "timeout" else "memory"
+                cause = f"Ran out of {lacking} on {row['instance']} at {row['tolerance']:g}."
+                return {"status": "abandoned", "message": cause}, {}
+        return None
+
+
+def _plan(
+    subjects: Iterable[Instance],
+    solvers: list[str],
+    forms: Sequence[str],
+    tolerances: list[float],
+    shared: Row,
+) -> list[Job]:
+    """Small and loose first, so that a time-out spares the harder solves of its series."""
+    cases = sorted(product(subjects, set(tolerances)), key=lambda case: (-case[1], case[0].size))
+    return [
+        Job(subject.name, solver, form, tolerance, 1, **shared)
+        for (subject, tolerance), form, solver in product(cases, dict.fromkeys(forms), solvers)
+        # Our solver works on the record, which all forms share, and a script has one form.
+        if form == forms[0] or not (solver in OURS or isinstance(subject, Script))
+    ]
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, str)
+    listed = list(values) if several else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty: give at least one.")
+    return listed
+
+
+def _require_same_conditions(journal: Journal, conditions: Row, out: PathLike) -> None:
+    for row, name in product(journal.rows.values(), _CONDITIONS):
+        if row[name] != conditions[name]:
+            unit = 1e9 if name == "memory_limit" else 1
+            raise ValueError(
+                f"{os.fspath(out)} holds a run with {name} {(row[name] or 0) / unit:g}, and rows "
+                "under other limits cannot be compared with it: use the same, or another --out."
+            )
+
+
+def _progress(row: Row) -> str:
+    line = f"{row['instance']} {row['solver']} {row['form']} {row['tolerance']:g}: {row['status']}"
+    if row.get("time") is not None:
+        return f"{line}, {row['time']:.3g} s, gap {row['gap']:.0e}"
+    return f"{line}. {' '.join(row['message'].split())}"

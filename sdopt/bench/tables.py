@@ -1,0 +1,152 @@
+"""The report's tables as text, which the terminal, Markdown and the web page all show."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from sdopt._base.memory import format_bytes
+from sdopt.bench.measures import NOT_JUDGED, judged, standings
+from sdopt.bench.results import STAGES
+
+KINDS = {"bags": "Pairs of bags", "clustering": "Clustering", "script": "Scripts"}
+BLANK = "–"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `text_columns` columns hold words, and the others figures."""
+
+    title: str
+    header: list[str]
+    lines: list[list[str]]
+    text_columns: int = 1
+
+    def markdown(self) -> str:
+        """The table in Markdown, in which no cell is read as markup."""
+        rule = ["---" if i < self.text_columns else "--:" for i in range(len(self.header))]
+        header, *lines = ([_plain(cell) for cell in line] for line in (self.header, *self.lines))
+        rows = "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *lines))
+        return f"**{_plain(self.title)}**\n\n{rows}\n"
+
+
+def groups(cases: pd.DataFrame) -> Iterator[tuple[str, float, pd.DataFrame]]:
+    """The judged cases of each kind of instance at each tolerance, under a title."""
+    for (kind, _), own in judged(cases).groupby(["kind", -cases["tolerance"]]):
+        yield KINDS.get(kind, kind), own["tolerance"].iloc[0], own
+
+
+def standings_table(title: str, cases: pd.DataFrame) -> Table:
+    """Success, false claims, mean time and labels, for one kind of instance at one tolerance."""
+    header = ["Solver", "Solved", "False claims", "Worst such gap"]
+    header += ["Mean time (s)", "Against best", "Least label agreement"]
+    lines = [
+        [
+            line.entrant,
+            f"{line.solved}/{line.tried} ({line.solved / line.tried:.0%})",
+            str(line.false_claims),
+            figure(line.worst_false_gap, ".0e"),
+            seconds(line.mean),
+            figure(line.relative, ".1f"),
+            figure(line.agreement, ".1%"),
+        ]
+        for line in standings(cases).itertuples()
+    ]
+    return Table(title, header, lines)
+
+
+def times_table(title: str, cases: pd.DataFrame) -> Table:
+    """Seconds by instance and entrant, or the way in which the solve failed."""
+    cases = judged(cases)
+    cells = cases["time"].map(seconds).where(cases["solved"], cases["status"])
+    grid = cases.assign(cell=cells).pivot(index="instance", columns="entrant", values="cell")
+    instances = cases.sort_values(["kind", "series", "size"])["instance"].unique()
+    grid = grid.loc[instances, cases["entrant"].unique()].fillna(BLANK)
+    return Table(title, ["Instance", *grid.columns], grid.reset_index().to_numpy().tolist())
+
+
+def stages_table(cases: pd.DataFrame) -> Table:
+    """Where the time and the memory went in each solve."""
+    header = ["Instance", "Solver", "Status", "Claim", "Gap", "Value", "Steps", "Labels"]
+    header += [*map(str.capitalize, STAGES), "Peak memory"]
+    lines = [
+        [
+            *(case[name] for name in ("instance", "entrant", "status", "claim")),
+            figure(case["gap"], ".0e"),
+            figure(case["value"], ".8g"),
+            figure(case["iterations"], ".0f"),
+            figure(case["agreement"], ".1%"),
+            *(seconds(case[f"{stage}_time"]) for stage in STAGES),
+            BLANK if pd.isna(case["peak_memory"]) else format_bytes(case["peak_memory"]),
+        ]
+        for case in judged(cases).sort_values(["series", "size"], kind="stable").to_dict("records")
+    ]
+    return Table("Every solve, with its stages in seconds", header, lines, text_columns=4)
+
+
+def incidents_table(cases: pd.DataFrame) -> Table:
+    """Why solvers were skipped, and how they crashed."""
+    incidents = cases[cases["status"].isin([*NOT_JUDGED, "error", "crash", "memory"])]
+    lines = [
+        [name, status, " ".join(message.split()), str(len(own))]
+        for (name, status, message), own in incidents.groupby(["name", "status", "message"])
+    ]
+    return Table("Skipped and failed", ["Solver", "Status", "Reason", "Solves"], lines, 3)
+
+
+def setting_table(rows: pd.DataFrame, machines: list[dict[str, Any]]) -> Table:
+    """The limits, the versions and the hardware."""
+    limits = rows[["threads", "time_limit", "memory_limit"]].dropna().drop_duplicates()
+    lines = [
+        ["Each solve", f"{threads:.0f} thread(s), {limit:g} s, {format_bytes(memory)}"]
+        for threads, limit, memory in limits.to_numpy()
+    ]
+    versions = rows[rows["solver_version"] != ""].drop_duplicates(["solver", "solver_version"])
+    lines.append(["Solvers", ", ".join(versions["solver"] + " " + versions["solver_version"])])
+    for machine in machines:
+        software = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+        hardware = (
+            f"{machine['processor']}, {machine['cores']} cores, "
+            f"{format_bytes(machine['memory'])}, {machine['system']}"
+        )
+        lines.append([f"Machine {machine['machine']}", f"{hardware}; {software}"])
+        lines += [[f"BLAS in {name}", blas] for name, blas in machine["blas"].items()]
+    return Table("Setting", ["What", "Value"], lines, text_columns=2)
+
+
+def summary_tables(cases: pd.DataFrame) -> list[Table]:
+    """The standings of every group, and the incidents if there were any."""
+    tables = [
+        standings_table(f"{kind}, tolerance {tier(tolerance)}", own)
+        for kind, tolerance, own in groups(cases)
+    ]
+    return [table for table in (*tables, incidents_table(cases)) if table.lines]
+
+
+def headline_tolerance(cases: pd.DataFrame) -> float:
+    """The tolerance to show first: the nearest to the default of `solve`."""
+    return float(min(cases["tolerance"], key=lambda tolerance: abs(math.log(tolerance / 1e-6))))
+
+
+def tier(tolerance: float) -> str:
+    """A tolerance as people write it, such as ``1e-6``."""
+    digits, _, power = f"{tolerance:e}".partition("e")
+    return f"{float(digits):g}e{int(power)}"
+
+
+def figure(value: float | None, style: str) -> str:
+    """A number in this style, or a dash."""
+    return BLANK if value is None or math.isnan(value) else format(value, style)
+
+
+def seconds(value: float) -> str:
+    """Milliseconds below a second, and three digits above."""
+    return figure(value, f".{3 - sum(value >= bound for bound in (1, 10, 100))}f")
+
+
+def _plain(text: str) -> str:
+    text = text.replace("&", "&amp;").replace("<", "&lt;")
+    return re.sub(r"([\\`*_\[\]|$])", r"\\\1", text)

@@ -1,0 +1,181 @@
+"""What the bag estimators share: the checks around `fit`, prediction, and the choice of sign."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from sdopt._base.arrays import Array, Indices
+from sdopt._base.threads import blas_threads
+from sdopt._base.validation import as_answers, as_positive
+from sdopt.bags.validation import Bags
+from sdopt.estimators.bags.folds import agreement
+from sdopt.estimators.bags.inputs import BagTable, bag_table, index_pairs, known_bags
+from sdopt.estimators.deadline import Deadline
+
+UNSELECTED = "lam is the middle candidate and not the cross-validated one"
+UNFINISHED = "the final training was stopped early"
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The arguments of `fit`, checked: distinct bags, pairs of indices, and answers z = ±1."""
+
+    table: BagTable
+    pairs: Indices
+    z: Array
+    known: tuple[BagTable, Array] | None
+    deadline: Deadline
+
+
+class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """A classifier of bags that learns from similar and dissimilar pairs of them."""
+
+    prior: float | None
+    scale: bool | None
+    time_limit: float | None = None  # for estimators that were pickled without one
+    prior_: float
+    n_features_in_: int
+
+    @abstractmethod
+    def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
+        """The fitted attributes by name, and the training bags' scores."""
+
+    @abstractmethod
+    def _scores(self, table: BagTable) -> Array:
+        """The fitted model's score for each bag."""
+
+    def fit(self, X: Any, y: ArrayLike, *, known: tuple[Bags, ArrayLike] | None = None) -> Self:
+        """Learn from pairs.
+
+        Pairs cannot tell which class is "positive". **The larger class is called +1**, unless
+        `known`, or a `prior` below ½, says otherwise.
+
+        Parameters
+        ----------
+        X : sequence of (bag, bag)
+            A bag is an (instances, features) array or data frame, or a vector. Equal arrays are
+            one bag.
+        y : array of booleans, 0/1 or -1/+1
+            Whether the two bags of each pair are of the same class.
+        known : (bags, labels), optional
+            Bags whose class is known, 1 for positive. They only decide which class is called +1,
+            by a vote, and they overrule `prior` in that. One will do; a few are safer.
+        """
+        deadline = Deadline(self.time_limit)
+        if self.scale not in (True, False, None):
+            raise TypeError(f"scale must be True or False, not {self.scale!r}.")
+        table, pairs = index_pairs(X)
+        z = as_answers(y, len(pairs))
+        if z.min() == z.max():
+            have, lack = ("similar", "dissimilar")[:: int(z[0])]
+            raise ValueError(
+                f"All {len(z)} pairs are {have}, which cannot tell two classes apart: "
+                f"add {lack} pairs."
+            )
+        if not np.ptp(table.statistics, axis=0).any():
+            raise ValueError(
+                "All bags have the same minimum and maximum of every feature, so nothing tells "
+                "them apart: add features that vary."
+            )
+        labelled = None if known is None else known_bags(known, table)
+        with blas_threads(table.statistics.size * table.statistics.shape[1]):
+            fitted, scores = self._fit(Training(table, pairs, z, labelled, deadline))
+        fitted.update(
+            classes_=np.array([-1, 1]), n_features_in_=table.n_features, n_bags_=len(table.bags)
+        )
+        if table.names is not None:
+            fitted["feature_names_in_"] = np.array(table.names, dtype=object)
+        for stale in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, stale)
+        self.__dict__.update(fitted)
+        deadline.warn()
+        self._warn_if_doubtful(scores, known is not None)
+        return self
+
+    def decision_function(self, bags: Bags) -> Array:
+        """One score for each bag, positive for class +1. A matrix is a bag of one for each row."""
+        return self._scores(self._checked(bag_table(bags)))
+
+    def predict(self, bags: Bags) -> Indices:
+        """The class of each bag, -1 or +1. For a single bag, pass ``[bag]``."""
+        return classes_of(self.decision_function(bags))
+
+    def score(self, X: Any, y: ArrayLike) -> float:
+        """The share of pairs whose answer follows from the predicted classes. Needs no labels."""
+        table, pairs = index_pairs(X)
+        return agreement(self._scores(self._checked(table)), pairs, as_answers(y, len(pairs)))
+
+    def _warn_if_doubtful(self, scores: Array, has_known: bool) -> None:
+        if (scores >= 0).all() or (scores < 0).all():
+            warnings.warn(
+                f"The fitted model gives all {len(scores)} training bags the same class. The pairs "
+                "may be too few, or the features may say little about the answers: add pairs, or "
+                "try a smaller lam or another estimator.",
+                stacklevel=3,
+            )
+        if has_known and self.prior is not None and (self.prior - 0.5) * (self.prior_ - 0.5) < 0:
+            warnings.warn(
+                f"The known bags contradict prior={self.prior:g} and overrule it: class +1 has the "
+                f"share {self.prior_:.2f}. If the prior is right, leave known out.",
+                stacklevel=3,
+            )
+
+    def _checked(self, table: BagTable) -> BagTable:
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        table.require_features(self.n_features_in_, names, "These bags")
+        return table
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def classes_of(scores: Array) -> Indices:
+    """The class that each score stands for, -1 or +1."""
+    return np.where(scores >= 0, 1, -1)
+
+
+def lam_candidates(lam: Any, default: Array) -> Array:
+    """The values of λ to choose among, largest first: the caller's, or else `default`."""
+    if lam is None:
+        return default
+    if isinstance(lam, str):
+        raise TypeError(f"lam must be a number, a list of them, or None to choose it; got {lam!r}.")
+    values = [as_positive(value, "lam") for value in (lam if np.ndim(lam) else [lam])]
+    if not values:
+        raise ValueError("lam is an empty list: give values to choose among, or None.")
+    return np.unique(values)[::-1].copy()
+
+
+def is_fixed(lam: Any) -> bool:
+    """Whether λ is one number, which leaves nothing to cross-validate."""
+    return lam is not None and np.ndim(lam) == 0
+
+
+def votes_against(labels: Array, scores: Array, renamed: Array) -> bool:
+    """Whether known labels fit the scores under the other naming of the classes better."""
+    support = float(labels @ (np.tanh(scores) - np.tanh(renamed)))
+    if abs(support) < 1e-9:
+        warnings.warn(
+            "The known bags do not settle which class is positive, so they are ignored: "
+            "add clear examples of either class.",
+            stacklevel=4,
+        )
+        return False
+    return support < 0
+
+
+def in_threads(function: Callable[[Any], Any], items: Sequence[Any], n_jobs: int | None) -> Array:
+    """The results of `function` on each item, stacked. The work is in BLAS, so threads serve."""
+    return np.array(Parallel(n_jobs, prefer="threads")(delayed(function)(item) for item in items))

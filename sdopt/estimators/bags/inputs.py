@@ -1,0 +1,170 @@
+"""What callers hand the bag estimators, as distinct bags and pairs of indices."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array, Indices, first_appearances
+from sdopt._base.validation import as_floats
+from sdopt.bags.statistics import minimax
+from sdopt.bags.validation import shaped_bags
+
+Names = tuple[str, ...] | None
+
+_HOW_TO_PAIR = "From indices, build it as [(bags[i], bags[j]) for i, j in pairs]."
+
+
+@dataclass(frozen=True, eq=False)
+class BagTable:
+    """Checked bags, their minimax statistics, and their features' names if they have any."""
+
+    bags: list[Array] | Array
+    statistics: Array
+    names: Names
+
+    @property
+    def n_features(self) -> int:
+        return int(self.statistics.shape[1] // 2)
+
+    def require_features(self, count: int, names: Iterable[str] | None, what: str) -> None:
+        """Refuse bags whose columns are not those of the training bags."""
+        if self.n_features != count:
+            raise ValueError(
+                f"{what} have {self.n_features} features, but the training bags have {count}: "
+                "pass a sequence of bags, each with the training bags' columns."
+            )
+        if names is not None and self.names is not None:
+            for given, wanted in zip(self.names, names, strict=True):
+                if given != wanted:
+                    raise ValueError(
+                        f"{what} have the column {given!r} where the training bags have "
+                        f"{wanted!r}: pass the same columns in the same order."
+                    )
+
+
+def bag_table(bags: Any) -> BagTable:
+    """Check a sequence of bags."""
+    if hasattr(bags, "columns"):  # each row is a bag of one
+        frames = [bags]
+    elif isinstance(bags, np.ndarray) and bags.dtype != object:
+        frames = []
+    else:
+        frames = bags = list(bags) if _is_sequence(bags) else bags
+    shaped = shaped_bags(bags)
+    return BagTable(shaped, minimax(shaped), _shared_names(frames))
+
+
+def index_pairs(X: Any) -> tuple[BagTable, Indices]:
+    """The distinct bags in a sequence of (bag, bag), and the pairs as indices into them."""
+    candidates, slots = _distinct_objects(X)
+    try:
+        table = bag_table(candidates)
+    except (TypeError, ValueError) as error:
+
+        def place(match: re.Match[str]) -> str:
+            pair, side = divmod(int(np.argmax(slots == int(match[1]))), 2)
+            return f"the {('first', 'second')[side]} bag of pair {pair}"
+
+        raise type(error)(re.sub(r"\bbag (\d+)", place, str(error))) from None
+    kept, index = np.unique(_first_equal(table), return_inverse=True)
+    if len(kept) < len(index):
+        bags = table.bags
+        bags = bags[kept] if isinstance(bags, np.ndarray) else [bags[i] for i in kept]
+        table = BagTable(bags, table.statistics[kept], table.names)
+    return table, index[slots].reshape(-1, 2)
+
+
+def known_bags(known: Any, training: BagTable) -> tuple[BagTable, Array]:
+    """`known=(bags, labels)` as checked bags, and labels of ±1."""
+    if not (isinstance(known, tuple | list) and len(known) == 2):
+        raise TypeError("known must be (bags, labels), such as known=([a_positive_bag], [1]).")
+    try:
+        table = bag_table(known[0])
+    except ValueError as error:
+        raise ValueError(f"In known: {error}") from None
+    table.require_features(training.n_features, training.names, "The known bags")
+    labels = as_floats(known[1], "The known labels")
+    if labels.shape != (len(table.bags),):
+        raise ValueError(
+            f"known has {len(table.bags)} bags, but labels of shape {labels.shape}: "
+            "pass a list of bags and a list with one label for each."
+        )
+    if not any(np.isin(labels, (negative, 1)).all() for negative in (0, -1)):
+        raise ValueError("The known labels must be booleans, 0/1 or -1/+1, with 1 for positive.")
+    return table, np.where(labels > 0, 1.0, -1.0)
+
+
+def _is_sequence(values: Any) -> bool:
+    text_or_mapping = isinstance(values, str | bytes | Mapping)
+    return isinstance(values, Iterable) and not text_or_mapping and not sp.issparse(values)
+
+
+def _distinct_objects(X: Any) -> tuple[Any, Indices]:
+    """The bags with each Python object once, and which of them fills each place of the pairs."""
+    if hasattr(X, "columns"):
+        X = X.to_numpy()
+    if not _is_sequence(X):
+        raise TypeError(
+            f"X must be a sequence of (bag, bag), not {type(X).__name__}. {_HOW_TO_PAIR}"
+        )
+    if isinstance(X, np.ndarray) and X.dtype != object:
+        if X.ndim not in (3, 4) or X.shape[1] != 2 or X.size == 0:
+            raise ValueError(
+                f"X must be a sequence of (bag, bag), but is an array of shape {X.shape}. "
+                + _HOW_TO_PAIR
+            )
+        return X.reshape(2 * len(X), *X.shape[2:]), np.arange(2 * len(X))
+    objects: list[Any] = []
+    for number, pair in enumerate(X):
+        try:
+            first, second = pair
+        except (TypeError, ValueError):
+            raise ValueError(f"Entry {number} of X is not a (bag, bag). {_HOW_TO_PAIR}") from None
+        objects += first, second
+    if not objects:
+        raise ValueError("X holds no pairs: pass a sequence of (bag, bag).")
+    if np.isscalar(objects[0]):
+        raise ValueError(f"X must hold the bags themselves, not {objects[0]!r}. {_HOW_TO_PAIR}")
+    identities = np.fromiter(map(id, objects), np.uintp, len(objects))
+    # In order of appearance: an order by address would differ from run to run.
+    kept, slots = first_appearances(identities)
+    return [objects[i] for i in kept.tolist()], slots
+
+
+def _first_equal(table: BagTable) -> Indices:
+    """For each bag, the first that equals it. Only bags whose statistics collide are compared."""
+    checksums = np.zeros(len(table.bags), np.uint64)
+    step = max(1, 2**16 // table.statistics.shape[1])
+    factors = np.random.default_rng(0).integers(2**64, size=2 * table.n_features, dtype=np.uint64)
+    for start in range(0, len(checksums), step):
+        bits = (table.statistics[start : start + step] + 0.0).view(np.uint64)  # -0.0 becomes 0.0
+        checksums[start : start + step] = (bits ^ (bits >> np.uint64(32))) @ factors
+    _, group, sizes = np.unique(checksums, return_inverse=True, return_counts=True)
+    first, seen = np.arange(len(checksums)), dict[bytes, int]()
+    for index in np.flatnonzero(sizes[group] > 1).tolist():
+        digest = blake2b((table.bags[index] + 0.0).tobytes(), digest_size=16).digest()
+        first[index] = seen.setdefault(digest, index)
+    return first
+
+
+def _shared_names(bags: Iterable[Any]) -> Names:
+    """The column names of the bags that are data frames, or the index of those that are rows."""
+    shared = None
+    for index, bag in enumerate(bags):
+        if isinstance(bag, np.ndarray | list | tuple):
+            continue
+        names = tuple(getattr(bag, "columns", getattr(bag, "index", ())))
+        if not (names and all(isinstance(name, str) for name in names)):
+            continue
+        if shared is not None and names != shared:
+            raise ValueError(
+                f"The columns of bag {index} differ from those of the bags before it: "
+                "give every bag the same columns in the same order."
+            )
+        shared = names
+    return shared

@@ -1,0 +1,210 @@
+"""`InstanceBaseline`: the instance-level baseline of Feng et al., section 4."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sdopt._base.arrays import Array, Indices
+from sdopt._base.validation import as_count, as_matrix, as_positive, require_choice
+from sdopt.bags.pairs import as_probability, resolve_prior
+from sdopt.bags.statistics import minimax, unit_range
+from sdopt.estimators.bags.base import (
+    UNFINISHED,
+    UNSELECTED,
+    PairClassifier,
+    Training,
+    classes_of,
+    is_fixed,
+    lam_candidates,
+    votes_against,
+)
+from sdopt.estimators.bags.folds import agreement, make_folds
+from sdopt.estimators.bags.inputs import BagTable, bag_table
+from sdopt.estimators.deadline import SELECTION_SHARE
+from sdopt.estimators.bags.instance_risk import DESCENTS, bag_scores, risk_weights, train
+from sdopt.algorithms.budget import Budget
+
+WEIGHT_DECAYS = (1e-1, 1e-2, 1e-3)
+_SELECTION_PAIRS = 2000
+
+
+class InstanceBaseline(PairClassifier):
+    """Classify instances, and call a bag positive if any of its instances is.
+
+    This is the baseline of Feng et al. (section 4). The instances of similar pairs and those of
+    dissimilar pairs are two unlabelled samples with different shares of positives, from which
+    Eq. 13 estimates the risk of a linear classifier f. Full-batch Adam descends on it for a fixed
+    number of epochs, as in the paper. The risk is not convex, and there is no certificate.
+
+    **+1 is the larger class**, unless `prior` or ``fit(..., known=)`` says otherwise. Here that
+    matters beyond the name: +1 must be the class that is marked by having some special instance.
+
+    Parameters
+    ----------
+    loss : {"sigmoid", "ramp", "hinge", "logistic", "double_hinge", "squared"}
+        The first two are bounded, which keeps the risk bounded below.
+    lam : float or sequence of floats, optional
+        The weight decay, or the values to choose among by held-out agreement with the pairs.
+        By default, the paper's 0.1, 0.01 and 0.001.
+    prior : float, optional
+        The share θ of positive bags. By default it is estimated, as above ½.
+    instance_prior : float
+        The share π of positive instances in positive bags, which pairs cannot tell.
+    scale : bool
+        Whether to standardise each feature. Adam moves a weight by at most about
+        ``epochs * learning_rate``, so the features' scale decides what it can reach.
+    epochs : int
+    learning_rate : float
+    cv : int
+        The number of folds of bags. At most 2,000 pairs take part in choosing `lam`.
+    time_limit : float, optional
+        Seconds for the whole fit. When they run out, cross-validation is given up and the best
+        model so far is kept, with a warning.
+    random_state : int, Generator or RandomState, optional
+        Seeds the folds. Training starts from zero, and is deterministic.
+
+    Attributes
+    ----------
+    coef_, intercept_ : ndarray, float
+        An instance's score is ``x @ coef_ + intercept_``, and a bag's is the highest of those.
+    prior_, lam_ : float
+        The share of class +1, and the weight decay in use.
+    lams_, cv_losses_ : ndarray
+        The candidates, and the share of pairs that the held-out predictions of each get wrong.
+    agreement_ : float
+        The share that they get right at `lam_`; NaN if none were made.
+
+    Examples
+    --------
+    >>> from sdopt.bags import sample_pairs
+    >>> rng = np.random.default_rng(0)
+    >>> labels = np.repeat([1, -1], [45, 15])
+    >>> bags = rng.normal(size=(60, 4, 2))
+    >>> bags[labels > 0, :2] += 8  # half the instances of a positive bag are positive
+    >>> pairs, similar = sample_pairs(labels, 300, random_state=0)
+    >>> model = InstanceBaseline(lam=0.01).fit(bags[pairs], similar)
+    >>> model.predict_instances(bags[0])
+    array([ 1,  1, -1, -1])
+    """
+
+    coef_: Array
+    intercept_: float
+
+    def __init__(
+        self,
+        loss: str = "sigmoid",
+        *,
+        lam: Any = None,
+        prior: float | None = None,
+        instance_prior: float = 0.5,
+        scale: bool = True,
+        epochs: int = 1000,
+        learning_rate: float = 1e-3,
+        cv: int = 5,
+        time_limit: float | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.loss = loss
+        self.lam = lam
+        self.prior = prior
+        self.instance_prior = instance_prior
+        self.scale = scale
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.cv = cv
+        self.time_limit = time_limit
+        self.random_state = random_state
+
+    def instance_scores(self, instances: ArrayLike) -> Array:
+        """One score for each row of an (instances, features) array, such as a bag."""
+        as_matrix(instances, "instances")
+        return self._scores(self._checked(bag_table(instances)))
+
+    def predict_instances(self, instances: ArrayLike) -> Indices:
+        """The class of each row of an (instances, features) array, -1 or +1."""
+        return classes_of(self.instance_scores(instances))
+
+    def _scores(self, table: BagTable) -> Array:
+        return bag_scores(table.bags, np.append(self.coef_, self.intercept_))
+
+    def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
+        require_choice(self.loss, "loss", DESCENTS)
+        lams = lam_candidates(self.lam, np.array(WEIGHT_DECAYS))
+        theta = resolve_prior(self.prior, data.z)
+        fitted = self._fit_at(data, theta, lams, 1.0 if data.known is None else 0.5)
+        if data.known is not None:
+            # A maximum over instances has no mirror image, so the other naming is another fit.
+            other = self._fit_at(data, 1 - theta, lams, 1.0)
+            known, labels = data.known
+            if votes_against(labels, _scores_of(known, fitted), _scores_of(known, other)):
+                fitted = other
+        return fitted, _scores_of(data.table, fitted)
+
+    def _fit_at(self, data: Training, theta: float, lams: Array, share: float) -> dict[str, Any]:
+        """The attributes for the prior θ, within a share of the time that is left."""
+        cv, rng = as_count(self.cv, "cv", least=2), np.random.default_rng(self.random_state)
+        folds = None
+        if not is_fixed(self.lam):
+            folds = make_folds(data.pairs, data.z, cv, rng, _SELECTION_PAIRS)
+        losses, best = np.full(len(lams), np.nan), len(lams) // 2
+        if folds is not None:
+            bags = [data.table.bags[i] for i in folds.bags]
+            samples = [(folds.pairs[mask], folds.z[mask]) for mask in folds.training_masks()]
+            budget = data.deadline.budget(SELECTION_SHARE * share)
+            W = self._train(bags, samples, theta, lams, budget)
+            if not data.deadline.cut_short(budget, UNSELECTED):
+                scores = folds.own_scores(bag_scores(bags, W).swapaxes(0, 1))
+                losses = np.array([1 - agreement(g, folds.pairs, folds.z) for g in scores.T])
+                best = int(np.argmin(losses))
+        everything, budget = [(data.pairs, data.z)], data.deadline.budget(share)
+        w = self._train(data.table.bags, everything, theta, lams[[best]], budget)[0, 0]
+        data.deadline.cut_short(budget, UNFINISHED)
+        return {
+            "coef_": w[:-1],
+            "intercept_": float(w[-1]),
+            "prior_": theta,
+            "lam_": float(lams[best]),
+            "lams_": lams,
+            "cv_losses_": losses,
+            "agreement_": float(1 - losses[best]),
+        }
+
+    def _train(
+        self,
+        bags: list[Array] | Array,
+        samples: list[tuple[Indices, Array]],
+        theta: float,
+        lams: Array,
+        budget: Budget,
+    ) -> Array:
+        """Models on raw features, of shape (samples of pairs, decays, d + 1)."""
+        shift, factor = _standardisation(bags) if self.scale else (np.zeros(bags[0].shape[1]), 1.0)
+        pi = as_probability(self.instance_prior, "instance_prior")
+        sizes = np.array([len(bag) for bag in bags])
+        W = train(
+            [(bag - shift) * factor for bag in bags],
+            np.array([risk_weights(sizes, pairs, z, theta, pi) for pairs, z in samples]),
+            [self.loss],
+            lams,
+            epochs=as_count(self.epochs, "epochs"),
+            learning_rate=as_positive(self.learning_rate, "learning_rate"),
+            budget=budget,
+        )[0]
+        W[..., :-1] *= factor
+        W[..., -1] -= W[..., :-1] @ shift
+        return np.asarray(W)
+
+
+def _scores_of(table: BagTable, fitted: dict[str, Any]) -> Array:
+    return bag_scores(table.bags, np.append(fitted["coef_"], fitted["intercept_"]))
+
+
+def _standardisation(bags: list[Array] | Array) -> tuple[Array, Array]:
+    """Each feature's mean, and the reciprocal of its deviation, or 0 if it is constant."""
+    ranges = unit_range(minimax(bags), np.arange(len(bags)), paired=True)
+    low, unit = (values[: bags[0].shape[1]] for values in ranges)
+    count = sum(map(len, bags))
+    mean = low + sum((bag - low).sum(axis=0) for bag in bags) / count
+    deviation = np.sqrt(sum((((bag - mean) * unit) ** 2).sum(axis=0) for bag in bags) / count)
+    return mean, np.divide(unit, deviation, out=np.zeros_like(unit), where=unit > 0)

@@ -1,0 +1,98 @@
+"""The instance-level risk of Feng et al. (Eq. 13), and its minimisation by Adam."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.memory import require_memory
+from sdopt.bags.pairs import pair_shares
+from sdopt.algorithms.budget import Budget
+
+_BLOCK_ROWS = 2048  # a block stays in the cache between the scores and the gradient
+_SPARSE_BELOW = 0.1
+_HALF = np.float32(0.5)
+
+# -ℓ' for each of `sdopt.bags.LOSSES`, in single precision and without branches. Training spends
+# most of its time here, and these forms are several times as fast as the exact ones.
+DESCENTS: dict[str, Callable[[Matrix], Matrix]] = {
+    "squared": lambda m: (1 - m) / 2,
+    "double_hinge": lambda m: _HALF * (m < -1) + _HALF * (m < 1),
+    "logistic": lambda m: (1 - np.tanh(m / 2)) / 2,
+    "hinge": lambda m: m < 1,
+    "ramp": lambda m: _HALF * ((m >= -1) & (m < 1)),
+    "sigmoid": lambda m: (1 - np.tanh(m / 2) ** 2) / 4,
+}
+
+
+def risk_weights(sizes: Indices, pairs: Indices, z: Array, theta: float, pi: float) -> Array:
+    """The weights of ℓ(f(x), +1) and of ℓ(f(x), -1) on an instance of each bag, as two rows.
+
+    Each sum of Eq. 13 is a mean over instances, in which a bag counts once for each of its pairs.
+    θ is the share of positive bags, and π that of positive instances.
+    """
+    theta_s, _ = pair_shares(theta)
+    in_similar = np.array([2 - pi, pi - 1]) * theta_s
+    in_dissimilar = 2 * np.array([theta**2 * pi - theta_s, (1 - pi) * theta**2])
+    weights = np.zeros((2, len(sizes)))
+    for coefficients, chosen in ((in_similar, z > 0), (in_dissimilar, z < 0)):
+        counts = np.bincount(pairs[chosen].ravel(), minlength=len(sizes))
+        weights += np.outer(coefficients, counts / (counts @ sizes))
+    return weights / (2 * theta - 1)
+
+
+def train(
+    bags: Sequence[Array],
+    weights: Array,
+    losses: Sequence[str],
+    decays: Array,
+    *,
+    epochs: int,
+    learning_rate: float,
+    budget: Budget | None = None,
+) -> Array:
+    """Linear models for every loss, set of weights and weight decay, by full-batch Adam from 0.
+
+    The models share each pass over the instances. `weights` stacks outputs of `risk_weights`.
+    The result has shape (losses, sets of weights, decays, d + 1), with the intercept last.
+    """
+    sizes = [len(bag) for bag in bags]
+    columns = bags[0].shape[1] + 1
+    require_memory(
+        4 * sum(sizes) * (columns + 2 * len(weights)),
+        "Training on instances",
+        "Use fewer pairs, or SDBagClassifier, which keeps one row for each bag.",
+    )
+    X = np.ones((sum(sizes), columns), np.float32)
+    np.concatenate(bags, out=X[:, :-1], casting="same_kind")
+    per_instance = np.repeat(weights.astype(np.float32), sizes, axis=-1)[:, :, None]
+    compress = sp.csr_array if np.count_nonzero(X) < _SPARSE_BELOW * X.size else np.asarray
+    blocks = [
+        (compress(X[rows]), per_instance[:, 0, :, rows], per_instance[:, 1, :, rows])
+        for rows in (slice(i, i + _BLOCK_ROWS) for i in range(0, len(X), _BLOCK_ROWS))
+    ]
+    W = np.zeros((len(losses), len(weights), len(decays), columns))
+    mean, square = np.zeros_like(W), np.zeros_like(W)
+    for epoch in range(1, epochs + 1):
+        gradient = decays[:, None] * W
+        models = W.reshape(-1, columns).astype(np.float32)
+        for block, positive, negative in blocks:
+            scores = np.ascontiguousarray((block @ models.T).T).reshape(*W.shape[:-1], -1)
+            for f, loss in zip(scores, losses, strict=True):
+                f[:] = negative * DESCENTS[loss](-f) - positive * DESCENTS[loss](f)
+            gradient += (scores.reshape(len(models), -1) @ block).reshape(W.shape)
+        mean += 0.1 * (gradient - mean)
+        square += 0.001 * (gradient**2 - square)
+        root = np.sqrt(square / (1 - 0.999**epoch)) + 1e-8
+        W -= learning_rate * mean / (1 - 0.9**epoch) / root
+        if budget is not None and budget.spent:
+            break
+    return W
+
+
+def bag_scores(bags: Sequence[Array] | Array, W: Array) -> Array:
+    """Each bag's highest instance score under each model of `W`, with the bags' axis first."""
+    models = W.reshape(-1, W.shape[-1])
+    highest = np.array([(bag @ models[:, :-1].T).max(axis=0) for bag in bags]) + models[:, -1]
+    return np.asarray(highest).reshape(len(bags), *W.shape[:-1])

@@ -1,0 +1,273 @@
+"""What the three clusterers share: the checks around `fit`, and prediction."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sdopt._base.arrays import Array, Indices, Matrix, first_appearances
+from sdopt._base.threads import blas_threads
+from sdopt._base.validation import as_count, require_choice, require_finite
+from sdopt.estimators.bags.inputs import bag_table
+from sdopt.estimators.clustering.affinity import Affinity
+from sdopt.estimators.clustering.inputs import (
+    KnownPairs,
+    feature_factors,
+    holds_matrices,
+    row_keys,
+)
+from sdopt.estimators.clustering.model import ClusterModel, cluster_scores
+from sdopt.estimators.clustering.relaxations import Programme
+from sdopt.estimators.clustering.rounding import ROUNDINGS
+from sdopt.estimators.clustering.splitting import Division, Split, Splitter
+from sdopt.estimators.deadline import Deadline
+from sdopt.formulations.formulation import Formulation
+from sdopt.solving.result import Result
+from sdopt.kernels.symmetric import as_symmetric
+
+Extension = Callable[[Formulation], cp.Problem]
+
+_BARELY = 1e-6
+"""The score of a training point that its own cluster's rule would turn away."""
+
+
+class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
+    """Clusters by solving a relaxation, rounding it, and splitting again for more clusters."""
+
+    n_clusters: int
+    kernel: str
+    pair_strength: float
+    scale: bool
+    rounding: str
+    min_cluster_size: int | None
+    solver: Any
+    tol: float | None
+    time_limit: float | None = None  # for estimators that were pickled without one
+    verbose: bool
+    extend: Extension | None
+    random_state: Any
+    n_jobs: int | None
+
+    model_: ClusterModel
+    n_features_in_: int
+    splits_: list[Split]
+    result_: Result | None
+
+    _mixes_kernels = False
+
+    @abstractmethod
+    def _kernel(self) -> str:
+        """The kernel to use, once the parameters are checked against each other."""
+
+    @abstractmethod
+    def _uses_laplacian(self) -> bool: ...
+
+    @abstractmethod
+    def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]: ...
+
+    @abstractmethod
+    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme: ...
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        pairs: ArrayLike | None = None,
+        similar: ArrayLike | None = None,
+    ) -> Self:
+        """Cluster X.
+
+        Parameters
+        ----------
+        X : (n, features) array or data frame, or a sequence of n bags
+            A bag is an (instances, features) array, and stands for its minimax statistic. With
+            ``kernel="precomputed"``, X is the (n, n) kernel matrix, or a list of them to mix.
+        y
+            Ignored.
+        pairs : (N, 2) array of row indices, optional
+            Pairs of which it is known whether they belong together.
+        similar : N booleans, 0/1 or -1/+1, optional
+            Those answers. They are evidence, not constraints: see `pair_strength`.
+        """
+        deadline = Deadline(self.time_limit)
+        fresh = copy.copy(self)  # so that a failure changes nothing
+        fresh._forget()
+        fresh._fit(X, pairs, similar, deadline)
+        self._forget()
+        self.__dict__.update(vars(fresh))
+        deadline.warn()
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each point: positive for cluster 1 of two, else a column for each cluster.
+
+        With ``kernel="precomputed"``, X has a row for each new point and a column for each
+        training point.
+        """
+        check_is_fitted(self)
+        model = self.model_
+        inputs = self._inputs(X, model.kernel, model.bags, reset=False)
+        if model.factors is None and any(len(each) != len(inputs) for each in model.mixtures):
+            raise ValueError(
+                f"The model was fitted on {len(model.mixtures[0])} kernel matrices, but X "
+                f"holds {len(inputs)}: pass the new points' rows of each, in the same order."
+            )
+        return model.decision(inputs, self.n_jobs)
+
+    def predict(self, X: Any) -> Indices:
+        """The cluster of each point or bag. Those that were clustered keep their `labels_`."""
+        return clusters_of(self.decision_function(X))
+
+    def _merges_repeats(self) -> bool:
+        """Copies of a point would be each other's only neighbours; but a hook counts on rows."""
+        return self.extend is None
+
+    def _forget(self) -> None:
+        for fitted in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, fitted)
+
+    def _fit(
+        self, X: Any, pairs: ArrayLike | None, similar: ArrayLike | None, deadline: Deadline
+    ) -> None:
+        n_clusters, kernel = as_count(self.n_clusters, "n_clusters"), self._kernel()
+        bags = kernel != "precomputed" and holds_matrices(X)
+        inputs = self._inputs(X, kernel, bags, reset=True)
+        keys = row_keys(inputs[0])
+        known = KnownPairs.checked(pairs, similar, self.pair_strength, len(keys))
+        rows = index = np.arange(len(keys))
+
+        if kernel == "precomputed":
+            factors, affinity, identities = None, Affinity(kernel), rows
+            kernels = [as_symmetric(K, "X") for K in inputs]
+            _require_enough(len(keys), len(keys), n_clusters)
+        else:
+            distinct, identities = first_appearances(keys)
+            _require_enough(len(distinct), len(keys), n_clusters)
+            if self._merges_repeats():
+                rows, index = distinct, identities
+            factors = feature_factors(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
+            with blas_threads(len(rows) ** 2 * len(factors)):
+                affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)
+
+        splitter = self._splitter(kernels, identities[rows], deadline)
+        divisions = splitter.divisions(n_clusters, replace(known, ends=index[known.ends]))
+        scores, paths = _tree(divisions, kernels)
+        sorted_keys, firsts = np.unique(keys[rows], return_index=True)
+        self.model_ = ClusterModel(
+            **vars(affinity),
+            bags=bags,
+            factors=factors,
+            mixtures=np.array([each.rule.mixture for each in divisions]),
+            coefficients=np.array([each.rule.coefficients for each in divisions]),
+            intercepts=np.array([each.rule.intercept for each in divisions]),
+            paths=paths,
+            keys=sorted_keys,
+            scores=scores[firsts],
+        )
+        self.scores_ = cluster_scores(scores, paths)[index]
+        self.labels_ = clusters_of(self.scores_)
+        self.splits_ = [replace(each.split, rows=rows[each.split.rows]) for each in divisions]
+        first = self.splits_[0] if divisions else None
+        self.result_ = first.result if first else None
+        self.objective_, self.bound_, self.gap_ = (
+            (first.objective, first.bound, first.gap) if first else (math.nan,) * 3
+        )
+
+    def _splitter(self, kernels: list[Matrix], identities: Indices, deadline: Deadline) -> Splitter:
+        require_choice(self.rounding, "rounding", ROUNDINGS)
+        if self.extend is not None and not callable(self.extend):
+            raise TypeError("extend must be a function from a formulation to a cvxpy.Problem.")
+        least, tol = self.min_cluster_size, self.tol
+        if tol is None:
+            tol = 1e-3 if len(identities) <= 5000 else 1e-2
+        share = 0.8 if self.n_clusters == 2 else 0.5  # the rest is for rounding and later splits
+        return Splitter(
+            kernels=kernels,
+            identities=identities,
+            is_graph=self._uses_laplacian(),
+            programme=self._programme,
+            extend=self.extend,
+            solve=partial(
+                deadline.solve, share=share, solver=self.solver, tol=tol, verbose=self.verbose
+            ),
+            rounding=self.rounding,
+            min_cluster_size=None if least is None else as_count(least, "min_cluster_size"),
+            rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
+            n_jobs=self.n_jobs,
+        )
+
+    def _inputs(self, X: Any, kernel: str, bags: bool, *, reset: bool) -> list[Matrix]:
+        """One checked matrix of points or of bags' statistics, or the precomputed kernels."""
+        if hasattr(type(X), "bags"):
+            raise TypeError("X is a data set as read from a file: pass its .X, or its .bags.")
+        if kernel == "precomputed":
+            matrices = list(X) if holds_matrices(X) else [X]
+            if len(matrices) > 1 and not self._mixes_kernels:
+                raise ValueError(
+                    f"X holds {len(matrices)} kernel matrices: pass one, or mix them with "
+                    "KernelLearningClustering."
+                )
+            checked = [self._matrix(K, reset and i == 0, "csr") for i, K in enumerate(matrices)]
+            if len({K.shape for K in checked}) > 1:
+                raise ValueError("The kernel matrices differ in shape: use the same points in all.")
+            return [sp.csr_array(K) if sp.issparse(K) else K for K in checked]
+        if not bags:
+            if holds_matrices(X):
+                raise ValueError("X holds bags, but the model was fitted on points: pass a matrix.")
+            return [self._matrix(X, reset, False)]
+        table = bag_table(X)
+        if reset:
+            self.n_features_in_ = table.n_features
+            if table.names is not None:
+                self.feature_names_in_ = np.array(table.names, dtype=object)
+        names = getattr(self, "feature_names_in_", None)
+        table.require_features(self.n_features_in_, names, "These bags")
+        return [table.statistics]
+
+    def _matrix(self, X: Any, reset: bool, sparse: str | bool) -> Matrix:
+        matrix = validate_data(
+            self, X, reset=reset, accept_sparse=sparse, dtype=float, ensure_all_finite=False
+        )
+        require_finite(matrix.data if sp.issparse(matrix) else matrix, "X")
+        return matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel == "precomputed" and self._uses_laplacian()
+        return tags
+
+
+def _require_enough(distinct: int, rows: int, n_clusters: int) -> None:
+    if distinct < max(n_clusters, 2):
+        raise ValueError(
+            f"Clustering with n_clusters={n_clusters} needs at least {max(n_clusters, 2)} distinct "
+            f"points, but X has {distinct} (n_samples={rows})."
+        )
+
+
+def _tree(divisions: list[Division], kernels: list[Matrix]) -> tuple[Array, Array]:
+    """The points' scores in each split, and the clusters' paths in order of first appearance."""
+    if not divisions:
+        return np.empty((kernels[0].shape[0], 0)), np.empty((1, 0))
+    sides = np.column_stack([division.sides for division in divisions])
+    scores = np.column_stack([division.rule.scores(kernels) for division in divisions])
+    scores = np.where((sides != 0) & (sides * scores < _BARELY), _BARELY * sides, scores)
+    return scores, sides[np.sort(np.unique(sides, axis=0, return_index=True)[1])]
+
+
+def clusters_of(scores: Array) -> Indices:
+    """The cluster that each score, or row of scores, stands for."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)

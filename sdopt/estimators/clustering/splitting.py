@@ -1,0 +1,227 @@
+"""One split in two, from relaxation to labels; and more clusters, by splitting again."""
+
+import math
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.threads import blas_threads
+from sdopt.estimators.clustering import rounding
+from sdopt.estimators.clustering.cuts import Cuts
+from sdopt.estimators.clustering.inputs import KnownPairs
+from sdopt.estimators.clustering.model import Rule
+from sdopt.estimators.clustering.relaxations import Programme
+from sdopt.formulations.formulation import Formulation
+from sdopt.solving.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One division of a cluster in two.
+
+    Attributes
+    ----------
+    rows
+        The rows of X that the programme was built on, in its order.
+    signs
+        Their sides, as ±1.
+    objective, bound
+        The programme's objective for these signs, and a value that no signs can go below.
+    gap
+        How much of `objective` other signs could save at most.
+    result
+        The relaxation's solve.
+    """
+
+    rows: Indices
+    signs: Array
+    objective: float
+    bound: float
+    gap: float
+    result: Result
+
+
+@dataclass(frozen=True, eq=False)
+class Division:
+    """A split with its rule, and the side of all the cluster's points: 0 for the others."""
+
+    split: Split
+    rule: Rule
+    sides: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Splitter:
+    """Splits clusters of the points that `kernels` compare.
+
+    Attributes
+    ----------
+    identities
+        Equal for equal points.
+    is_graph
+        Whether the programme uses the kernels' Laplacians.
+    """
+
+    kernels: list[Matrix]
+    identities: Indices
+    is_graph: bool
+    programme: Callable[[list[Matrix], KnownPairs], Programme]
+    extend: Callable[[Formulation], cp.Problem] | None
+    solve: Callable[[cp.Problem], Result]
+    rounding: str
+    min_cluster_size: int | None
+    rng: np.random.Generator
+    n_jobs: int | None
+
+    def divisions(self, n_clusters: int, known: KnownPairs) -> list[Division]:
+        """n_clusters - 1 divisions, each the best that any cluster so far has to offer."""
+        clusters = [np.arange(len(self.identities))]
+        offers: dict[bytes, Division | None] = {}
+        made: list[Division] = []
+        while len(clusters) < n_clusters:
+            # Until the last split, a dissimilar pair may rightly stay on one side.
+            last = len(clusters) == n_clusters - 1
+            guidance = known if last else known.only_similar()
+            for cluster in clusters:
+                if cluster.tobytes() not in offers or (last and (known.among(cluster).z < 0).any()):
+                    offers[cluster.tobytes()] = self._divide(cluster, guidance)
+            choices = {i: o for i, c in enumerate(clusters) if (o := offers[c.tobytes()])}
+            if not choices:
+                raise ValueError(
+                    f"The points fall into only {len(clusters)} of the n_clusters={n_clusters} "
+                    "clusters asked for: each is too small to split, or has no two distinct points "
+                    "that the kernel joins. Lower n_clusters or min_cluster_size."
+                )
+            reference = self._weights(self.kernels, made[0].rule.mixture) if made else None
+            best = min(choices, key=lambda i: _harm(choices[i].sides, reference, known))
+            made.append(choices[best])
+            clusters[best : best + 1] = [np.flatnonzero(made[-1].sides == s) for s in (-1, 1)]
+        return made
+
+    def _divide(self, cluster: Indices, known: KnownPairs) -> Division | None:
+        least = self.min_cluster_size or max(1, math.isqrt(len(cluster)) // 2)
+        if len(cluster) < 2 * least or not np.ptp(self.identities[cluster]):
+            return None
+        rows, kernels = cluster, _among(self.kernels, cluster)
+        if self.is_graph and self.extend is None:
+            kept = _attached(kernels, known.among(cluster), least)
+            rows, kernels = cluster[kept], _among(kernels, kept)
+        if self.is_graph and len(cluster) < len(self.identities) and not all(map(_joins, kernels)):
+            return None
+        with blas_threads(0 if all(map(sp.issparse, kernels)) else len(rows) ** 3):
+            split, rule = self._split(rows, kernels, known.among(rows), least)
+        rule = replace(rule, coefficients=_scattered(rule.coefficients, rows, len(self.identities)))
+        sides = _scattered(split.signs, rows, len(self.identities))
+        if (strays := np.setdiff1d(cluster, rows)).size:
+            sides[strays] = np.where(rule.scores([K[strays] for K in self.kernels]) > 0, 1, -1)
+        return Division(split, rule, sides)
+
+    def _split(
+        self, rows: Indices, kernels: list[Matrix], known: KnownPairs, least: int
+    ) -> tuple[Split, Rule]:
+        programme = self.programme(kernels, known)
+        f = programme.formulation
+        problem = f if self.extend is None else self.extend(f)
+        if not isinstance(problem, cp.Problem):
+            raise TypeError(
+                f"extend must return a cvxpy.Problem, such as sdopt.compose(f, constraints=[...]), "
+                f"but returned {type(problem).__name__}."
+            )
+        result = self.solve(problem)
+        # A search that moves points would undo what a larger model asks of M.
+        how = self.rounding if self.rounding != "auto" else "cut" if problem is f else "sign"
+        y = self._round(programme, result, kernels, known, how, least)
+        y = y * -y[0]
+        margins = programme.margins(y, result)
+        bound = max(result.lower, 0.0) if problem is f else math.nan
+        gap = (margins.cost - bound) / max(margins.cost, f.structure.floor)
+        split = Split(rows, y, margins.cost, bound, float(np.clip(gap, 0.0, 1.0)), result)
+        mixture = programme.mixture(result)
+        # Labels from a cut are extended by the same graph. Far from the points, an SVM on a narrow
+        # kernel would answer with its bias, and not with the nearer cluster.
+        if margins.coefficients is None or (how == "cut" and kernels[0].min() >= 0):
+            return split, Rule.vote(mixture, kernels, y)
+        return split, Rule(mixture, margins.coefficients, margins.intercept)
+
+    def _round(
+        self,
+        programme: Programme,
+        result: Result,
+        kernels: list[Matrix],
+        known: KnownPairs,
+        how: str,
+        least: int,
+    ) -> Array:
+        n, difference = kernels[0].shape[0], programme.largest_difference
+        needed = 1 if difference is None else min(max(math.ceil((n - difference) / 2), 1), n // 2)
+        with warnings.catch_warnings():
+            if how != "sign":  # the doubts are about the leading eigenvector alone
+                warnings.simplefilter("ignore", UserWarning)
+            leading = programme.formulation.scores(result)
+        if how == "sign" or not any(map(_joins, kernels)):
+            return rounding.round_by_sign(leading, max(needed, self.min_cluster_size or 1))
+        weights = self._weights(kernels, programme.mixture(result))
+        cuts = Cuts.of(weights, known, max(needed, least))
+        directions = rounding.search_directions(programme.factor(result), weights, self.rng)
+        if how == "cut":
+            return rounding.round_by_cut(directions, leading, cuts, self.n_jobs)
+        return rounding.round_by_margin(
+            directions, leading, cuts, partial(programme.margins, result=result), self.n_jobs
+        )
+
+    @staticmethod
+    def _weights(kernels: list[Matrix], mixture: Array) -> Matrix:
+        """The mixture as a graph. A kernel with negative entries is raised to have none."""
+        W: Any = sum(share * K for share, K in zip(mixture, kernels, strict=True))
+        return W if sp.issparse(W) else W - min(W.min(), 0.0)
+
+
+def _harm(sides: Array, weights: Matrix | None, known: KnownPairs) -> tuple[float, float]:
+    """The similar pairs parted less the dissimilar; then the rise in the normalised cut."""
+    if weights is None:
+        return 0.0, 0.0
+    parted = sides[known.ends].prod(axis=1) < 0
+    groups = np.column_stack([sides < 0, sides > 0, sides != 0]).astype(float)
+    ties = weights @ groups - weights.diagonal()[:, None] * groups
+    leaks = 1 - (groups * ties).sum(axis=0) / np.maximum(ties.sum(axis=0), 1e-300)
+    return float(known.z @ parted), float(leaks @ [1, 1, -1])
+
+
+def _attached(kernels: list[Matrix], known: KnownPairs, least: int) -> Indices:
+    """All points but the strays: groups too small for a cluster, and all but cut off.
+
+    A stray could meet the class balance alone, which would leave the rest in one cluster.
+    """
+    n = kernels[0].shape[0]
+    links = known.links(n)
+    joined = (links.T @ links) != 0
+    for K in kernels:
+        typical = np.median(K.sum(axis=1) - K.diagonal()) / n
+        joined = joined + sp.csr_array(max(typical, 0.0) / 10 < K)
+    component = connected_components(joined, directed=False)[1]
+    kept = np.flatnonzero(np.bincount(component)[component] >= max(least, 2))
+    return kept if len(kept) >= max(n / 2, 2 * least) else np.arange(n)
+
+
+def _among(kernels: list[Matrix], members: Indices) -> list[Matrix]:
+    if len(members) == kernels[0].shape[0]:
+        return kernels
+    return [K[members][:, members] for K in kernels]
+
+
+def _joins(K: Matrix) -> bool:
+    return bool((abs(K) > 1e-100).sum() > (abs(K.diagonal()) > 1e-100).sum())
+
+
+def _scattered(values: Array, rows: Indices, n: int) -> Array:
+    whole = np.zeros(n)
+    whole[rows] = values
+    return whole

@@ -1,0 +1,110 @@
+"""GMMC on a graph that falls apart.
+
+A component is *free* if some ±1 labelling of it respects every edge and known pair. That labelling
+costs nothing at any scale, so two free components can cancel each other's imbalance and anyone
+else's. Then γ = 0 on them, and what remains is GMMC with C_e = 0 on the other components. This is
+exact, and spares the iterative methods a singular matrix.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse import csgraph
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt.algorithms.certificate import Run
+from sdopt.formulations.gmmc.record import GmmcRecord
+from sdopt.formulations.gmmc.operators import GraphOperator
+
+METHOD = "components"
+
+_NO_EDGE = 1e-17
+"""An edge below this share of the mean degree is lost to rounding in any case."""
+
+
+def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -> Run | None:
+    """Solve through the free components, or return None unless there are at least two."""
+    graphs = [operator for operator in record.operators if isinstance(operator, GraphOperator)]
+    if not graphs:
+        return None
+    strong: Matrix = sum(graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs)
+    if (strong != 0).sum(axis=1).min() >= record.n / 2:  # any two points share a neighbour
+        return None
+    component, null = _free_labellings(sp.csr_array(strong), record.links)
+    if (normalizer := graphs[0].normalizer) is not None:
+        # Here a free labelling is scaled by √degree, which no known pair will respect.
+        null /= np.where(normalizer > 0, normalizer, 1.0)
+        null[np.isin(component, component[record.links.indices])] = 0.0
+    free = null != 0
+    if len(np.unique(component[free])) < 2:
+        return None
+
+    gamma, beta, method = np.zeros(record.n), record.uniform, METHOD
+    V, proven, doubt = np.zeros((record.n, 1)), True, 0.0
+    # Only β ties the other components together. Apart, a singular one cannot spoil the rest.
+    group = component if len(graphs) == 1 else np.zeros_like(component)
+    for rows in (np.flatnonzero(~free & (group == g)) for g in np.unique(group[~free])):
+        run = solve_rest(_restricted(record, graphs, rows))
+        point, method = run.certificate.point, run.method
+        proven &= run.certificate.proven
+        doubt += run.certificate.rounding[0]
+        columns = point["V"].shape[1]
+        V = np.pad(V, ((0, 0), (0, max(columns - V.shape[1], 0))))
+        gamma[rows], beta, V[rows, :columns] = point["gamma"], point["beta"], point["V"]
+    _, component = np.unique(component[free], return_inverse=True)
+    V[free] = _cancelling_rows(component, null[free], V.sum(axis=0))
+    doubt /= gamma.sum() or 1.0
+    return Run(record.bounds(gamma, beta, V, proven=proven, doubt=doubt), method)
+
+
+def _free_labellings(edges: Matrix, links: Matrix) -> tuple[Indices, Array]:
+    """Each point's component, and its ±1 label there; 0 if the component is not free."""
+    n = edges.shape[0]
+    if links.nnz == 0:
+        return csgraph.connected_components(edges, directed=False)[1], np.ones(n)
+    # Give each point a node for either label: a component is free if its two copies stay apart.
+    row, first = np.repeat(np.arange(links.shape[0]), np.diff(links.indptr)), links.indptr[:-1]
+    is_head = np.arange(links.nnz) == first[row]
+    alone = np.diff(links.indptr)[row] == 1  # a point that is said to differ from itself
+    kept = (~is_head | alone) & (links.data != 0)
+    head, tail = links.indices[first[row]][kept], links.indices[kept]
+    differ = (links.data[first[row]] * links.data > 0)[kept]
+    same = edges + sp.csr_array((1.0 * ~differ, (head, tail)), (n, n))
+    other = sp.csr_array((1.0 * differ, (head, tail)), (n, n))
+    cover = sp.block_array([[same, other], [other, same]], format="csr")
+    cover.eliminate_zeros()
+    plus, minus = csgraph.connected_components(cover, directed=False)[1].reshape(2, n)
+    return np.minimum(plus, minus), 1.0 * np.sign(minus - plus)
+
+
+def _cancelling_rows(component: Indices, null: Array, imbalance: Array) -> Array:
+    """Rows of length 1 or more, multiples of `null` on each component, that sum to -`imbalance`."""
+    shortest = np.full(component.max() + 1, np.inf)
+    np.minimum.at(shortest, component, np.abs(null))
+    unit = null / shortest[component]
+    sums = np.bincount(component, unit)
+
+    # Deal the components out, heaviest first, to whichever side is lighter.
+    total = float(np.linalg.norm(imbalance))
+    direction = imbalance / total if total else np.eye(len(imbalance))[0]
+    sides = np.ones(len(sums))
+    for c in np.argsort(-np.abs(sums), kind="stable"):
+        sides[c] = -1.0 if total * sums[c] > 0 else 1.0
+        total += sides[c] * sums[c]
+    light = sides * sums * total < 0
+    if light.any():
+        sides[light] *= 1 + abs(total) / np.abs(sums[light]).sum()
+    return np.outer(sides[component] * unit, direction)
+
+
+def _restricted(record: GmmcRecord, graphs: list[GraphOperator], rows: Indices) -> GmmcRecord:
+    operators = tuple(
+        GraphOperator(
+            graph.laplacian[rows][:, rows],
+            None if graph.normalizer is None else graph.normalizer[rows],
+        )
+        for graph in graphs
+    )
+    return replace(record, operators=operators, links=record.links[:, rows], C_e=0.0)

@@ -1,0 +1,100 @@
+"""The classification risk, estimated from similar and dissimilar pairs alone."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sdopt._base.arrays import Array
+from sdopt._base.validation import as_answers, as_floats, as_pairs, require_finite
+from sdopt.bags.losses import loss_named
+from sdopt.bags.pairs import bag_weights, resolve_prior
+
+
+def sd_risk(
+    scores: ArrayLike | cp.Expression,
+    pairs: ArrayLike,
+    similar: ArrayLike,
+    *,
+    loss: str,
+    prior: float | None = None,
+) -> Any:
+    """The unbiased estimate of the classification risk: Eq. 5 of Feng et al.
+
+    ::
+
+        R = θ_S/(2N_S) Σ_similar L(g, +1) + θ_D/(2N_D) Σ_dissimilar L(g, -1)
+        L(g, z) = (θ·ℓ(zg) - (1 - θ)·ℓ(-zg))/(2θ - 1)
+
+    Each sum runs over both bags of each pair. Unlike a true risk, the estimate can be negative.
+
+    Parameters
+    ----------
+    scores : array or affine CVXPY expression, of shape (bags,)
+        g, one score for each bag.
+    pairs : array of shape (N, 2)
+        Indices into `scores`.
+    similar : N booleans, 0/1 or -1/+1
+    loss : {"squared", "double_hinge", "logistic", "hinge", "ramp", "sigmoid"}
+        ℓ. The risk is convex for the first three, and only those take an expression.
+    prior : float, optional
+        θ, the share of positive bags. By default it is estimated from the answers.
+
+    Returns
+    -------
+    float, or a convex CVXPY expression
+
+    Examples
+    --------
+    >>> pairs, similar = [(0, 1), (0, 1), (1, 2)], [True, True, False]
+    >>> round(sd_risk([0, 0, 0], pairs, similar, loss="double_hinge"), 6)
+    0.5
+    >>> sd_risk(cp.Variable(3), pairs, similar, loss="logistic").curvature
+    'CONVEX'
+    """
+    chosen = loss_named(loss)
+    g: Any = scores if isinstance(scores, cp.Expression) else as_floats(scores, "scores")
+    if g.ndim != 1:
+        raise ValueError(f"scores must hold one score for each bag, but has shape {g.shape}.")
+    pairs = as_pairs(pairs, g.size)
+    z = as_answers(similar, len(pairs))
+    c, t = bag_weights(pairs, z, resolve_prior(prior, z), g.size)
+    if not isinstance(g, cp.Expression):
+        require_finite(g, "scores")
+        return float(c @ ((1 + t) * chosen.value(g) + (1 - t) * chosen.value(-g)) / 2)
+    if not chosen.convex_risk:
+        raise ValueError(
+            f"With the {loss} loss the risk is not convex, so scores must be numbers. For an "
+            f"expression, use one of: {', '.join(CONVEX_RISKS)}."
+        )
+    if not g.is_affine() or g.is_complex():
+        raise ValueError(
+            "scores must be real and affine for the risk to be convex (DCP), but is "
+            f"{g.curvature.lower()}."
+        )
+    used = np.flatnonzero(c)
+    return CONVEX_RISKS[loss](g if len(used) == g.size else g[used], c[used], t[used])
+
+
+def squared_risk(g: cp.Expression, c: Array, t: Array) -> cp.Expression:
+    """¼ Σ c (g² - 2tg + 1), as a sum of squares."""
+    return cp.sum_squares(cp.multiply(np.sqrt(c), g - t)) / 4 + c @ (1 - t**2) / 4
+
+
+def double_hinge_risk(g: cp.Expression, c: Array, t: Array) -> cp.Expression:
+    """½ Σ c (max(1, |g|) - tg)."""
+    return (c / 2) @ cp.maximum(1, g, -g) - (c * t / 2) @ g
+
+
+def logistic_risk(g: cp.Expression, c: Array, t: Array) -> cp.Expression:
+    """Σ c (log(1 + exp(g)) - (1 + t)g/2)."""
+    return c @ cp.logistic(g) - (c * (1 + t) / 2) @ g
+
+
+CONVEX_RISKS: Mapping[str, Callable[[cp.Expression, Array, Array], cp.Expression]] = {
+    "squared": squared_risk,
+    "double_hinge": double_hinge_risk,
+    "logistic": logistic_risk,
+}

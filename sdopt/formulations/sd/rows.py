@@ -1,0 +1,171 @@
+"""The data of a programme on pairs of bags, and the linear algebra that its algorithms share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self, TypeAlias
+
+import numpy as np
+import scipy.linalg as la
+from scipy.linalg import blas, lapack
+
+from sdopt._base.arrays import EPS, Array, Indices, read_only
+from sdopt._base.memory import require_memory
+from sdopt.bags.factor import row_blocks, singular_directions, triangular_factor, well_conditioned
+from sdopt.bags.pairs import bag_weights
+
+Solver: TypeAlias = Callable[[Array], Array]
+
+_LIFTS = (0.0, *(1e-14 * 100.0**k for k in range(8)))
+_REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower max_centers."
+
+
+@dataclass(frozen=True, eq=False)
+class BagRows:
+    """One row for each bag that is in a pair. All the places of one bag are merged, exactly.
+
+    Attributes
+    ----------
+    F : ndarray of shape (n, r)
+        The bags' features.
+    c : ndarray of shape (n,)
+        Their weights in the risk, positive and of sum 1.
+    t : ndarray of shape (n,)
+        Their targets: the weighted mean of z/(2θ - 1) over the answers z = ±1 of their pairs.
+    offset : ndarray of shape (n,)
+        Added to the scores: g = Fw + offset.
+    """
+
+    F: Array
+    c: Array
+    t: Array
+    offset: Array
+
+    @classmethod
+    def from_pairs(
+        cls, Phi: Array, pairs: Indices, z: Array, theta: float, offset: Array | float = 0.0
+    ) -> Self:
+        """Merge the pairs' places by bag. Φ is not copied if every bag is in a pair."""
+        c, t = bag_weights(pairs, z, theta, len(Phi))
+        used = c > 0
+        if not used.all():
+            require_memory(Phi.nbytes * used.mean(), "A copy of the paired rows of Phi", _REMEDY)
+        F = Phi.view() if used.all() else Phi[used]
+        return cls(*map(read_only, (F, c[used], t[used], np.broadcast_to(offset, len(Phi))[used])))
+
+    def scores(self, w: Array) -> Array:
+        """g = Fw + offset."""
+        return self.F @ w + self.offset
+
+    def pull(self, slope: Array) -> Array:
+        """Fᵀ(c∘(t/2 - slope)): minus the risk's gradient, and λw at the optimum."""
+        return self.F.T @ (self.c * (self.t / 2 - slope))
+
+    def pull_terms(self, slope: Array) -> Array:
+        """A bound on the sum of the sizes of the terms in each entry of `pull`."""
+        return np.asarray(
+            np.sqrt(self.c @ (np.abs(self.t) / 2 + np.abs(slope)) ** 2) * self.column_norms
+        )
+
+    def nearest_pull(self, target: Array, slope: Array, pull: Array | None = None) -> Array:
+        """Of the vectors that rounding could have turned into `pull`, the nearest to `target`."""
+        pull = self.pull(slope) if pull is None else pull
+        error = (len(target) + 16) * EPS * self.pull_terms(slope)
+        return np.minimum(np.maximum(target, pull - error), pull + error)
+
+    @cached_property
+    def gram(self) -> Array:
+        """FᵀCF, where C = diag(c)."""
+        require_memory(8 * 4 * self.F.shape[1] ** 2, "The Newton system", _REMEDY)
+        return weighted_gram(self.F, self.c)
+
+    @cached_property
+    def column_norms(self) -> Array:
+        """The root mean square of each feature."""
+        n, r = self.F.shape
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = np.diag(self.gram) if r <= n else self.c @ self.F**2
+        if not squares.max() < 1e200:
+            raise ValueError("Phi's entries are so large that their products overflow: scale them.")
+        return np.asarray(np.sqrt(squares))
+
+    @cached_property
+    def directions(self) -> Array | None:
+        """Orthonormal V such that FV has F's range and independent columns; None if F has them.
+
+        Nothing is lost by putting w = Va. The rank is judged with the columns at unit length, so
+        that a small feature is not mistaken for a large one's rounding error.
+        """
+        n, r = self.F.shape
+        norms = np.where(self.column_norms > 0, self.column_norms, 1.0)
+        if r <= n and well_conditioned(self.gram):
+            return None
+        require_memory(8 * (n + 16 * r) * min(n, r), "Reducing Phi to its range", _REMEDY)
+        root = np.sqrt(self.c)[:, None]
+        R = triangular_factor(root[block] * self.F[block] for block in row_blocks(n, r))
+        sigma, V = singular_directions(R / norms)
+        if len(sigma) == 0:  # F = 0
+            return np.eye(r, 1)
+        # Stewart's QLP decomposition stands in for a second SVD, and keeps graded columns apart.
+        T, order = la.qr(sigma[:, None] * V.T * norms, mode="r", pivoting=True)
+        return np.asarray(la.qr(T.T, mode="economic")[0][np.argsort(order)])
+
+    @cached_property
+    def reduced(self) -> "BagRows":
+        """The same rows in the coordinates of `directions`."""
+        assert self.directions is not None
+        return replace(self, F=self.F @ self.directions)
+
+
+def weighted_gram(F: Array, weights: Array, rows: Indices | None = None) -> Array:
+    """Σ weights_i·F_iᵀF_i over all rows, or over `rows`, with one weight for each of those."""
+    root = np.sqrt(weights)[:, None]
+    G = np.zeros((F.shape[1],) * 2)
+    for block in row_blocks(len(weights), F.shape[1]):
+        scaled = root[block] * (F[block] if rows is None else F[rows[block]])
+        G += scaled.T @ scaled
+    return G
+
+
+def ridge_solver(H: Array, lam: float) -> Solver:
+    """The map b ↦ (H + λI)⁻¹b, for H positive semidefinite up to rounding.
+
+    Where rounding defeats Cholesky's method, the diagonal is raised a little. The result is then
+    an inexact Newton step, which the next step corrects.
+    """
+    diagonal = H.diagonal() + lam
+    for lift in _LIFTS:
+        A = H.copy()
+        A.flat[:: len(H) + 1] = diagonal * (1 + lift)
+        factor, failed = lapack.dpotrf(A.T, lower=True, overwrite_a=True, clean=False)
+        if not failed:
+            break
+        diagonal[diagonal == 0] = 1
+    return _substitution(factor)
+
+
+def reweighted_solver(F: Array, lam: float) -> Callable[[Array], Solver]:
+    """The map from weights to the `ridge_solver` of their `weighted_gram`.
+
+    Each call reuses the memory of the one before, and so ends the use of that one's solver. At a
+    few hundred features, fresh pages would cost as much as the arithmetic.
+    """
+    blocks, r = list(row_blocks(*F.shape)), F.shape[1]
+    space, H = np.empty(F[blocks[0]].shape), np.zeros((r, r), order="F")
+    diagonal = np.einsum("ii->i", H)
+
+    def solver(weights: Array) -> Solver:
+        root = np.sqrt(weights)[:, None]
+        for k, block in enumerate(blocks):
+            scaled = np.multiply(root[block], F[block], out=space[: len(root[block])])
+            blas.dsyrk(1.0, scaled.T, beta=min(k, 1), c=H, lower=True, overwrite_c=True)
+        diagonal[:] += lam
+        _, failed = lapack.dpotrf(H, lower=True, overwrite_a=True, clean=False)
+        return ridge_solver(weighted_gram(F, weights), lam) if failed else _substitution(H)
+
+    return solver
+
+
+def _substitution(L: Array) -> Solver:
+    """The map b ↦ (LLᵀ)⁻¹b; for one vector, twice as fast as LAPACK's `potrs`."""
+    return lambda b: blas.dtrsv(L, blas.dtrsv(L, b, lower=True), lower=True, trans=1)

@@ -1,0 +1,97 @@
+"""`LMISolver`: the interior-point engine as a solver that CVXPY can call."""
+
+from typing import Any
+
+import cvxpy as cp
+from cvxpy.constraints import SOC, NonNeg, SvecPSD, Zero
+
+from sdopt._base.memory import TooLargeError, require_memory
+from sdopt._base.threads import blas_threads
+from sdopt.solving.backend import checked_settings
+from sdopt.solving.conic.cvxpy_internals import PROGRAM, Outcome, StandardForm
+from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.lmi.form import Posed
+from sdopt.solving.lmi.search import search
+from sdopt.algorithms.budget import Budget
+
+_OPTIONS = ("tol", "max_iter", "time_limit")
+_POSED = "posed"
+
+
+class LMISolver(StandardForm):
+    """A CVXPY solver for models with large matrix inequalities and few variables.
+
+    It takes linear, second-order and semidefinite constraints with a linear or quadratic objective.
+    It finds the LMIs' sparse and low-rank coefficients itself, so that a step on GMMC or kernel
+    learning with added terms costs O(n³). A model in one large semidefinite variable with few
+    constraints, such as `gmmc_primal`, is solved through its dual.
+
+    `sdopt.solve` knows it as ``"LMI"``, and chooses it by itself where it is the cheapest. In
+    ``problem.solve(solver=LMISolver(), ...)`` it takes the options `tol` (10⁻⁶), `max_iter` and
+    `time_limit`. It says "optimal" only when the residuals and the gap, recomputed from the data,
+    are within `tol`; they are in ``problem.solver_stats.extra_stats`` as `primal`, `dual` and
+    `gap`. It says "infeasible" or "unbounded" only with a certificate that it has checked.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = cp.Variable(2)
+    >>> problem = cp.Problem(cp.Minimize(cp.sum(x)), [cp.diag(x) >> 1 - np.eye(2)])
+    >>> round(float(problem.solve(solver=LMISolver())), 5)
+    2.0
+    >>> problem.solver_stats.extra_stats.gap < 1e-6
+    True
+    """
+
+    SUPPORTED_CONSTRAINTS = (Zero, NonNeg, SOC, SvecPSD)
+
+    def name(self) -> str:
+        return "LMI"
+
+    def supports_quad_obj(self) -> bool:
+        return True
+
+    def solve_via_data(
+        self,
+        data: dict[str, Any],
+        warm_start: bool,
+        verbose: bool,
+        solver_opts: dict[str, Any],
+        solver_cache: Any = None,
+    ) -> Outcome:
+        budget = _budget(solver_opts, verbose)
+        try:
+            posed = posed_from(data)
+            what = f"LMISolver on {len(posed.program.c):,} variables"
+            require_memory(posed.bytes, what, "It suits models with few variables: use SCS.")
+        except TooLargeError as error:
+            raise SolverUnavailable(str(error)) from None
+        with blas_threads(max([len(posed.program.c), *posed.program.cones.psd]) ** 3):
+            outcome = search(posed, budget)
+        outcome.attributes[cp.settings.SOLVE_TIME] = budget.elapsed
+        outcome.attributes[cp.settings.NUM_ITERS] = budget.iterations
+        return outcome
+
+    # CVXPY keeps a compiled problem for as long as it is asked for an equal solver.
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self)
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def posed_from(data: dict[str, Any]) -> Posed:
+    """The analysis of a compiled problem, made once for the estimate of cost and the solve."""
+    if _POSED not in data:
+        data[_POSED] = Posed.of(data[PROGRAM])
+    posed: Posed = data[_POSED]
+    return posed
+
+
+def _budget(options: dict[str, Any], verbose: bool) -> Budget:
+    if unknown := set(options) - {*_OPTIONS, "use_quad_obj"}:
+        raise TypeError(
+            f"LMISolver has no option {', '.join(sorted(unknown))}. Use {', '.join(_OPTIONS)}."
+        )
+    limits = checked_settings(**{name: options[name] for name in _OPTIONS if name in options})
+    return Budget(limits.tol, limits.time_limit, limits.max_iter, verbose)

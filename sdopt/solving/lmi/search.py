@@ -1,0 +1,139 @@
+"""Follows the engine's path to an optimum, or else to a certificate that there is none."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array
+from sdopt.solving.verification import rays
+from sdopt.solving.conic.cones import svec
+from sdopt.solving.conic.cvxpy_internals import ConicProgram, Outcome
+from sdopt.solving.conic.dualising import matrix_variables
+from sdopt.solving.lmi.form import Posed
+from sdopt.solving.conic.residuals import Residuals, measure, objective_unit
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.interior_point.path import Iterate
+
+_METHOD = "interior point"
+_RESTARTS = (1e4, 1e8, 1e12, 1e16)
+_PATIENCE = 10
+_RAY_ACCURACY = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    x: Array
+    z: Array
+    residuals: Residuals
+
+
+def search(posed: Posed, budget: Budget) -> Outcome:
+    """Solve to `budget.tol`. A path that stalls far from optimal is diagnosed, then restarted.
+
+    The usual cause of a stall is an optimum far larger than the start, so each restart is bolder.
+    """
+    program, tol = posed.original, budget.tol
+    best = _follow(posed, budget, tol, 1.0)
+    if best.residuals.worst > math.sqrt(tol) and not budget.spent:
+        oracle = engine_oracle(budget)
+        if (proof := rays.find_proof(program, tol, oracle, hints=(best.x, best.z))) is not None:
+            status = cp.INFEASIBLE if proof.status == "infeasible" else cp.UNBOUNDED
+            return Outcome(status, None, proof.z, {rays.DESCENT: proof.descent})
+    latest = best
+    for boldness in _RESTARTS:
+        if _error(best) <= 10 * tol or budget.spent:
+            break
+        earlier, latest = latest, _follow(posed, budget, tol, boldness)
+        best = min(latest, best, key=_error)
+        if latest.residuals.scale < 2 * earlier.residuals.scale:  # the start was not the trouble
+            break
+
+    status = cp.USER_LIMIT if budget.spent else cp.OPTIMAL_INACCURATE
+    attributes = {cp.settings.EXTRA_STATS: best.residuals}
+    return Outcome(cp.OPTIMAL if _error(best) <= tol else status, best.x, best.z, attributes)
+
+
+def engine_oracle(budget: Budget) -> rays.Oracle:
+    """The oracle for linear, second-order and semidefinite cones."""
+
+    def feasibility(program: ConicProgram) -> tuple[Array, Array]:
+        found = _follow(Posed.of(_elastic(program)), budget, _RAY_ACCURACY, 1.0)
+        return found.x[:-1], np.delete(found.z, program.cones.linear)
+
+    return feasibility
+
+
+def _elastic(program: ConicProgram) -> ConicProgram:
+    """Minimise t ≥ 0, the amount by which the constraints must give way. This has an optimum."""
+    cones, b = program.cones, program.b
+    widths = np.sqrt(program.A.multiply(program.A).sum(axis=1))
+    give = np.where(widths > 0, widths, 1.0)
+    give[: cones.zero] = -b[: cones.zero] / (np.abs(b / give)[: cones.zero].max(initial=0.0) or 1.0)
+    start = cones.linear
+    for size in cones.soc:
+        rows = slice(start, start := start + size)
+        give[rows] = (np.arange(size) == 0) * (widths[rows].max() or 1.0)
+    for side, rows in cones.blocks():
+        give[rows] = svec(np.eye(side)) * (widths[rows].max() or 1.0)
+    give[matrix_variables(program)] = 0.0  # they never conflict, and so can still be dualised
+
+    m = len(program.c)
+    A = sp.hstack([program.A, sp.csr_array(-give[:, None])], format="csr")
+    c = np.append(np.zeros(m), 1.0)
+    A = sp.vstack([A[: cones.linear], sp.csr_array([-c]), A[cones.linear :]], format="csr")
+    b, cones = np.insert(b, cones.linear, 0.0), replace(cones, nonneg=cones.nonneg + 1)
+    return ConicProgram(sp.csr_array((m + 1, m + 1)), c, 0.0, A, b, cones)
+
+
+def _follow(posed: Posed, budget: Budget, tol: float, boldness: float) -> _Candidate:
+    """The best point of one path. Residuals are recomputed only where they may pass."""
+    program, offset = posed.original, posed.program.offset
+    unit, sign = objective_unit(program), 1 if posed.dual is None else -1
+
+    def candidate(iterate: Iterate) -> _Candidate:
+        x, z = posed.point(iterate)
+        return _Candidate(x, z, measure(program, x, z, tol))
+
+    best = None
+    path = budget.paced(_while_progressing(posed.path(boldness)), posed.flops)
+    for steps, iterate in enumerate(path):
+        size = max(abs(iterate.value + offset), unit)
+        if steps:
+            value, gap = sign * (iterate.value + offset), iterate.complementarity / size
+            budget.step(_METHOD, objective=value, gap=gap)
+        if iterate.complementarity <= max(tol, 1e-7) * size:
+            found = candidate(iterate)
+            best = found if best is None else min(best, found, key=_error)
+            if _error(best) <= tol or iterate.complementarity <= 1e-10 * tol * size:
+                return best
+        if budget.spent:
+            break
+    last = candidate(iterate)
+    return best if best is not None and _error(best) < min(_error(last), 1e-3) else last
+
+
+def _while_progressing(path: Iterator[Iterate]) -> Iterator[Iterate]:
+    """The path, until the worst of its three errors has stopped falling or its point explodes."""
+    history: list[float] = []
+    for iterate in path:
+        infeasibility = np.abs(iterate.linear.residual).max()
+        errors = np.array(
+            [iterate.complementarity, infeasibility, np.abs(iterate.stationarity).max()]
+        )
+        if not history:
+            first = np.where(errors > 1e-9 * errors[0] / iterate.linear.s.max(), errors, np.inf)
+            first[:2] = errors[:2]
+        history.append((errors / first).max())
+        if not history[-1] < 1e30:
+            return
+        yield iterate
+        if len(history) > _PATIENCE and history[-1] > 0.5 * max(history[-1 - _PATIENCE : -1]):
+            return
+
+
+def _error(candidate: _Candidate) -> float:
+    return candidate.residuals.worst

@@ -1,0 +1,148 @@
+"""`Result`: what a solve found, frozen at the moment it ended."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import cvxpy as cp
+import numpy as np
+
+from sdopt._base.arrays import Array
+from sdopt._base.memory import require_memory
+from sdopt.kernels.factors import clipped_factor
+
+Status: TypeAlias = Literal["optimal", "inaccurate", "limit", "infeasible", "unbounded"]
+
+
+@dataclass(frozen=True, eq=False)
+class Gram:
+    """The matrix VVᵀ, kept as its factor V."""
+
+    factor: Array
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        n = len(self.factor)
+        require_memory(8 * n**2, f"A dense {n} × {n} matrix", "Use result.factor(...) instead.")
+        return np.asarray(self.factor @ self.factor.T, dtype=dtype)
+
+
+def factor_of(matrix: Array | Gram) -> Array:
+    """V such that VVᵀ is the nearest positive semidefinite matrix to `matrix`."""
+    return matrix.factor if isinstance(matrix, Gram) else clipped_factor(np.asarray(matrix))
+
+
+def _given_name(part: Any) -> str:
+    """The name that the caller gave. CVXPY's own are made of ids, which restart in each process."""
+    name = part.label if isinstance(part, cp.Constraint) else part.name()
+    if name in (None, f"var{part.id}", f"param{part.id}"):
+        raise KeyError(
+            "A pickled result keeps only names, and this part was given none. Before solving, "
+            "use cp.Variable(..., name='x') or constraint.set_label('x')."
+        )
+    return str(name)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The outcome of `solve` or `certify`.
+
+    ``result[x]`` is the value of a variable or expression, or the dual of a constraint, as it was
+    when the solve ended; ``result["w"]`` finds a part by name. Only names survive pickling.
+
+    Attributes
+    ----------
+    status : {"optimal", "inaccurate", "limit", "infeasible", "unbounded"}
+        ``"optimal"`` means that `gap`, which sdopt computes itself, is within the tolerance.
+    value : float
+        The objective at the returned point.
+    lower, upper : float
+        Bounds on the optimum when `certified`; otherwise the primal and dual objectives.
+    gap : float
+        (upper - lower)/max(|upper|, |lower|, floor).
+    certified : bool
+        Whether the bounds are proved by feasible points. False for a composed model, and where
+        a bound rests on an iterative test of definiteness.
+    violation : float
+        The returned point's relative constraint violation. It is 0 for a formulation, whose
+        point is made feasible before it is returned.
+    solver, method : str
+        The back end, and the algorithm within it.
+    iterations : int or None
+        The back end's own count, if it gives one.
+    compile_time, solve_time : float
+        Seconds spent in CVXPY's compiler, and in the back end with its certificate.
+    """
+
+    status: Status
+    value: float
+    lower: float
+    upper: float
+    gap: float
+    certified: bool
+    violation: float
+    solver: str
+    method: str
+    iterations: int | None
+    compile_time: float
+    solve_time: float
+    _by_name: Mapping[str, Any] = field(default_factory=dict)
+    _by_id: Mapping[int, Any] | None = None
+
+    def __getitem__(self, key: str | cp.Expression | cp.Constraint) -> Any:
+        value = self._find(key)
+        if isinstance(value, list):  # a cone constraint has one dual for each argument
+            return [np.array(piece) for piece in value]
+        return np.array(value, dtype=float if isinstance(value, Gram) else None)[()]
+
+    def factor(self, key: str | cp.Expression | cp.Constraint) -> Array:
+        """V with VVᵀ = ``result[key]``, for a semidefinite part. A large one is never expanded."""
+        return factor_of(self._find(key)).copy()
+
+    def _find(self, key: object) -> Any:
+        if isinstance(key, str):
+            if key in self._by_name:
+                return self._by_name[key]
+        elif not isinstance(key, cp.Expression | cp.Constraint):
+            raise TypeError(f"A result is indexed by a name or a CVXPY object, not by {key!r}.")
+        elif not isinstance(key, cp.Variable | cp.Parameter | cp.Constraint):
+            leaves = [*key.variables(), *key.parameters()]
+            return key.tree_copy({id(leaf): cp.Constant(self[leaf]) for leaf in leaves}).value
+        elif self._by_id is None:
+            return self._find(_given_name(key))
+        elif key.id in self._by_id:
+            return self._by_id[key.id]
+        if self.status in ("infeasible", "unbounded"):
+            raise KeyError(f"The model is {self.status}, so the result holds no point.")
+        if not isinstance(key, str):
+            raise KeyError(
+                "The result has no value for this variable or constraint. Either it is no part of "
+                "the model that was solved (each call of a factory makes new parts), or the "
+                "solver gave none, as for the duals of constraints that make M singular."
+            )
+        raise KeyError(
+            f"The solved model has no value for {key!r}, or several parts of that name. Index by "
+            f"the CVXPY object itself, or by one of: {', '.join(self._by_name)}."
+        )
+
+    __iter__ = None  # or Python would try result[0], result[1], ...
+
+    def __copy__(self) -> "Result":
+        return self  # it is frozen, and a copy by way of `__getstate__` would keep only names
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Result":
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # CVXPY's ids restart in each process, so they would match strangers' variables.
+        return vars(self) | {"_by_id": None}
+
+    def __repr__(self) -> str:
+        evidence = "certified" if self.certified else "not certified"
+        steps = "" if self.iterations is None else f", {self.iterations} iterations"
+        return (
+            f"Result: {self.status}\n"
+            f"  value   {self.value:.9g}\n"
+            f"  bounds  [{self.lower:.9g}, {self.upper:.9g}], gap {self.gap:.1e}, {evidence}\n"
+            f"  solver  {self.solver} ({self.method}){steps}\n"
+            f"  time    {self.compile_time:.3g} s to compile, {self.solve_time:.3g} s to solve"
+        )

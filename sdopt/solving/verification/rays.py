@@ -1,0 +1,153 @@
+"""Certificates that a programme has no optimum: how to check one, and how to look for one.
+
+A certificate is accepted if it is exact for coefficients that each differ from the model's by a
+share `tol` of themselves. So a penalty that is merely small never passes for an absent one.
+Its error must also be far too small to explain its effect: a model with no interior, as with
+M ⪰ 0 and Me = 0, is that close to an infeasible one and still has an optimum.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
+
+from sdopt._base.arrays import EPS, Array, Matrix
+from sdopt.solving.result import Status
+from sdopt.solving.conic.cvxpy_internals import ConicProgram
+from sdopt.solving.conic.residuals import violation
+
+Oracle: TypeAlias = Callable[[ConicProgram], tuple[Array, Array]]
+"""Given a programme, a point that may be feasible and multipliers that may show that none is."""
+
+DESCENT = "descent"
+"""Where in a `Solution`'s attributes a solver may leave a feasible point and a ray from it."""
+
+_LEAST_TOLERANCE = 1e-7
+_EXPLAINED = 1e-2
+_NOISE_LEVELS = (0.0, 1e-12, 1e-9, 1e-7, 1e-5, 1e-3)
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """Multipliers that rule out every point, or a feasible point and a descent ray from it."""
+
+    z: Array | None = None
+    descent: tuple[Array, Array] | None = None
+
+    @property
+    def status(self) -> Status:
+        return "infeasible" if self.descent is None else "unbounded"
+
+    def holds(self, program: ConicProgram, tol: float) -> bool:
+        tol = max(tol, _LEAST_TOLERANCE)
+        if self.descent is None:
+            return self.z is not None and _proves_infeasible(program, self.z, tol)
+        point, ray = self.descent
+        return _is_descent_ray(program, ray, tol) and violation(program, point) <= tol
+
+
+def find_proof(
+    program: ConicProgram, tol: float, oracle: Oracle, hints: tuple[Array, Array] | None = None
+) -> Proof | None:
+    """A proof that holds, from the x and z at which a solver gave up or else from the oracle."""
+
+    def candidates() -> Iterator[Proof]:
+        if hints is not None:
+            yield Proof(hints[1])
+        point, z = oracle(program)
+        yield Proof(z)
+        if hints is not None:
+            yield Proof(descent=(point, hints[0]))
+        if program.c.any():
+            yield Proof(descent=(point, oracle(_recession(program))[0]))
+
+    return next((proof for proof in candidates() if proof.holds(program, tol)), None)
+
+
+def clarabel_oracle(time_limit: float | None) -> Oracle:
+    """The oracle for any cones."""
+    options = {"tol_feas": 1e-11, "tol_infeas_rel": 1e-11, "time_limit": time_limit or np.inf}
+
+    def feasibility(program: ConicProgram) -> tuple[Array, Array]:
+        if not len(program.b):
+            return np.zeros_like(program.c), program.b
+        data = {"A": program.A.tocsc(), "b": program.b, "c": 0 * program.c, "dims": program.cones}
+        found = CLARABEL().solve_via_data(data, False, False, options)
+        return np.nan_to_num(found.x), np.nan_to_num(found.z)
+
+    return feasibility
+
+
+def _proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
+    """Whether z ∈ K* has Aᵀz = 0 and bᵀz < 0, once its noise is removed."""
+    for candidate in _without_noise(z):
+        ray = program.cones.admit(candidate, dual=True)
+        ray[(candidate == 0) & (np.abs(ray) <= 100 * EPS * np.abs(ray).max())] = 0.0
+        terms, error = program.absolute.T @ np.abs(ray), np.abs(program.A.T @ ray)
+        share = np.max(error / np.where(terms > 0, terms, 1.0))
+        # bᵀz cancels heavily on an ill-conditioned LMI, so a more exact z may show less of it.
+        if (
+            share <= tol
+            and _is_negative(program.b, ray, float(np.clip(1e3 * share, 1e-3 * tol, tol)))
+            and _outweighs(program.b, ray, program.absolute, error + EPS * terms)
+        ):
+            return True
+    return False
+
+
+def _is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
+    """Whether x has -Ax ∈ K, Px = 0 and cᵀx < 0, once its noise is removed."""
+    for ray in _without_noise(x):
+        flat = (np.abs(program.P @ ray) <= 1e-3 * tol * (abs(program.P) @ np.abs(ray))).all()
+        if flat and _is_negative(program.c, ray, tol):
+            slack, terms = -(program.A @ ray), program.cones.shared(program.absolute @ np.abs(ray))
+            shortfall = np.abs(program.cones.admit(slack) - slack)
+            rounding = EPS * _block_terms(program, terms)
+            if (shortfall <= tol * terms + 100 * rounding).all() and _outweighs(
+                program.c, ray, program.absolute.T, shortfall + rounding
+            ):
+                return True
+    return False
+
+
+def _recession(program: ConicProgram) -> ConicProgram:
+    """The constraints on a descent ray: cᵀx = -1, Px = 0 and -Ax ∈ K, with c and P normalised."""
+    curved = program.P.diagonal() > 0
+    flat = sp.diags_array(1 / program.P.diagonal()[curved]) @ program.P[curved]
+    slope = sp.csr_array([program.c / np.abs(program.c).max()])
+    A = sp.vstack([slope, flat, program.A], format="csr")
+    cones = replace(program.cones, zero=program.cones.zero + 1 + flat.shape[0])
+    b = np.append(-1.0, np.zeros(A.shape[0] - 1))
+    return replace(program.without_objective(), A=A, b=b, cones=cones)
+
+
+def _without_noise(vector: Array) -> Iterator[Array]:
+    """The vector at unit size, with more and more of its small entries set to zero."""
+    largest, kept = np.abs(vector).max(initial=0.0), -1
+    for level in _NOISE_LEVELS if 0 < largest < np.inf else ():
+        keep = np.abs(vector) > level * largest
+        if kept != (kept := keep.sum()):
+            yield np.where(keep, vector / largest, 0.0)
+
+
+def _is_negative(coefficients: Array, ray: Array, tol: float) -> bool:
+    return bool(coefficients @ ray < -tol * (np.abs(coefficients) @ np.abs(ray)))
+
+
+def _outweighs(gains: Array, ray: Array, absolute: Matrix, error: Array) -> bool:
+    """Whether gainsᵀray dwarfs the error's effect, at a point of the size that `gains` suggests."""
+    weights = np.abs(ray) * (gains != 0)
+    widths = absolute @ np.ones(absolute.shape[1])
+    size = np.abs(gains) @ weights / (widths @ weights or np.inf)
+    return bool(size * error.sum() <= _EXPLAINED * abs(gains @ ray))
+
+
+def _block_terms(program: ConicProgram, terms: Array) -> Array:
+    """The largest term of each semidefinite block, whose rounding reaches all of its entries."""
+    largest = np.zeros_like(terms)
+    for _, rows in program.cones.blocks():
+        largest[rows] = terms[rows].max()
+    return largest

@@ -1,1 +1,0 @@
-"""Structure records, their certificates and the fast algorithms. NumPy and SciPy only."""

@@ -1,0 +1,187 @@
+"""The low-rank, sparse and component methods against the interior-point one, and certificates."""
+
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.linalg as la
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import load_digits
+
+import sdopt
+from sdopt import gmmc, kernel_learning, mmc
+from sdopt.kernels import neighbor_graph
+from sdopt.algorithms.low_rank import search
+from sdopt.algorithms.low_rank import sparse_pencil
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.interior_point.certifying import gmmc_interior, mmc_interior
+from sdopt.algorithms.low_rank.lbfgs import Memory
+from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
+from tests.digits import digit_kernel
+from tests.strategies import arrays, subsets
+
+PAIRS = {"pairs": [[0, 1], [2, 5], [3, 9]], "similar": [1, 0, 1]}
+DENSE = {
+    "inverse": lambda: gmmc(digit_kernel(150), **PAIRS),
+    "soft margin": lambda: gmmc(digit_kernel(150), operator="normalized", C_delta=0.62),
+    "mmc": lambda: mmc(digit_kernel(150, 1.0), C=0.5),
+    "learning": lambda: kernel_learning([digit_kernel(150, w) for w in (0.2, 0.4)], **PAIRS),
+}
+
+
+def interior(f):
+    return (mmc_interior if f.name == "mmc" else gmmc_interior)(f.structure, Budget(1e-8))
+
+
+def assert_brackets(result, reference):
+    assert result.lower <= reference.upper * (1 + 1e-10)
+    assert result.upper >= reference.lower * (1 - 1e-10)
+
+
+def blobs(n, dimensions):
+    X = np.random.default_rng(0).standard_normal((n, dimensions))
+    X[: n // 2, 0] += 4
+    return X
+
+
+@pytest.mark.parametrize("name", DENSE)
+def test_low_rank_agrees_with_interior_point(name):
+    f = DENSE[name]()
+    result = sdopt.solve(f)
+    assert (result.status, result.method) == ("optimal", "low rank")
+    assert_brackets(result, interior(f).certificate)
+
+
+def test_the_rank_grows_until_the_certificate_holds(monkeypatch):
+    monkeypatch.setattr(search, "_DENSE_COLUMNS", 2)
+    f = gmmc(digit_kernel(150, 1.0))
+    result = sdopt.solve(f)
+    assert (result.status, result.method) == ("optimal", "low rank")
+    assert result.factor(f.lmi).shape[1] > 2
+
+
+def stalled(method, budget):
+    method.steps += 20
+    return method.progress()
+
+
+def diverging(method, budget, sound_round=AugmentedLagrangian.round):
+    return replace(sound_round(method, budget), gap=10.0**method.steps)
+
+
+def overflowing(method, budget):
+    return np.float64(1e300) ** 2
+
+
+@pytest.mark.parametrize("fault", [stalled, diverging, overflowing])
+def test_a_failing_run_hands_over_to_the_interior_point_method(monkeypatch, fault):
+    monkeypatch.setattr(AugmentedLagrangian, "round", fault)
+    result = sdopt.solve(DENSE["inverse"]())
+    assert (result.status, result.method) == ("optimal", "interior point")
+
+
+@pytest.mark.parametrize("factorise", [True, False])
+@pytest.mark.parametrize("ks", [(10,), (5, 20)])
+def test_sparse_answers_hold_up_in_dense_arithmetic(monkeypatch, factorise, ks):
+    monkeypatch.setattr(sparse_pencil, "fits", lambda _: factorise)
+    graphs = [neighbor_graph(blobs(600, 4), k) for k in ks]
+    f = kernel_learning(graphs, scale="none", C_e=0.1, **PAIRS, pair_weight=2.0)
+    result = sdopt.solve(f)
+    assert (result.status, result.method, result.certified) == ("optimal", "low rank", factorise)
+    assert la.eigvalsh(f.lmi.expr.value)[0] > 0
+
+    f.gamma.value, energies = np.zeros(600), []
+    for f.beta.value in np.eye(len(ks)):
+        energies.append(np.sum(f.lmi.expr.value * result[f.lmi]))
+    assert result[f.lmi].diagonal().min() >= 1 - 1e-12
+    assert max(energies) == pytest.approx(result.upper, rel=1e-10)
+
+
+@pytest.mark.parametrize("factorise", [True, False])
+@pytest.mark.parametrize("dimensions", [2, 20])
+def test_a_gamma_that_is_just_too_large_is_rejected(monkeypatch, factorise, dimensions):
+    monkeypatch.setattr(sparse_pencil, "fits", lambda _: factorise)
+    record = gmmc(neighbor_graph(blobs(600, dimensions)), operator="laplacian").structure
+    gamma = np.random.default_rng(0).random(600)
+    gamma /= la.eigh(np.diag(gamma), record.matrix(record.uniform, record.C_e))[0][-1]
+    admits = [record.pencil().admits(s * gamma, record.uniform) for s in (1 - 1e-6, 1 + 1e-6, 9)]
+    assert admits == [True, False, False]
+
+
+@pytest.mark.parametrize("dimensions", [2, 20])
+def test_nothing_of_size_n_by_n_is_formed(dimensions):
+    n = 8000
+    graph = neighbor_graph(blobs(n, dimensions))
+    tracemalloc.start()
+    f = gmmc(graph, operator="laplacian")
+    result = sdopt.solve(f, tol=1e-3)
+    labels = f.labels(result)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < n * n  # a byte an entry
+    assert (result.status, result.certified) == ("optimal", dimensions == 2)
+    assert f.lmi.dual_value is None
+    assert abs(labels[: n // 2].sum() - labels[n // 2 :].sum()) > 0.9 * n
+
+
+@pytest.mark.parametrize("operator", ["laplacian", "normalized"])
+def test_free_components_leave_the_rest_without_a_balance(operator):
+    K = digit_kernel(12)
+    known = {"pairs": [[0, 1], [12, 17]], "similar": [0, 0], "pair_weight": 1.0}
+    graph = sp.block_diag([K, K[:5, :5], K[:3, :3], K[:4, :4], K[:2, :2]])
+    f = gmmc(graph, operator=operator, C_e=5, **known)
+    result = sdopt.solve(f)
+    assert result.status == "optimal"
+    assert result.value == pytest.approx(f.copy().solve("CLARABEL"), rel=1e-5)
+
+
+SMALL = [
+    mmc(digit_kernel(8), C=0.7),
+    mmc(digit_kernel(8), C=2, balance=1, center=False),
+    gmmc(digit_kernel(8), C_delta=0.9, form="literal"),
+    sdopt.gmmc_primal(digit_kernel(8), operator="laplacian"),
+    kernel_learning([digit_kernel(8, 0.3), digit_kernel(8, 1.0)]),
+]
+OPTIMA = [interior(f).certificate for f in SMALL]
+
+
+@given(size=st.sampled_from([1.0, 0.0, 1e-6, 1e6]), data=st.data())
+@pytest.mark.parametrize("which", range(len(SMALL)))
+def test_any_point_gives_true_bounds(which, size, data):
+    f = SMALL[which]
+    names = data.draw(subsets(f.parts), label="parts")
+    values = {name: size * data.draw(arrays(*f.parts[name].shape), label=name) for name in names}
+    assert_brackets(sdopt.certify(f, values), OPTIMA[which])
+
+
+@pytest.mark.parametrize("name", ["gamma", "lmi"])
+def test_either_half_of_a_gmmc_solution_certifies_nearly_alone(name):
+    f = gmmc(digit_kernel(30))
+    assert sdopt.certify(f, {name: sdopt.solve(f, tol=1e-10)[name]}).gap < 1e-4
+
+
+def test_lbfgs_matches_the_explicit_update():
+    random = np.random.default_rng(0)
+    hessian, scaling = np.cov(random.standard_normal((6, 20))), random.random(6)
+    memory, steps = Memory(3), random.standard_normal((5, 6))
+    for step in steps:
+        memory.remember(step[None], hessian @ step)
+    H = np.diag(scaling)
+    for s in steps[-3:]:
+        y = hessian @ s
+        projection = np.eye(6) - np.outer(s, y) / (s @ y)
+        H = projection @ H @ projection.T + np.outer(s, s) / (s @ y)
+    gradient = random.standard_normal(6)
+    direction = memory.direction(gradient, lambda g: (scaling * g)[None])
+    np.testing.assert_allclose(direction[0], -H @ gradient)
+
+
+@pytest.mark.parametrize("classes", [(1, 3, 5, 7, 8, 9), (1, 2, 4, 7, 8)])
+def test_a_mixture_with_disconnected_graphs_converges(classes):
+    X, digits = load_digits(return_X_y=True)
+    graphs = [neighbor_graph(X[np.isin(digits, classes)], k) for k in (5, 10, 20, 40)]
+    result = sdopt.solve(kernel_learning(graphs), max_iter=200)
+    assert (result.status, result.method, result.certified) == ("optimal", "low rank", True)
