@@ -86,7 +86,7 @@ def measure(case, n_pairs, clock):
         return clock() - started, outcome
 
     def features():
-        return basis._fit_statistics(S, pairs)._transform_statistics(S)
+        return basis.fit_statistics(S, pairs).transform_statistics(S)
 
     if case.lam is None:
         training = Training(BagTable(S[:, None], S, None), pairs, z, None)

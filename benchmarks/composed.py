@@ -17,7 +17,7 @@ from sklearn.datasets import load_digits
 
 import sdopt
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.interior_point.certifying import gmmc_interior
+from sdopt.formulations.gmmc.solver import gmmc_interior
 
 
 def kernel(n, share):

@@ -16,9 +16,7 @@ from PIL import Image
 from sklearn.datasets import make_blobs, make_circles, make_moons
 
 import sdopt
-from sdopt.bags import LOSSES
-from sdopt.bags import minimax
-from sdopt.bags import sample_pairs
+from sdopt.bags import LOSSES, minimax, sample_pairs
 from sdopt.checks import simulate_bound
 
 Array = NDArray[np.float64]

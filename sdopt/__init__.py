@@ -7,5 +7,9 @@ both steps for those who just have data.
 
 import lazy_loader as _lazy_loader
 
+from sdopt import _moved
+
+_moved.forward_old_names()
+
 # The public names are listed once, in __init__.pyi, and each is imported on first use.
 __getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -12,6 +12,7 @@ import sdopt
 from sdopt.bags import estimate_prior
 from sdopt.estimators.bags.instance_baseline import WEIGHT_DECAYS
 from sdopt.estimators.bags.instance_risk import bag_scores, risk_weights, train
+from sdopt.formulations.sd.programmes import PROGRAMMES
 from sdopt.formulations.sd.solvers.path import weight_path
 
 LAMS = 10.0 ** np.arange(-5, 6)
@@ -37,7 +38,9 @@ def convex(trial):
     Phi = basis.fit_transform(trial.bags, pairs=trial.pairs)
     test, z = basis.transform(trial.test_bags), np.where(trial.similar, 1.0, -1.0)
     return {
-        name: trial.accuracy(test @ weight_path(loss, Phi, trial.pairs, z, prior_for(trial), LAMS))
+        name: trial.accuracy(
+            test @ weight_path(PROGRAMMES[loss].record, Phi, trial.pairs, z, prior_for(trial), LAMS)
+        )
         for name, loss in CONVEX.items()
     }
 

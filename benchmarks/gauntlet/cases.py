@@ -11,9 +11,7 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import StandardScaler
 
 import sdopt
-from sdopt.kernels import median_distance
-from sdopt.kernels import neighbor_graph
-from sdopt.kernels import rbf
+from sdopt.kernels import median_distance, neighbor_graph, rbf
 
 PAIRS, PRIOR = 600, 0.7
 LAMS = (1e-4, 1e-2, 1.0)

@@ -13,9 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 import sdopt
-from sdopt.kernels import laplacian
-from sdopt.kernels import median_distance
-from sdopt.kernels import rbf
+from sdopt.kernels import laplacian, median_distance, rbf
 
 WIDTHS = np.geomspace(0.1, 3.2, 16)
 """Multiples of the median distance."""

@@ -17,7 +17,7 @@ from sdopt.bags.statistics import minimax
 if TYPE_CHECKING:
     from sdopt.bags.basis import MinimaxBasis
 else:  # scikit-learn takes a second to load, and nothing else here needs it
-    __getattr__ = _lazy_loader.attach(__name__, submod_attrs={"_basis": ["MinimaxBasis"]})[0]
+    __getattr__ = _lazy_loader.attach(__name__, submod_attrs={"basis": ["MinimaxBasis"]})[0]
 
 __all__ = [
     "LOSSES",

@@ -115,12 +115,12 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """Build the basis on the bags in `pairs`, repeats counted; by default on each bag once."""
         S = bag_statistics(bags, self.statistic)
         with blas_threads(S.size * S.shape[1]):
-            return self._fit_statistics(S, pairs)
+            return self.fit_statistics(S, pairs)
 
     def transform(self, bags: Bags) -> Array:
         """Φ, with one row for each bag."""
         check_is_fitted(self)
-        return self._transform_statistics(bag_statistics(bags, self.statistic))
+        return self.transform_statistics(bag_statistics(bags, self.statistic))
 
     def fit_transform(
         self, bags: Bags, y: object = None, *, pairs: ArrayLike | None = None
@@ -128,9 +128,10 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         """`fit`, then `transform`, with one pass over the instances."""
         S = bag_statistics(bags, self.statistic)
         with blas_threads(S.size * S.shape[1]):
-            return self._fit_statistics(S, pairs)._transform_statistics(S)
+            return self.fit_statistics(S, pairs).transform_statistics(S)
 
-    def _fit_statistics(self, S: Array, pairs: ArrayLike | None) -> Self:
+    def fit_statistics(self, S: Array, pairs: ArrayLike | None) -> Self:
+        """`fit`, on bags whose statistics are the rows of S."""
         slots = np.arange(len(S)) if pairs is None else as_pairs(pairs, len(S)).ravel()
         counts = np.bincount(slots, minlength=len(S))
         used = np.flatnonzero(counts)
@@ -199,7 +200,8 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
         self.projection_ = root[:, None] * U[:, kept]
         self.projection_ *= _signs(self.projection_)
 
-    def _transform_statistics(self, S: Array) -> Array:
+    def transform_statistics(self, S: Array) -> Array:
+        """`transform`, of bags whose statistics are the rows of S."""
         if S.shape[1] != self.n_statistics_:
             per_feature = 2 if self._is_minimax else 1
             raise ValueError(
@@ -233,7 +235,7 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _scaled(self, S: Array) -> Array:
         return (S - self.shift_) * self.scale_ if self.scale else S
 
-    def _affine(self, w: Array) -> tuple[Array, float]:
+    def linear_model(self, w: Array) -> tuple[Array, float]:
         """For the reduced basis of degree 1: (coef, intercept) with wᵀφ = sᵀcoef + intercept."""
         assert self.centers_ is None and self.projection_ is not None
         weights = self.projection_ @ w

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,8 @@ from scipy.special import expit
 
 from sdopt._base.arrays import Array
 from sdopt._base.validation import as_floats, require_choice
+
+_HALF = np.float32(0.5)
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,9 +34,15 @@ class Loss:
     """
 
     name: str
-    convex_risk: bool
     _value: Callable[[Array], Array]
-    _derivative: Callable[[Array], Array]
+    descent: Callable[[Any], Any]
+    """-ℓ', without branches and in its argument's precision: training spends its time here."""
+    expression: Callable[[Any, Any], Any] | None = None
+    """ℓ of a CVXPY expression, given the module `cvxpy` too; None if the risk is not convex."""
+
+    @property
+    def convex_risk(self) -> bool:
+        return self.expression is not None
 
     def value(self, margins: ArrayLike) -> Array:
         """ℓ at each margin."""
@@ -41,7 +50,7 @@ class Loss:
 
     def derivative(self, margins: ArrayLike) -> Array:
         """ℓ' at each margin; at a kink, the slope on its right."""
-        return self._derivative(as_floats(margins, "margins"))
+        return np.asarray(0.0 - self.descent(as_floats(margins, "margins")), dtype=float)[()]
 
     def __repr__(self) -> str:
         return f"<Loss {self.name}>"
@@ -50,28 +59,42 @@ class Loss:
         return loss_named, (self.name,)
 
 
+def _logistic(m: Any) -> Any:
+    # tanh is several times as fast, and its loss of the far tail does not show in single precision.
+    return (1 + np.tanh(m / 2)) / 2 if m.dtype == np.float32 else expit(m)
+
+
+def _logistic_slope(m: Any) -> Any:
+    return (1 - np.tanh(m / 2) ** 2) / 4 if m.dtype == np.float32 else expit(m) * expit(-m)
+
+
 LOSSES: Mapping[str, Loss] = MappingProxyType(
     {
         loss.name: loss
         for loss in (
-            Loss("squared", True, lambda m: (m - 1) ** 2 / 4, lambda m: (m - 1) / 2),
+            Loss(
+                "squared",
+                lambda m: (m - 1) ** 2 / 4,
+                lambda m: (1 - m) / 2,
+                lambda m, cp: cp.square(m - 1) / 4,
+            ),
             Loss(
                 "double_hinge",
-                True,
                 lambda m: np.maximum(-m, np.maximum(0, (1 - m) / 2)),
-                lambda m: np.where(m < -1, -1.0, np.where(m < 1, -0.5, 0.0)),
-            ),
-            Loss("logistic", True, lambda m: np.logaddexp(0, -m), lambda m: -expit(-m)),
-            Loss(
-                "hinge", False, lambda m: np.maximum(0, 1 - m), lambda m: np.where(m < 1, -1.0, 0)
+                lambda m: _HALF * (m < -1) + _HALF * (m < 1),
+                lambda m, cp: cp.maximum(0, (1 - m) / 2, -m),
             ),
             Loss(
-                "ramp",
-                False,
-                lambda m: np.clip(1 - m, 0, 2) / 2,
-                lambda m: np.where((m >= -1) & (m < 1), -0.5, 0),
+                "logistic",
+                lambda m: np.logaddexp(0, -m),
+                lambda m: _logistic(-m),
+                lambda m, cp: cp.logistic(-m),
             ),
-            Loss("sigmoid", False, lambda m: expit(-m), lambda m: -expit(m) * expit(-m)),
+            Loss("hinge", lambda m: np.maximum(0, 1 - m), lambda m: m < 1),
+            Loss(
+                "ramp", lambda m: np.clip(1 - m, 0, 2) / 2, lambda m: _HALF * ((m >= -1) & (m < 1))
+            ),
+            Loss("sigmoid", lambda m: expit(-m), _logistic_slope),
         )
     }
 )

@@ -21,15 +21,13 @@ from sdopt.bench import solvers
 from sdopt.bench.catalogue import Generated, Instance, instance
 from sdopt.bench.job import Job, Row
 from sdopt.bench.labels import pack
-from sdopt.solving.backends.executables import Program
 from sdopt.formulations.formulation import Formulation
-from sdopt.solving.result import Result
 from sdopt.solving.backend import Answer, Backend, Settings
-from sdopt.solving.conic.answer import ConicAnswer
+from sdopt.solving.backends.executables import Executable
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolverUnavailable
-from sdopt.solving.backends.table import choose
-from sdopt.solving.backends.structured import has_structure
+from sdopt.solving.model import has_structure
+from sdopt.solving.result import Result
 
 Tell = Callable[[Row], None]
 """Sends columns to the supervisor as they become known, so that a crash loses none."""
@@ -37,7 +35,7 @@ Tell = Callable[[Row], None]
 LOG = "output.log"
 
 
-def attempt(job: Job, tell: Tell, scratch: Path, launched: float) -> None:
+def attempt(job: Job, scratch: Path, launched: float, tell: Tell) -> None:
     """Run the job. The last thing told is a status, unless the process dies first."""
     _isolate(job, scratch)
     try:
@@ -67,11 +65,8 @@ class _Watched:
         if not isinstance(answer, Answer):
             return answer  # `solve` explains what is wrong with it
         told: Row = {"stage": "certificate", "claim": answer.status, "file_time": 0.0}
-        if isinstance(program := self.backend, Program):
+        if isinstance(program := self.backend, Executable):
             told |= {"file_time": program.file_time, "solver_version": program.version}
-            self.ended -= program.certificate_time
-        elif isinstance(answer, ConicAnswer):
-            self.ended -= answer.checking_time
         self.seconds = self.ended - started - told["file_time"]
         compiling = min(answer.compile_time, self.seconds)
         self.tell(told | {"compile_time": compiling, "solve_time": self.seconds - compiling})
@@ -80,13 +75,13 @@ class _Watched:
 
 def _measure(job: Job, tell: Tell, launched: float) -> Row:
     subject = instance(job.instance, job.data)
-    entrant = solvers.entrant(job.solver, job.form)
-    name = entrant if isinstance(entrant, str) else str(entrant.name)
-    tell({"solver_name": name, "solver_version": solvers.version(job.solver, entrant)})
+    backend = solvers.named_backend(job.solver, job.form)
+    name = backend if isinstance(backend, str) else str(backend.name)
+    tell({"solver_name": name, "solver_version": solvers.version(job.solver, backend)})
     form = "literal" if job.form == "literal" else "compact"
     arguments = solvers.solve_arguments(job)
     tell({"stage": "warm-up"})
-    _warm_up(subject, form, entrant, arguments)
+    _warm_up(subject, form, backend, arguments)
     base = psutil.Process().memory_info().rss
     tell({"startup_time": time.time() - launched, "base_memory": base})
 
@@ -95,10 +90,15 @@ def _measure(job: Job, tell: Tell, launched: float) -> Row:
     with _stage(tell, "build") as build:
         problem = builder()
     tell({"stage": "solve"})
-    watched = _Watched(choose(entrant, problem), tell)
-    result = solve(problem, watched, **arguments)
-    certificate_time = time.perf_counter() - watched.ended
-    seconds = build["build_time"] + watched.seconds
+    if isinstance(backend, str):  # "auto" chooses by its verdicts, so they are part of its time
+        result = solve(problem, backend, **arguments)
+        times = {"compile_time": result.compile_time, "solve_time": result.solve_time}
+        tell({"claim": result.status, "file_time": 0.0, **times})
+        seconds, certificate_time = sum(times.values()), 0.0
+    else:
+        result = solve(problem, watched := _Watched(backend, tell), **arguments)
+        seconds, certificate_time = watched.seconds, time.perf_counter() - watched.ended
+    seconds += build["build_time"]
     return {
         **_status(problem, result, seconds > job.time_limit),
         "time": seconds,
@@ -111,11 +111,12 @@ def _measure(job: Job, tell: Tell, launched: float) -> Row:
 _FIGURES = ("gap", "value", "lower", "upper", "certified", "method", "iterations")
 
 
-def _warm_up(subject: Instance, form: str, entrant: Any, arguments: dict[str, Any]) -> None:
+def _warm_up(subject: Instance, form: str, backend: Any, arguments: dict[str, Any]) -> None:
     """Solve a tiny instance, so that late imports and first calls are no part of the times."""
+    limit: dict[str, Any] = {} if isinstance(backend, Executable) else {"max_iter": 3}
     if isinstance(subject, Generated):
         with contextlib.suppress(Exception):  # a failure that matters will recur
-            solve(subject.miniature().prepare(form)(), entrant, max_iter=3, **arguments)
+            solve(subject.miniature().prepare(form)(), backend, **limit, **arguments)
 
 
 @contextlib.contextmanager

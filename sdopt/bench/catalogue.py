@@ -13,20 +13,17 @@ import cvxpy as cp
 
 from sdopt import kernels
 from sdopt._base.validation import require_choice
-from sdopt.bags import MinimaxBasis
-from sdopt.bags import minimax
+from sdopt.bags import MinimaxBasis, minimax
 from sdopt.bench import sources
 from sdopt.formulations.arguments import FORMS
-from sdopt.formulations.sd.double_hinge import sd_double_hinge
 from sdopt.formulations.gmmc.dual import gmmc
 from sdopt.formulations.gmmc.kernel_learning import kernel_learning
-from sdopt.formulations.sd.logistic import sd_logistic
 from sdopt.formulations.mmc.factory import mmc
-from sdopt.formulations.sd.squared import sd_squared
+from sdopt.formulations.sd.programmes import PROGRAMMES
 
 Builder = Callable[[], cp.Problem]
 
-_BAG_MODELS = {"squared": sd_squared, "hinge": sd_double_hinge, "logistic": sd_logistic}
+_BAG_MODELS = {loss.removeprefix("double_"): each.factory for loss, each in PROGRAMMES.items()}
 _KERNEL_MODELS = ("mmc", "balanced", "gmmc", "laplacian", "graph", "learning")
 # (instances scaled to [0, 1], λ), and the RBF width as a share of the median distance.
 _BAG_VARIANTS = {"": (True, 0.1), "weak": (True, 1e-4), "raw": (False, 0.01)}
@@ -74,8 +71,8 @@ class Generated:
         statistics, factory = minimax(bags), _BAG_MODELS[self.model]
 
         def formulation() -> cp.Problem:
-            basis = MinimaxBasis(reduce=form != "literal")._fit_statistics(statistics, pairs)
-            Phi = basis._transform_statistics(statistics)
+            basis = MinimaxBasis(reduce=form != "literal").fit_statistics(statistics, pairs)
+            Phi = basis.transform_statistics(statistics)
             return factory(Phi, pairs, similar, lam=lam, prior=sources.PRIOR, form=form)
 
         return formulation

@@ -32,7 +32,7 @@ _PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 
 @dataclass(frozen=True)
 class Pen:
-    """How an entrant is drawn: its solver's colour, and its form's dashes."""
+    """How a variant is drawn: its solver's colour, and its form's dashes."""
 
     colour: str
     dashes: tuple[float, ...]
@@ -43,7 +43,7 @@ class Pen:
 
 @dataclass(frozen=True)
 class Chart:
-    """`legend` holds each entrant's name and pen, with its fitted exponent or NaN."""
+    """`legend` holds each variant's name and pen, with its fitted exponent or NaN."""
 
     title: str
     svg: str
@@ -51,11 +51,11 @@ class Chart:
 
 
 def pens(cases: pd.DataFrame) -> dict[str, Pen]:
-    """A pen for each entrant."""
+    """A pen for each variant."""
     numbers, _ = pd.factorize(cases["solver"])
     return {
-        entrant: Pen(_COLOURS[number % len(_COLOURS)], _DASHES.get(form, ()))
-        for entrant, form, number in zip(cases["entrant"], cases["form"], numbers, strict=True)
+        variant: Pen(_COLOURS[number % len(_COLOURS)], _DASHES.get(form, ()))
+        for variant, form, number in zip(cases["variant"], cases["form"], numbers, strict=True)
     }
 
 
@@ -66,14 +66,14 @@ def profile_chart(title: str, cases: pd.DataFrame, pen: Mapping[str, Pen]) -> Ch
     end = 1.5 * every[np.isfinite(every)].max(initial=2.0)
     with mpl.rc_context(_STYLE):
         axes = _axes("Factor over the fastest solver", "Instances solved")
-        for entrant, ratios in profiles.items():
+        for variant, ratios in profiles.items():
             solved = ratios[np.isfinite(ratios)]
             shares = np.append(np.arange(len(solved) + 1), len(solved)) / len(ratios)
-            axes.step([1, *solved, end], shares, where="post", **pen[entrant].line())
+            axes.step([1, *solved, end], shares, where="post", **pen[variant].line())
         axes.set(xlim=(0.95, end), ylim=(-0.02, 1.02))
         _logarithmic(axes, "x", end)
         axes.yaxis.set_major_formatter(PercentFormatter(1.0))
-        return Chart(title, _svg(axes), [(entrant, pen[entrant], math.nan) for entrant in profiles])
+        return Chart(title, _svg(axes), [(variant, pen[variant], math.nan) for variant in profiles])
 
 
 def growth_chart(
@@ -83,9 +83,9 @@ def growth_chart(
     legend = []
     with mpl.rc_context(_STYLE):
         axes = _axes("Pairs" if (cases["kind"] == "bags").all() else "Points", unit)
-        for entrant, own in cases.sort_values("size").groupby("entrant"):
-            axes.plot(own["size"], values[own.index], marker=".", **pen[entrant].line())
-            legend.append((entrant, pen[entrant], exponent(own["size"], values[own.index])))
+        for variant, own in cases.sort_values("size").groupby("variant"):
+            axes.plot(own["size"], values[own.index], marker=".", **pen[variant].line())
+            legend.append((variant, pen[variant], exponent(own["size"], values[own.index])))
         _logarithmic(axes, "x", math.inf)
         axes.set_xticks(cases["size"].unique())
         _logarithmic(axes, "y", values.max() / values.min())

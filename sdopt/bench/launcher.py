@@ -9,12 +9,13 @@ import threading
 from dataclasses import asdict
 from typing import Any
 
+from sdopt._base.processes import CAN_FORK
 from sdopt.bench.job import Job, Row
 
 READY, REPLY = "sdopt-ready", "sdopt-row "
 """These mark a supervisor's own lines among whatever its imports may print."""
 
-START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+START_METHOD = "fork" if CAN_FORK else "spawn"
 _THREAD_VARIABLES = (
     *(f"{pool}_NUM_THREADS" for pool in ("OMP", "OPENBLAS", "MKL", "BLIS", "RAYON", "NUMBA")),
     "VECLIB_MAXIMUM_THREADS",

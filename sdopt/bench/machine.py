@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 import threadpoolctl
 
-from sdopt.solving.backends.executables import PROGRAMS
+from sdopt.solving.backends.executables import EXECUTABLES
 
 _PACKAGES = ("sdopt", "cvxpy", "numpy", "scipy", "scikit-learn")
 
@@ -33,7 +33,7 @@ def describe_machine() -> dict[str, Any]:
         "versions": {"python": platform.python_version()}
         | {package: importlib.metadata.version(package) for package in _PACKAGES},
         "blas": {"python": ", ".join(sorted(libraries))}
-        | {name: blas for name, kind in PROGRAMS.items() if (blas := _blas_of(kind.command))},
+        | {name: blas for name, kind in EXECUTABLES.items() if (blas := _blas_of(kind.command))},
     }
 
 

@@ -19,7 +19,7 @@ _TIMES = ["time", *(f"{stage}_time" for stage in STAGES)]
 def outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     """One line for each instance, solver, form and tolerance.
 
-    Times are medians over the repeats; the rest is the worst repeat's. `entrant` names the solver
+    Times are medians over the repeats; the rest is the worst repeat's. `variant` names the solver
     with its form, and `charged` is the time if solved, else the limit.
     """
     key = list(KEY[:-1])
@@ -34,7 +34,7 @@ def outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     )
     cases["name"] = _names(cases)
     return cases.assign(
-        entrant=cases["name"] + suffix,
+        variant=cases["name"] + suffix,
         charged=cases["time"].where(cases["solved"], cases["time_limit"]),
         false_claim=cases["claim"].isin(["optimal", "infeasible", "unbounded"]) & ~stands,
         growth=(cases["peak_memory"] - cases["base_memory"]).astype(float),
@@ -53,21 +53,21 @@ def shifted_geometric_mean(seconds: pd.Series | pd.DataFrame) -> "float | pd.Ser
 
 
 def standings(cases: pd.DataFrame) -> pd.DataFrame:
-    """One line for each entrant, best first, from the judged cases of one kind and tolerance."""
-    charged = cases.pivot_table("charged", "instance", "entrant")
+    """One line for each variant, best first, from the judged cases of one kind and tolerance."""
+    charged = cases.pivot_table("charged", "instance", "variant")
     lines = []
-    for entrant, own in cases.groupby("entrant"):
-        # Entrants differ in what they accept, so each is compared on its own instances.
+    for variant, own in cases.groupby("variant"):
+        # Variants differ in what they accept, so each is compared on its own instances.
         means = pd.Series(shifted_geometric_mean(charged.loc[own["instance"]]))
         lines.append(
             {
-                "entrant": entrant,
+                "variant": variant,
                 "solved": own["solved"].sum(),
                 "tried": len(own),
                 "false_claims": own["false_claim"].sum(),
                 "worst_false_gap": own["gap"][own["false_claim"]].max(),
-                "mean": means.get(entrant),
-                "relative": means.get(entrant, math.nan) / means.min(),
+                "mean": means.get(variant),
+                "relative": means.get(variant, math.nan) / means.min(),
                 "agreement": own["agreement"].min(),
             }
         )
@@ -75,10 +75,10 @@ def standings(cases: pd.DataFrame) -> pd.DataFrame:
 
 
 def performance_profiles(cases: pd.DataFrame) -> dict[str, Array]:
-    """Each entrant's sorted ratios to the fastest time on an instance; infinite where it failed."""
+    """Each variant's sorted ratios to the fastest time on an instance; infinite where it failed."""
     seconds = cases["time"].where(cases["solved"], math.inf)
     ratios = (seconds / seconds.groupby(cases["instance"]).transform("min")).fillna(math.inf)
-    return {entrant: np.sort(own.to_numpy()) for entrant, own in ratios.groupby(cases["entrant"])}
+    return {variant: np.sort(own.to_numpy()) for variant, own in ratios.groupby(cases["variant"])}
 
 
 def exponent(sizes: pd.Series, values: pd.Series) -> float:

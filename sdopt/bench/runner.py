@@ -17,10 +17,10 @@ from sdopt._base.validation import as_count, as_positive, require_choice
 from sdopt.bench import suites
 from sdopt.bench.catalogue import Instance, Script, instance
 from sdopt.bench.cluster import Cluster
-from sdopt.bench.solvers import DEFAULT_SOLVERS, OURS, checked_name
 from sdopt.bench.job import Job, Row
 from sdopt.bench.launcher import Launcher, Outcome
 from sdopt.bench.results import Journal, key_of, read_results
+from sdopt.bench.solvers import DEFAULT_SOLVERS, OURS, checked_name
 from sdopt.io.formats.source import PathLike
 
 FORMS = ("best", "compact", "literal")

@@ -3,22 +3,18 @@
 import importlib
 import importlib.metadata
 import importlib.util
-import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
-import cvxpy as cp
-from cvxpy.reductions.solvers.solver import Solver
-
 from sdopt.bench.catalogue import load_file
-from sdopt.bench._forms import OnBestForm
 from sdopt.bench.job import Job
-from sdopt.solving.backends.executables import PROGRAMS
 from sdopt.solving.backend import Backend
-from sdopt.solving.backends.options import DIALECTS, UNKNOWN
+from sdopt.solving.backends.executables import EXECUTABLES
+from sdopt.solving.backends.options import OPTION_NAMES, UNKNOWN
+from sdopt.solving.backends.table import backend_for, solvers
+from sdopt.solving.conic.cvxpy_internals import SOLVER_NAMES, Solver
 from sdopt.solving.errors import SolverUnavailable
-from sdopt.solving.backends.table import CVXPY_SOLVERS, choose, solvers
 
 DEFAULT_SOLVERS = ("structured", "clarabel", "scs", "mosek", "csdp", "dsdp")
 OURS = ("structured", "auto")
@@ -44,27 +40,17 @@ def checked_name(solver: str) -> str:
         if not _exists(place):
             raise ValueError(f"There is no module or file {place!r} for {solver}: check the path.")
         return solver
-    if solver.lower() not in (*OURS, "lmi", *PROGRAMS) and solver.upper() not in CVXPY_SOLVERS:
-        known = ", ".join(map(str.lower, (*solvers(), *PROGRAMS)))
+    if solver.lower() not in (*OURS, "lmi") and solver.upper() not in (*SOLVER_NAMES, *EXECUTABLES):
+        known = ", ".join(map(str.lower, solvers()))
         raise ValueError(f"There is no solver {solver!r}. Choose from {known}, or module:Class.")
     return solver.lower()
 
 
-def entrant(solver: str, form: str) -> Backend | str:
+def named_backend(solver: str, form: str) -> Backend | str:
     """The back end, or "auto". `SolverUnavailable` says why this machine cannot run it."""
     if ":" in solver:
         return _own(solver)
-    if solver in PROGRAMS:
-        program = PROGRAMS[solver](best=form == "best")
-        if shutil.which(program.command) is None:
-            raise SolverUnavailable(
-                f"{program.command} is not on the PATH: install it (Debian: {program.package})."
-            )
-        return program
-    if solver == "auto":
-        return solver
-    backend = _named(solver)
-    return OnBestForm(backend) if form == "best" and solver.upper() in CVXPY_SOLVERS else backend
+    return solver if solver == "auto" else backend_for(solver, as_written=form != "best")
 
 
 def version(solver: str, backend: object) -> str:
@@ -78,13 +64,13 @@ def version(solver: str, backend: object) -> str:
 def solve_arguments(job: Job) -> dict[str, Any]:
     """The keywords for `solve`, such that the solver runs once, in the job's own process."""
     arguments: dict[str, Any] = {"tol": job.tolerance, "time_limit": job.time_limit}
-    if job.solver.upper() not in CVXPY_SOLVERS:
+    if job.solver.upper() not in SOLVER_NAMES:
         return arguments
-    dialect = DIALECTS.get(job.solver.upper(), UNKNOWN)
-    if dialect.time_limit is None:  # `solve` would fork to stop it, at the solver's expense
+    names = OPTION_NAMES.get(job.solver.upper(), UNKNOWN)
+    if names.time_limit is None:  # `solve` would fork to stop it, at the solver's expense
         del arguments["time_limit"]
     # With its tolerances named, `solve` gives it no second, tighter run.
-    options: dict[str, Any] = dict.fromkeys(dialect.tolerances, job.tolerance / dialect.margin)
+    options: dict[str, Any] = dict.fromkeys(names.tolerances, job.tolerance / names.margin)
     # The environment does not govern these solvers' threads.
     threads: dict[str, dict[str, Any]] = {
         "clarabel": {"max_threads": job.threads},
@@ -94,10 +80,6 @@ def solve_arguments(job: Job) -> dict[str, Any]:
         "sdpa": {"numThreads": job.threads},
     }
     return arguments | {"options": options | threads.get(job.solver, {})}
-
-
-def _named(solver: str | Solver) -> Backend:
-    return choose(solver, cp.Problem(cp.Minimize(0)))  # only "auto" looks at the problem
 
 
 def _exists(place: str) -> bool:
@@ -119,7 +101,7 @@ def _own(solver: str) -> Backend:
     except Exception as error:  # a user's code can raise anything
         raise SolverUnavailable(f"{solver} cannot be loaded: {error!r}") from error
     if isinstance(backend, Solver):
-        return _named(backend)
+        return backend_for(backend)
     if not isinstance(backend, Backend):
         raise SolverUnavailable(
             f"{solver} is no Backend: give it a `name` and a method solve(problem, settings)."

@@ -7,19 +7,18 @@ milliseconds from the same untouched state; elsewhere each is a fresh interprete
 import contextlib
 import gc
 import json
-import multiprocessing
 import os
 import signal
 import sys
 import tempfile
 import time
-from multiprocessing.connection import Connection, wait
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import psutil
 
 from sdopt._base.memory import format_bytes
+from sdopt._base.processes import Child
 from sdopt.bench.attempt import LOG, attempt
 from sdopt.bench.job import Job, Row
 from sdopt.bench.launcher import READY, REPLY
@@ -32,55 +31,45 @@ _UNTIMED = {"start-up": 60.0, "warm-up": 5.0, "data": 120.0, "certificate": 120.
 def serve(start_method: str) -> None:
     """Answer each job on standard input with a row on standard output."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    context, parent = multiprocessing.get_context(start_method), os.getppid()
+    parent = os.getppid()
     machine = describe_machine()
     gc.freeze()  # or each child's first collection would copy every page
     print(f"\n{READY}", flush=True)
     for line in sys.stdin:
         with tempfile.TemporaryDirectory(prefix="sdopt-") as scratch:
-            row = _supervise(Job(**json.loads(line)), context, Path(scratch), parent)
+            row = _supervise(Job(**json.loads(line)), start_method, Path(scratch), parent)
         print(f"\n{REPLY}{json.dumps([row, machine], default=str)}", flush=True)
 
 
-def _supervise(job: Job, context: Any, scratch: Path, parent: int) -> Row:
-    receiver, sender = context.Pipe(duplex=False)
+def _supervise(job: Job, start_method: str, scratch: Path, parent: int) -> Row:
     started = time.perf_counter()
-    child = context.Process(target=attempt, args=(job, sender.send, scratch, time.time()))
-    child.start()
-    sender.close()
-    try:
-        row = _watch(job, child, receiver, parent)
-    finally:
-        _end(child)
-        receiver.close()
+    with Child(partial(attempt, job, scratch, time.time()), start_method) as child:
+        row = _watch(job, child, parent)
     stage = row.pop("stage")
     if "status" not in row:
-        row |= _post_mortem(child.exitcode, stage, scratch / LOG)
+        row |= _post_mortem(child.process.exitcode, stage, scratch / LOG)
     return row | {"wall_time": time.perf_counter() - started}
 
 
-def _watch(job: Job, child: Any, receiver: Connection, parent: int) -> Row:
+def _watch(job: Job, child: Child, parent: int) -> Row:
     """The columns that the child tells, until it has a status, dies or passes a limit."""
     row: Row = {"stage": "start-up"}
-    process, peak = psutil.Process(child.pid), 0
+    peak = 0
     stage_began = time.perf_counter()
     while "status" not in row:
         # Sample seldom in a long solve, so as to take no time from it.
         pause = min(max((time.perf_counter() - stage_began) / 10, 0.02), 0.2)
-        if wait([receiver], pause):
-            try:
-                told = receiver.recv()
-            except EOFError:
-                child.join(1.0)
-                break
-            stage_began = time.perf_counter() if "stage" in told else stage_began
-            row |= told
-            continue
+        try:
+            with contextlib.suppress(TimeoutError):
+                row |= (told := child.receive(pause))
+                stage_began = time.perf_counter() if "stage" in told else stage_began
+                continue
+        except EOFError:
+            child.process.join(1.0)
+            break
         if os.getppid() != parent:
             sys.exit()
-        if not child.is_alive() and not receiver.poll():  # its own children hold the pipe open
-            break
-        peak = max(peak, _resident(process))
+        peak = max(peak, _resident(child.family()))
         if peak > job.memory_limit:
             row |= _over_memory(job)
         elif time.perf_counter() - stage_began > (allowed := _allowance(job, row["stage"])):
@@ -101,34 +90,15 @@ def _over_memory(job: Job) -> Row:
     return {"status": "memory", "message": f"Passed the limit of {format_bytes(job.memory_limit)}."}
 
 
-def _family(process: psutil.Process) -> list[psutil.Process]:
-    try:
-        return [process, *process.children(recursive=True)]
-    except psutil.Error:
-        return []
-
-
-def _resident(process: psutil.Process) -> int:
-    """Its resident memory, and what its children do not share with it."""
+def _resident(family: list[psutil.Process]) -> int:
+    """The first one's resident memory, and what the others do not share with it."""
     own = others = 0
-    with contextlib.suppress(psutil.Error):
-        own = process.memory_info().rss
-        children = (child.memory_full_info() for child in _family(process)[1:])
+    with contextlib.suppress(psutil.Error, IndexError):
+        own = family[0].memory_info().rss
+        children = (child.memory_full_info() for child in family[1:])
         # Until its exec, a program that is being started is a second view of its parent.
         others = sum(memory.uss for memory in children if memory.rss != own)
     return own + others
-
-
-def _end(child: Any) -> None:
-    """Kill the child and all that it started."""
-    with contextlib.suppress(psutil.Error):
-        for member in _family(psutil.Process(child.pid)) if child.is_alive() else ():
-            member.kill()
-    if hasattr(os, "killpg"):
-        with contextlib.suppress(OSError):
-            os.killpg(child.pid, signal.SIGKILL)
-    child.kill()
-    child.join()
 
 
 def _post_mortem(exit_code: int, stage: str, log: Path) -> Row:

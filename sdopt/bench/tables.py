@@ -45,7 +45,7 @@ def standings_table(title: str, cases: pd.DataFrame) -> Table:
     header += ["Mean time (s)", "Against best", "Least label agreement"]
     lines = [
         [
-            line.entrant,
+            line.variant,
             f"{line.solved}/{line.tried} ({line.solved / line.tried:.0%})",
             str(line.false_claims),
             figure(line.worst_false_gap, ".0e"),
@@ -59,12 +59,12 @@ def standings_table(title: str, cases: pd.DataFrame) -> Table:
 
 
 def times_table(title: str, cases: pd.DataFrame) -> Table:
-    """Seconds by instance and entrant, or the way in which the solve failed."""
+    """Seconds by instance and variant, or the way in which the solve failed."""
     cases = judged(cases)
     cells = cases["time"].map(seconds).where(cases["solved"], cases["status"])
-    grid = cases.assign(cell=cells).pivot(index="instance", columns="entrant", values="cell")
+    grid = cases.assign(cell=cells).pivot(index="instance", columns="variant", values="cell")
     instances = cases.sort_values(["kind", "series", "size"])["instance"].unique()
-    grid = grid.loc[instances, cases["entrant"].unique()].fillna(BLANK)
+    grid = grid.loc[instances, cases["variant"].unique()].fillna(BLANK)
     return Table(title, ["Instance", *grid.columns], grid.reset_index().to_numpy().tolist())
 
 
@@ -74,7 +74,7 @@ def stages_table(cases: pd.DataFrame) -> Table:
     header += [*map(str.capitalize, STAGES), "Peak memory"]
     lines = [
         [
-            *(case[name] for name in ("instance", "entrant", "status", "claim")),
+            *(case[name] for name in ("instance", "variant", "status", "claim")),
             figure(case["gap"], ".0e"),
             figure(case["value"], ".8g"),
             figure(case["iterations"], ".0f"),

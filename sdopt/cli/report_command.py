@@ -24,26 +24,24 @@ def run(folder: Path, /, *, markdown: bool = False) -> None:
     markdown
         Print the tables in Markdown, with the times by instance and the setting.
     """
-    from sdopt.bench import tables
-    from sdopt.bench import read_results
-    from sdopt.bench import write_report
+    from sdopt.bench import read_results, tables, write_report
     from sdopt.bench.measures import outcomes
     from sdopt.bench.results import read_machines
 
     page = write_report(folder)
     rows = read_results(folder)
     cases = outcomes(rows)
-    tables = tables.summary_tables(cases)
+    shown = tables.summary_tables(cases)
     if markdown:
         tolerance = tables.headline_tolerance(cases)
         headline = cases[
             (cases["tolerance"] == tolerance) & (cases["form"] == cases["form"].iloc[0])
         ]
-        tables.append(tables.times_table(f"Seconds at {tables.tier(tolerance)}", headline))
-        tables.append(tables.setting_table(rows, read_machines(page.parent)))
-        show("\n".join(table.markdown() for table in tables))
+        shown.append(tables.times_table(f"Seconds at {tables.tier(tolerance)}", headline))
+        shown.append(tables.setting_table(rows, read_machines(page.parent)))
+        show("\n".join(table.markdown() for table in shown))
     else:
-        for table in tables:
+        for table in shown:
             _print(table)
     say(f"Wrote {page}")
 

@@ -49,10 +49,10 @@ def run(
         Print the result as JSON.
     """
     from sdopt.bench import build
-    from sdopt.bench.solvers import checked_name, entrant
+    from sdopt.bench.solvers import checked_name, named_backend
     from sdopt.solving.driver import solve
 
-    backend = entrant(checked_name(solver), form)
+    backend = named_backend(checked_name(solver), form)
     with contextlib.redirect_stdout(sys.stderr):  # a script's or a solver's talk is no result
         problem = build(instance, form="literal" if form == "literal" else "compact", data=data)
         result = solve(problem, backend, tol=tol, time_limit=time_limit, verbose=verbose)

@@ -9,10 +9,10 @@ import cvxpy as cp
 from sklearn.exceptions import ConvergenceWarning
 
 from sdopt._base.validation import as_positive
-from sdopt.solving.result import Result
+from sdopt.algorithms.budget import Budget
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolveError
-from sdopt.algorithms.budget import Budget
+from sdopt.solving.result import Result
 
 SELECTION_SHARE = 0.7
 """Cross-validation may take this much of the time. The rest is for the final fit."""

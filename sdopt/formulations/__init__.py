@@ -1,1 +1,4 @@
-"""The programmes as CVXPY problems with named parts, one file to a programme."""
+"""The programmes, one folder for each model, and what they share.
+
+A folder holds the model's factories, its record and certificate, its solver, and its other forms.
+"""

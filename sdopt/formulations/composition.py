@@ -6,8 +6,8 @@ from numbers import Real
 
 import cvxpy as cp
 
-from sdopt.solving.convexity import require_convex, require_dcp
 from sdopt.formulations.formulation import Formulation
+from sdopt.solving.convexity import require_convex, require_dcp
 
 
 def compose(

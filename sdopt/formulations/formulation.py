@@ -4,24 +4,18 @@ import copy
 from abc import abstractmethod
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, TypeAlias
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices
-from sdopt.solving.result import Gram, Result
-from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Point, Run, Structure
-
-Part: TypeAlias = Any
-"""A CVXPY variable, expression or constraint."""
-
-Values: TypeAlias = Mapping[str, Array | Gram]
-"""Values of variables and duals of constraints, by part name."""
+from sdopt.solving.driver import solve_like_cvxpy
+from sdopt.solving.model import ConicForm, Form, Model, Part
+from sdopt.solving.result import Result
 
 
-class Formulation(cp.Problem):
+class Formulation(Model):
     """One of the papers' programmes: a `cvxpy.Problem` with named parts.
 
     The factories (`sd_squared`, `gmmc`, ...) make these. Each part is an attribute, such as
@@ -34,6 +28,8 @@ class Formulation(cp.Problem):
         The factory that made it.
     parts : mapping
         Its variables, expressions and constraints by name.
+    form : {"compact", "literal"}
+        As given to the factory.
     composed : bool
         True when the caller's own expression stands in for a variable. `structure` then no longer
         describes the whole problem, which is solved like any other composed model.
@@ -47,10 +43,12 @@ class Formulation(cp.Problem):
         expressions: Mapping[str, cp.Expression],
         *,
         composed: bool = False,
+        form: str = "compact",
     ) -> None:
         super().__init__(objective, list(constraints.values()))
         self.name = name
         self.composed = composed
+        self.form = form
         self._parts = {**expressions, **constraints}
         self.__dict__.update(self._parts)
         for label, constraint in constraints.items():
@@ -59,11 +57,6 @@ class Formulation(cp.Problem):
     @property
     def parts(self) -> Mapping[str, Part]:
         return MappingProxyType(self._parts)
-
-    @property
-    @abstractmethod
-    def structure(self) -> Structure:
-        """The read-only arrays that define the programme, at its parameters' current values."""
 
     @abstractmethod
     def scores(self, result: Result) -> Array:
@@ -82,21 +75,17 @@ class Formulation(cp.Problem):
 
         Keywords that `sdopt.solve` does not take go to the named solver as its options.
         """
-        from sdopt.solving.driver import solve_like_cvxpy
-
         return solve_like_cvxpy(self, solver, arguments)
 
-    @abstractmethod
-    def _to_point(self, values: Values) -> Point:
-        """The record's point from parts' values, any of which may be missing."""
+    def best_form(self, solver: str) -> Form | ConicForm | None:
+        """The form that suits this solver better than the factory's, if there is one.
 
-    @abstractmethod
-    def _from_point(self, point: Point) -> Values:
-        """The value of every variable and the dual of every constraint at a certified point."""
+        Whoever asks for ``form="literal"`` means the solver to get that, so it has none.
+        """
+        return None if self.form == "literal" else self._form_for(solver)
 
-    @abstractmethod
-    def _solve_structured(self, budget: Budget) -> Run:
-        """Run the fast algorithm for `structure`."""
+    def _form_for(self, solver: str) -> Form | ConicForm | None:
+        return None
 
     def copy(self, args: Any = None, id_objects: Any = None) -> cp.Problem:
         """A plain problem with the same objective and constraints."""

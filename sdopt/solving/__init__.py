@@ -1,1 +1,4 @@
-"""The driver that solves and certifies, its back ends, and export to files."""
+"""`solve`: a back end offers an answer, and verification decides what it is worth.
+
+Start at `driver`. Models are known here only as `model.Model`.
+"""

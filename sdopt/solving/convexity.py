@@ -1,7 +1,8 @@
 """Errors for models that break CVXPY's rules of convexity (DCP), naming the part at fault."""
 
 import cvxpy as cp
-from cvxpy.atoms.affine.add_expr import AddExpression
+
+from sdopt.solving.conic.cvxpy_internals import AddExpression
 
 _LONGEST_QUOTE = 120
 

@@ -1,7 +1,5 @@
 """`solve` and `certify`: run a back end, then judge its answer without trusting it."""
 
-import contextlib
-import dataclasses
 import math
 import time
 import warnings
@@ -10,20 +8,14 @@ from typing import Any
 
 import cvxpy as cp
 
-from sdopt._base.memory import TooLargeError
-from sdopt._base.validation import as_positive
-from sdopt.solving.convexity import require_dcp
-from sdopt.formulations.formulation import Formulation
-from sdopt.solving.result import Result
-from sdopt.solving import values
-from sdopt.solving.backends.automatic import AutomaticBackend
+from sdopt.solving.attempts import Attempt, best_attempt
 from sdopt.solving.backend import Answer, Backend, Settings, checked_settings
-from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
-from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.conic.faces import find_face
-from sdopt.solving.backends.table import choose
-from sdopt.solving.backends.structured import has_structure
-from sdopt.solving.verification.verdicts import Verdict, judge_composed, judge_formulation
+from sdopt.solving.backends.table import backends_for, is_automatic
+from sdopt.solving.convexity import require_dcp
+from sdopt.solving.model import Model, has_structure
+from sdopt.solving.result import Result
+from sdopt.solving.values import checked_values, snapshot, write_outcome
+from sdopt.solving.verification.verdicts import judge
 
 _ADVICE = {
     "inaccurate": "Rescale the data, loosen tol, or try another solver.",
@@ -53,7 +45,7 @@ def solve(
     problem
         A `Formulation`, or any convex `cvxpy.Problem`.
     solver
-        ``"structured"``; ``"LMI"``; the name of an installed CVXPY solver, in any letter case; a
+        ``"structured"``; ``"LMI"``; any other name in `solvers()`, in any letter case; a
         CVXPY solver object; a `Backend`; or ``"auto"``. That is structured where it applies; else
         LMI where its steps cost less than Clarabel's; else Clarabel where its memory estimate fits;
         else SCS. If LMI or Clarabel misses `tol` on a small model, a second solver gets a turn.
@@ -87,7 +79,7 @@ def solve(
     return _solve(problem, solver, settings, stacklevel=3)
 
 
-def certify(f: Formulation, values: Mapping[str, Any], *, tol: float = 1e-6) -> Result:
+def certify(f: Model, values: Mapping[str, Any], *, tol: float = 1e-6) -> Result:
     """Bound a formulation's optimum from a point found elsewhere.
 
     The point is made feasible first, and the result holds it as repaired. `f` is left untouched.
@@ -117,9 +109,9 @@ def certify(f: Formulation, values: Mapping[str, Any], *, tol: float = 1e-6) -> 
         )
     require_solvable(f)
     started = time.perf_counter()
-    answer = Answer(snapshots.checked_values(f, values))
-    verdict = judge_formulation(f, answer, as_positive(tol, "tol"))
-    return _result(f, verdict, answer, "certify", started)
+    answer = Answer(checked_values(f, values))
+    verdict = judge(f, answer, checked_settings(tol))
+    return _result(f, Attempt("certify", answer, verdict, snapshot(f, verdict.values)), started)
 
 
 def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any]) -> float:
@@ -145,64 +137,23 @@ def require_solvable(problem: object) -> None:
 
 def _solve(problem: cp.Problem, solver: object, settings: Settings, stacklevel: int) -> Result:
     require_solvable(problem)
-    if settings.options and isinstance(solver, str) and solver.lower() == "auto":
+    if settings.options and is_automatic(solver):
         raise ValueError(
             f"options belong to one solver: leave out {', '.join(settings.options)}, or name it, "
             "as in solver='SCS'."
         )
-    backend = choose(solver, problem)
-    snapshots.clear(problem)
+    backends = backends_for(solver, problem)
     started = time.perf_counter()
-    answer = _run(backend, problem, settings)
-    if has_structure(problem):
-        answer, verdict = _certified(problem, backend, answer, settings, started)
-    else:
-        verdict = judge_composed(problem, answer, settings)
-    if verdict.values is not None:
-        snapshots.write_values(problem, verdict.values)
-    result = _result(problem, verdict, answer, backend.name, started)
-    snapshots.write_outcome(problem, result)
+    attempt = best_attempt(problem, backends, settings)
+    result = _result(problem, attempt, started)
+    write_outcome(problem, result)
     if result.status != "optimal":
-        warnings.warn(_explanation(result, answer, verdict, settings.tol), stacklevel=stacklevel)
+        warnings.warn(_explanation(result, attempt, settings.tol), stacklevel=stacklevel)
     return result
 
 
-def _run(backend: Backend, problem: cp.Problem, settings: Settings) -> Answer:
-    """The back end's answer. A CVXPY solver gets a composed model after facial reduction."""
-    conic = isinstance(backend, AutomaticBackend | CvxpyBackend) and not has_structure(problem)
-    face = find_face(problem) if conic else None
-    if face is not None:
-        snapshots.clear(problem := face.problem)
-    try:
-        answer = backend.solve(problem, settings)
-    except TooLargeError as error:
-        raise SolverUnavailable(str(error)) from None
-    if not isinstance(answer, Answer):
-        raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
-    if face is not None:
-        face.lift()
-    return answer
-
-
-def _certified(
-    f: Formulation, backend: Backend, answer: Answer, settings: Settings, started: float
-) -> tuple[Answer, Verdict]:
-    """The verdict on the answer, or on a CVXPY solver's second, tighter run if that is better."""
-    verdict = judge_formulation(f, answer, settings.tol)
-    seconds = time.perf_counter() - started
-    if isinstance(backend, CvxpyBackend) and (
-        tighter := backend.tightened(settings, answer, verdict.gap, seconds)
-    ):
-        with contextlib.suppress(SolveError):
-            second = _run(backend, f, tighter)
-            if (better := judge_formulation(f, second, settings.tol)).gap < verdict.gap:
-                return dataclasses.replace(second, compile_time=answer.compile_time), better
-    return answer, verdict
-
-
-def _result(
-    problem: cp.Problem, verdict: Verdict, answer: Answer, solver: str, started: float
-) -> Result:
+def _result(problem: cp.Problem, attempt: Attempt, started: float) -> Result:
+    answer, verdict = attempt.answer, attempt.verdict
     own_side = verdict.upper if isinstance(problem.objective, cp.Minimize) else verdict.lower
     lower, upper = sorted([verdict.lower, verdict.upper])  # only estimates can cross
     return Result(
@@ -213,16 +164,17 @@ def _result(
         gap=verdict.gap,
         certified=verdict.certified and verdict.lower <= verdict.upper,
         violation=verdict.violation,
-        solver=solver,
+        solver=attempt.solver,
         method=answer.method,
         iterations=answer.iterations,
         compile_time=answer.compile_time,
         solve_time=max(0.0, time.perf_counter() - started - answer.compile_time),
-        **snapshots.snapshot(problem, verdict.values),
+        **attempt.held,
     )
 
 
-def _explanation(result: Result, answer: Answer, verdict: Verdict, tol: float) -> str:
+def _explanation(result: Result, attempt: Attempt, tol: float) -> str:
+    answer, verdict = attempt.answer, attempt.verdict
     message = f"{result.solver} ended with status {result.status!r}"
     if result.status in ("inaccurate", "limit") and result.gap < math.inf:
         message += f": the gap is {result.gap:.1e}"

@@ -7,11 +7,10 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.problems.problem import SolverStats
-from cvxpy.reductions.solution import Solution
 
 from sdopt._base.validation import as_floats
-from sdopt.formulations.formulation import Formulation, Part, Values
+from sdopt.solving.conic.cvxpy_internals import record_outcome
+from sdopt.solving.model import Model, Part, Values
 from sdopt.solving.result import Gram, Result
 
 LARGEST_DENSE_DUAL = 2000
@@ -28,7 +27,7 @@ _CVXPY_STATUS = {
 
 def named_parts(problem: cp.Problem) -> Mapping[str, Part]:
     """A formulation's parts; for another model, the variables and labels whose name is unique."""
-    return problem.parts if isinstance(problem, Formulation) else _uniquely_named(problem)
+    return problem.parts if isinstance(problem, Model) else _uniquely_named(problem)
 
 
 def _uniquely_named(problem: cp.Problem) -> dict[str, Part]:
@@ -36,12 +35,6 @@ def _uniquely_named(problem: cp.Problem) -> dict[str, Part]:
     named += [(c.label, c) for c in problem.constraints if c.label is not None]
     uses = Counter(name for name, _ in named)
     return {name: part for name, part in named if uses[name] == 1}
-
-
-def clear(problem: cp.Problem) -> None:
-    """Forget the duals and statistics of any earlier solve, and its variables' values."""
-    problem._clear_solution()
-    problem._solver_stats = None
 
 
 def read_values(problem: cp.Problem) -> dict[str, Any]:
@@ -86,13 +79,18 @@ def write_values(problem: cp.Problem, values: Values) -> None:
 
 def write_outcome(problem: cp.Problem, result: Result) -> None:
     """Set the problem's status, value and statistics to the result's."""
-    primal = {variable.id: variable.value for variable in problem.variables()}
-    duals = {constraint.id: constraint.dual_value for constraint in problem.constraints}
-    problem._status = _CVXPY_STATUS[result.status]
-    problem._value = result.value
-    problem._solution = Solution(problem._status, result.value, primal, duals, {})
-    problem._compilation_time = result.compile_time
-    problem._solver_stats = SolverStats(result.solver, result.solve_time, None, result.iterations)
+    record_outcome(problem, _CVXPY_STATUS[result.status], result)
+
+
+def restore(problem: cp.Problem, by_id: Mapping[int, Any]) -> None:
+    """Put back the values and duals of a `snapshot`."""
+    for variable in problem.variables():
+        variable.save_value(by_id.get(variable.id))
+    for constraint in problem.constraints:
+        duals = by_id.get(constraint.id)
+        each = duals if isinstance(duals, list) else [duals] * len(constraint.dual_variables)
+        for dual, value in zip(constraint.dual_variables, each, strict=True):
+            dual.save_value(value)
 
 
 def snapshot(problem: cp.Problem, values: Values | None = None) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from sklearn.datasets import load_digits
 
 import sdopt
 from sdopt import gmmc, kernel_learning, mmc
-from sdopt.kernels import neighbor_graph
-from sdopt.algorithms.low_rank import search
-from sdopt.algorithms.low_rank import sparse_pencil
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.interior_point.certifying import gmmc_interior, mmc_interior
-from sdopt.algorithms.low_rank.lbfgs import Memory
+from sdopt.algorithms.low_rank import search, sparse_pencil
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
+from sdopt.algorithms.low_rank.lbfgs import Memory
+from sdopt.formulations.gmmc.solver import gmmc_interior
+from sdopt.formulations.mmc.solver import mmc_interior
+from sdopt.kernels import neighbor_graph
 from tests.digits import digit_kernel
 from tests.strategies import arrays, subsets
 
@@ -107,8 +107,10 @@ def test_a_gamma_that_is_just_too_large_is_rejected(monkeypatch, factorise, dime
     record = gmmc(neighbor_graph(blobs(600, dimensions)), operator="laplacian").structure
     gamma = np.random.default_rng(0).random(600)
     gamma /= la.eigh(np.diag(gamma), record.matrix(record.uniform, record.C_e))[0][-1]
-    admits = [record.pencil().admits(s * gamma, record.uniform) for s in (1 - 1e-6, 1 + 1e-6, 9)]
-    assert admits == [True, False, False]
+    is_feasible = [
+        record.pencil().is_feasible(s * gamma, record.uniform) for s in (1 - 1e-6, 1 + 1e-6, 9)
+    ]
+    assert is_feasible == [True, False, False]
 
 
 @pytest.mark.parametrize("dimensions", [2, 20])

@@ -10,9 +10,7 @@ from sklearn.pipeline import make_pipeline
 import sdopt
 from sdopt import MinimaxBasis
 from sdopt._base import memory
-from sdopt.bags import bag_kernel
-from sdopt.bags import minimax
-from sdopt.bags import sample_pairs
+from sdopt.bags import bag_kernel, minimax, sample_pairs
 from tests.real_data import labelled_bags
 
 KERNELS = [{}, {"degree": 3}, {"kernel": "rbf", "width": 3.0}]

@@ -4,10 +4,7 @@ import pickle
 import numpy as np
 import pytest
 
-from sdopt.bags import LOSSES
-from sdopt.bags import error_bound
-from sdopt.bags import estimate_prior
-from sdopt.bags import sample_pairs
+from sdopt.bags import LOSSES, error_bound, estimate_prior, sample_pairs
 
 PAPER = {
     "squared": lambda m: (m - 1) ** 2 / 4,

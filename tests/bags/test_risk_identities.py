@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sdopt
-from sdopt.bags import LOSSES
-from sdopt.bags import estimate_prior
+from sdopt.bags import LOSSES, estimate_prior
 from tests.formulations.sd.reference import LOSS, equation_5, sides
 from tests.strategies import answers, arrays, distributions, paired_bags, priors, reals
 

@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from sdopt.bags import bag_kernel
-from sdopt.bags import minimax
+from sdopt.bags import bag_kernel, minimax
 from sdopt.bags.validation import as_bags
 
 

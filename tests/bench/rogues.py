@@ -10,7 +10,7 @@ import numpy as np
 import threadpoolctl
 
 import sdopt
-from sdopt._base.processes import CAN_ISOLATE, run_isolated
+from sdopt._base.processes import CAN_FORK, run_isolated
 
 
 class Rogue:
@@ -88,7 +88,7 @@ class Holds(Rogue):
 
 class Forks(Holds):
     def deed(self):
-        run_isolated(super().deed, None, False) if CAN_ISOLATE else super().deed()
+        run_isolated(super().deed, None, False) if CAN_FORK else super().deed()
 
 
 class Lies:

@@ -6,9 +6,9 @@ import pytest
 import sdopt
 from sdopt import bench
 from sdopt.bench.attempt import _Watched
-from sdopt.bench.solvers import checked_name, entrant
-from sdopt.solving.backends.executables import PROGRAMS
-from sdopt.solving.conic import answer
+from sdopt.bench.solvers import checked_name, named_backend
+from sdopt.solving import attempts
+from sdopt.solving.backends.executables import EXECUTABLES
 from tests.bench.support import rogue
 
 SDPS = ["gmmc-digits-12", "learning-digits-12", "mmc-digits-10", "balanced-moons-10"]
@@ -16,7 +16,7 @@ SDPS = ["gmmc-digits-12", "learning-digits-12", "mmc-digits-10", "balanced-moons
 
 def assert_agrees_with_ours(name, solver, form):
     f = bench.build(name, form="literal" if form == "literal" else "compact")
-    ours, theirs = sdopt.solve(f, tol=1e-8), sdopt.solve(f, entrant(solver, form), tol=1e-5)
+    ours, theirs = sdopt.solve(f, tol=1e-8), sdopt.solve(f, named_backend(solver, form), tol=1e-5)
     assert (theirs.status, theirs.certified) == ("optimal", True)
     assert theirs.value == pytest.approx(ours.value, rel=1e-5, abs=1e-5)
     assert abs(f.labels(theirs) @ f.labels(ours)) == len(f.labels(ours))
@@ -24,8 +24,8 @@ def assert_agrees_with_ours(name, solver, form):
 
 
 def needs(program):
-    if shutil.which(PROGRAMS[program].command) is None:
-        pytest.skip(f"{PROGRAMS[program].command} is not on the PATH")
+    if shutil.which(EXECUTABLES[program].command) is None:
+        pytest.skip(f"{EXECUTABLES[program].command} is not on the PATH")
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
@@ -34,7 +34,7 @@ def test_the_best_form_leads_back_to_a_certified_answer(name, solver):
     assert_agrees_with_ours(name, solver, "best")
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", EXECUTABLES)
 @pytest.mark.parametrize(
     ("name", "form"), [*((name, "best") for name in SDPS), ("gmmc-digits-12", "literal")]
 )
@@ -43,13 +43,13 @@ def test_a_programs_answer_is_certified(program, name, form):
     assert assert_agrees_with_ours(name, program, form).iterations > 3
 
 
-@pytest.mark.parametrize("program", PROGRAMS)
+@pytest.mark.parametrize("program", EXECUTABLES)
 def test_a_program_accounts_for_its_files_and_leaves_none(program, tmp_path, monkeypatch):
     needs(program)
     monkeypatch.chdir(tmp_path)
-    backend = entrant(program, "best")
+    backend = named_backend(program, "best")
     result = sdopt.solve(bench.build("gmmc-digits-12"), backend)
-    assert 0 < backend.file_time + backend.certificate_time < result.solve_time
+    assert 0 < backend.file_time < result.solve_time
     assert backend.version[0].isdigit()
     assert not list(tmp_path.iterdir())
     with pytest.raises(sdopt.SolverUnavailable, match="quadratic"):
@@ -59,7 +59,7 @@ def test_a_program_accounts_for_its_files_and_leaves_none(program, tmp_path, mon
 def test_a_missing_program_names_its_package(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(sdopt.SolverUnavailable, match="coinor-csdp"):
-        entrant("csdp", "best")
+        named_backend("csdp", "best")
 
 
 @pytest.mark.parametrize("name", ["clarabell", "absent_module:Solver", "absent.py:Solver", ":X"])
@@ -73,19 +73,19 @@ def test_a_name_that_can_mean_nothing_is_refused(name):
 )
 def test_what_is_no_back_end_is_unavailable(name, message):
     with pytest.raises(sdopt.SolverUnavailable, match=message):
-        entrant(rogue(name), "best")
+        named_backend(rogue(name), "best")
 
 
-def test_the_check_of_a_rewritten_form_is_not_charged_to_the_solver(monkeypatch):
-    clock, measure = [0.0], answer.measure
+@pytest.mark.parametrize("name", ["mmc-digits-8", "problems/bounded_outlier.py"])
+def test_the_check_of_an_answer_is_not_charged_to_the_solver(monkeypatch, name):
+    clock, judge = [0.0], attempts.judge
 
     def slow(*arguments):
         clock[0] += 100
-        return measure(*arguments)
+        return judge(*arguments)
 
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-    monkeypatch.setattr(answer, "measure", slow)
+    monkeypatch.setattr(attempts, "judge", slow)
     told = {}
-    watched = _Watched(entrant("clarabel", "best"), told.update)
-    watched.solve(bench.build("mmc-digits-8"), sdopt.Settings(max_iter=50))
+    sdopt.solve(bench.build(name), _Watched(named_backend("scs", "best"), told.update), tol=1e-2)
     assert (clock[0], told["solve_time"]) == (100, 0)

@@ -23,15 +23,15 @@ FAULTS = {
     "the prior's estimate takes the other root": (
         "prior", "bags.pairs", "(1 + math.sqrt(", "(1 - math.sqrt("),
     "Eq. 7 has θ for 1 - θ": (
-        "eq-7", "formulations.sd.formulation", "(1 - self.theta) /", "self.theta /"),
+        "eq-7", "formulations.sd.arguments", "(1 - self.theta) /", "self.theta /"),
     "the penalty loses its half": (
-        "eq-7", "formulations.sd.formulation", "self.lam / 2 *", "self.lam *"),
+        "eq-7", "formulations.sd.squared", "terms.lam / 2 *", "terms.lam *"),
     "the squared risk loses its constant": (
-        "eq-7", "formulations.sd.risk", " + c @ (1 - t**2) / 4", ""),
+        "eq-7", "formulations.sd.squared", " + c @ (1 - t**2) / 4", ""),
     "the logistic risk changes sign": (
-        "eq-7", "formulations.sd.risk", "c * (1 + t) / 2", "c * (1 - t) / 2"),
+        "eq-7", "formulations.sd.logistic", "c * (1 + t) / 2", "c * (1 - t) / 2"),
     "a slack constraint changes sign": (
-        "eq-7", "formulations.sd.double_hinge", "slack >= -side.z", "slack >= side.z"),
+        "eq-7", "formulations.sd.double_hinge", "xi >= -g_S", "xi >= g_S"),
     "the kernel loses its + 1": (
         "eq-8", "bags.kernel", "K += 1", "K += 0"),
     "the solvers' gradient loses a factor 2": (
@@ -56,11 +56,13 @@ FAULTS = {
         "gmmc-duality", "formulations.gmmc.primal",
         "cp.diag(M) + delta >= 1", "cp.diag(M) + 2 * delta >= 1"),
     "the soft margin's cap is halved": (
-        "gmmc-soft-margin", "formulations.gmmc.formulation", "gamma <= C_delta", "gamma <= C_delta / 2"),
+        "gmmc-soft-margin", "formulations.gmmc.formulation",
+        "gamma <= C_delta", "gamma <= C_delta / 2"),
     "the Laplacian's degrees are doubled": (
         "learning-harmonic", "kernels.laplacians", "-L.sum(axis=1)", "-2 * L.sum(axis=1)"),
     "β leaves the simplex": (
-        "learning-dominates", "formulations.gmmc.kernel_learning", "cp.sum(beta) == 1", "beta <= 1"),
+        "learning-dominates", "formulations.gmmc.kernel_learning",
+        "cp.sum(beta) == 1", "beta <= 1"),
 }  # fmt: skip
 
 

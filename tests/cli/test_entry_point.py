@@ -5,8 +5,7 @@ import sys
 import pytest
 
 import sdopt
-from sdopt.cli import COMMANDS
-from sdopt.cli import main
+from sdopt.cli import COMMANDS, main
 
 
 def test_the_demo_certifies_all_five_and_beats_guessing(capsys):

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from sdopt.kernels import neighbors
-from sdopt.kernels import neighbor_graph
+from sdopt.kernels import neighbor_graph, neighbors
 from sdopt.kernels.neighbors import nearest_neighbors
 
 

@@ -1,5 +1,6 @@
 """Programs written against a release keep working, and what it stored keeps opening."""
 
+import importlib
 import json
 import pickle
 import shutil
@@ -11,6 +12,7 @@ import pytest
 from sklearn.base import clone
 
 import sdopt
+from sdopt._moved import MOVED
 from tests.fitted_models import POINTS, SETTINGS, fitted, output
 from tests.releases import surface
 
@@ -111,3 +113,8 @@ def test_a_benchmark_run_resumes_and_is_reported(release, tmp_path):
     after = sdopt.bench.run("gmmc-digits-12", out=out, solvers=["structured", "scs"], repeats=1)
     assert len(before) == 9 and after.equals(before)
     assert "gmmc-digits-12" in Path(sdopt.bench.write_report(out)).read_text(encoding="utf-8")
+
+
+def test_every_moved_module_can_be_imported_by_its_old_name(release):
+    for old, new in MOVED.items():
+        assert importlib.import_module(old).__file__ == importlib.import_module(new).__file__

@@ -33,6 +33,7 @@ ALL = QPS | SDPS
 BATTERY = [
     *[(s, name) for s in ("Clarabel", "scs", "MOSEK", "CVXOPT") for name in ALL],
     *[(s, name) for s in ("PIQP", "HIGHS", "OSQP") for name in QPS],
+    *[(s, name) for s in ("csdp", "dsdp") for name in SDPS],
     ("SDPA", "gmmc"),
 ]
 
@@ -286,3 +287,25 @@ def test_a_poor_answer_is_told_what_was_used():
 def test_a_slip_is_explained(slip, error, message):
     with pytest.raises(error, match=message):
         slip(SDPS["gmmc"]())
+
+
+@pytest.mark.parametrize("name", ["sd_double_hinge", "mmc", "gmmc"])
+def test_the_best_form_fills_the_same_variables_and_duals(name):
+    f = ALL[name]()
+    assert f.best_form("SCS").problem is not f
+    ours, theirs = sdopt.solve(f, tol=1e-9), sdopt.solve(f, "scs", tol=1e-7)
+    for part, held in f.parts.items():
+        np.testing.assert_allclose(theirs[part], ours[part], atol=2e-3, rtol=2e-3, err_msg=part)
+        now = held.dual_value if isinstance(held, cp.Constraint) else held.value
+        np.testing.assert_allclose(now, theirs[part], atol=1e-12)
+
+
+def test_the_literal_form_is_solved_as_written():
+    assert sdopt.mmc(K, form="literal").best_form("SCS") is None
+
+
+@pytest.mark.parametrize("solver", ["csdp", "dsdp"])
+def test_an_executable_is_stopped_at_the_time_limit(solver):
+    require(solver)
+    with pytest.warns(UserWarning, match="'limit'"):
+        sdopt.solve(sdopt.gmmc(digit_kernel(100)), solver, time_limit=1e-4)

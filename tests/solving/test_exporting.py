@@ -48,7 +48,7 @@ class Csdp:
                 i, j = int(i) - 1, int(j) - 1
                 X[int(block) - 1][[i, j], [j, i]] = float(value)
         X = [M if size > 0 else np.diag(M) for M, size in zip(X, form.block_sizes, strict=True)]
-        return form.answer(np.array(y.split(), float), X, settings.tol)
+        return form.answer(np.array(y.split(), float), X)
 
 
 SDPS = {

@@ -9,8 +9,8 @@ import threading
 import pytest
 
 import sdopt
-from sdopt.solving.backends import cvxpy_solvers
 from sdopt.algorithms.budget import Budget
+from sdopt.solving.backends import cvxpy_solvers
 from tests.digits import digit_kernel
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, signals and ulimit")

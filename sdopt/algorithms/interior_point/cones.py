@@ -1,4 +1,4 @@
-"""The engine's two kinds of cone: each holds a slack and its multiplier, and steps them.
+"""The method's two kinds of cone: each holds a slack and its multiplier, and steps them.
 
 A `Direction` solves the linearised complementarity condition, slack × multiplier = target·I,
 less Mehrotra's second-order term from the predictor.

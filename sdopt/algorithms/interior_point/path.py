@@ -1,4 +1,4 @@
-"""A primal-dual interior-point method for the programmes of `lmi_program`.
+"""A primal-dual interior-point method for the programmes of `programme`.
 
 Mehrotra's predictor-corrector with the HKM direction, from a feasible or an infeasible start.
 `central_path` only yields iterates: the caller decides what is good enough.
@@ -14,7 +14,7 @@ import scipy.linalg as la
 
 from sdopt._base.arrays import Array, Matrix, dense
 from sdopt.algorithms.interior_point.cones import Direction, LinearCone, SemidefiniteCone
-from sdopt.algorithms.interior_point.programme import Program
+from sdopt.algorithms.interior_point.programme import LmiProgramme
 
 Cone: TypeAlias = LinearCone | SemidefiniteCone
 
@@ -26,7 +26,7 @@ _SHORTEST_STEP = 1e-7
 class Iterate:
     """A point y with the multipliers of Gy ≤ h (`linear.z`), the blocks and Ey = d (`v`)."""
 
-    program: Program
+    programme: LmiProgramme
     y: Array
     v: Array
     linear: LinearCone
@@ -38,7 +38,7 @@ class Iterate:
 
     @cached_property
     def expansion(self) -> tuple[float, Array, Matrix | None]:
-        return self.program.objective.expand(self.y)
+        return self.programme.objective.expand(self.y)
 
     @property
     def value(self) -> float:
@@ -53,21 +53,23 @@ class Iterate:
     def stationarity(self) -> Array:
         """The gradient of the Lagrangian, which vanishes when the multipliers are feasible."""
         gradient = self.expansion[1] + sum(cone.force() for cone in self.cones)
-        return gradient if self.program.E is None else gradient + self.program.E.T @ self.v
+        return gradient if self.programme.E is None else gradient + self.programme.E.T @ self.v
 
 
-def central_path(program: Program, y: Array, mu: float, shift: float = 0.0) -> Iterator[Iterate]:
+def central_path(
+    programme: LmiProgramme, y: Array, mu: float, shift: float = 0.0
+) -> Iterator[Iterate]:
     """Yield the start and then each iterate, until rounding stops all progress.
 
     The start is perfectly centred, with each slack × multiplier equal to `mu`. With `shift` = 0,
     y must satisfy the inequalities strictly; otherwise the slacks start at `shift` or more.
     """
     point = Iterate(
-        program,
+        programme,
         y,
-        np.zeros(0 if program.E is None else program.E.shape[0]),
-        LinearCone.start(program.G, program.h, y, mu, shift),
-        [SemidefiniteCone.start(block, y, mu, shift) for block in program.blocks],
+        np.zeros(0 if programme.E is None else programme.E.shape[0]),
+        LinearCone.start(programme.G, programme.h, y, mu, shift),
+        [SemidefiniteCone.start(block, y, mu, shift) for block in programme.blocks],
     )
     yield point
     for _ in range(_MAX_STEPS):
@@ -114,7 +116,9 @@ def _step(point: Iterate) -> Iterate:
             a, b = 0.8 * a, 0.8 * b
             continue
         linear = point.linear.advanced(moves[0], a, b)
-        return Iterate(point.program, point.y + a * dy, point.v + b * (v - point.v), linear, blocks)
+        return Iterate(
+            point.programme, point.y + a * dy, point.v + b * (v - point.v), linear, blocks
+        )
     raise la.LinAlgError("no step stays inside the cones")
 
 
@@ -127,13 +131,13 @@ def _newton_solver(
         H += block.schur()
     if hessian is not None:
         H += dense(hessian)
-    program = point.program
-    if program.E is None:
+    programme = point.programme
+    if programme.E is None:
         solve = _positive_solver(H)
         return lambda rhs: (solve(rhs), point.v)
 
     # Adding EᵀE makes H definite where only the equalities pin a variable down.
-    E, miss = dense(program.E), program.d - program.E @ point.y
+    E, miss = dense(programme.E), programme.d - programme.E @ point.y
     stiffness = np.where(E != 0, H.diagonal(), np.inf).min(axis=1)
     weights = np.where(np.isfinite(stiffness) & (stiffness > 0), stiffness, 1.0)
     weights /= np.maximum(np.einsum("ij,ij->i", E, E), np.finfo(float).eps)

@@ -1,4 +1,4 @@
-"""The programmes that the interior-point engine solves.
+"""The programmes that the interior-point method solves.
 
     minimise    f(y)
     subject to  C - Σ y_i A_i ⪰ 0   for each block,    Gy ≤ h,    Ey = d
@@ -121,7 +121,7 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class LmiProgramme:
     """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are sparse, maybe empty."""
 
     objective: Objective

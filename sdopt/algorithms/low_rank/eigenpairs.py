@@ -60,6 +60,8 @@ def ritz_pairs(X: Array, XA: Array, gamma: Array) -> tuple[Array, Array]:
 
 
 def feasible_multiple(pencil: Pencil, gamma: Array, beta: Array, margins: Iterable[float]) -> Array:
-    """(1 - margin)·γ for the first margin at which the pencil admits it; failing all, zero."""
+    """(1 - margin)·γ for the first margin at which the pencil is_feasible it; failing all, zero."""
     candidates = (gamma * (1 - margin) for margin in margins if margin < 1 and gamma.any())
-    return next((each for each in candidates if pencil.admits(each, beta)), np.zeros_like(gamma))
+    return next(
+        (each for each in candidates if pencil.is_feasible(each, beta)), np.zeros_like(gamma)
+    )

@@ -21,7 +21,7 @@ from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.low_rank.eigenpairs import ritz_pairs
 from sdopt.algorithms.low_rank.lbfgs import Memory
-from sdopt.algorithms.low_rank.objectives import Margin
+from sdopt.algorithms.low_rank.objectives import SeparableObjective
 from sdopt.algorithms.low_rank.pencils import Pencil
 
 _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
@@ -53,8 +53,10 @@ class Progress:
 class AugmentedLagrangian:
     """The iteration's state. Call `round` until the answer is good enough."""
 
-    def __init__(self, pencil: Pencil, margin: Margin, n: int, columns: int, memory: int) -> None:
-        self._pencil, self._margin, self._memory_size = pencil, margin, memory
+    def __init__(
+        self, pencil: Pencil, objective: SeparableObjective, n: int, columns: int, memory: int
+    ) -> None:
+        self._pencil, self._objective, self._memory_size = pencil, objective, memory
         W = np.random.default_rng(0).standard_normal((columns, n))
         for _ in range(5):  # inverse iteration, towards A's lowest eigenvectors
             stack = pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300))
@@ -64,7 +66,7 @@ class AugmentedLagrangian:
 
         energies = _traces(self._AW, self._W)
         level = max(energies.mean() / np.vdot(self._W, self._W), 1e-100)
-        self._gamma = np.minimum(level * self._row_weights(), margin.C)
+        self._gamma = np.minimum(level * self._row_weights(), objective.cap)
         self._beta = np.full(len(energies), 1 / len(energies))
         self._penalty, self._tau = level, 1 / (level * n)
         self._sigma = level * self._row_weights()  # σ and τ are the proximal steps of γ and β
@@ -107,9 +109,9 @@ class AugmentedLagrangian:
 
     def _row_weights(self) -> Array:
         """A loosely held point, such as an outlier, needs a penalty as soft as it is."""
-        compliance = self._pencil.compliance
-        typical = np.median(compliance[compliance > 0])
-        return np.asarray(typical / np.maximum(compliance, typical))
+        inverse_diagonal = self._pencil.inverse_diagonal
+        typical = np.median(inverse_diagonal[inverse_diagonal > 0])
+        return np.asarray(typical / np.maximum(inverse_diagonal, typical))
 
     def _restart(self, W: Array, AW: Array) -> None:
         self._W, self._AW, self._memory = W, AW, Memory(self._memory_size)
@@ -131,7 +133,7 @@ class AugmentedLagrangian:
 
     def _gradient(self) -> tuple[Array, Array, Array]:
         """The maximising γ and β at V, and half the gradient in V."""
-        gamma, _ = self._margin.update(self._gamma, _dots(self._W, self._W), self._sigma)
+        gamma, _ = self._objective.prox(self._gamma, _dots(self._W, self._W), self._sigma)
         if len(self._beta) == 1:
             return gamma, self._beta, self._AW[0] - gamma * self._W
         beta = self._mixture(_traces(self._AW, self._W))
@@ -150,7 +152,7 @@ class AugmentedLagrangian:
         low, high, t = 0.0, np.inf, 1.0
         for _ in range(40):
             ds, de = s1 + t * s2, e1 + t * e2
-            gamma, rate = self._margin.update(self._gamma, s0 + t * (s1 + ds), self._sigma)
+            gamma, rate = self._objective.prox(self._gamma, s0 + t * (s1 + ds), self._sigma)
             beta, bend = self._beta, 0.0
             if len(beta) > 1:
                 beta = self._mixture(e0 + t * (e1 + de))
@@ -169,8 +171,8 @@ class AugmentedLagrangian:
         W, gamma = self._W, self._gamma
         AW = np.tensordot(self._beta, self._AW, 1)
         excess = ritz_pairs(W, AW, gamma)[0].max(initial=1e-300)
-        lower = self._margin.reward(gamma / max(excess, 1.0))
-        saddle = _traces(self._AW, W).max() + self._margin.reward(gamma) - gamma @ _dots(W, W)
+        lower = self._objective.value(gamma / max(excess, 1.0))
+        saddle = _traces(self._AW, W).max() + self._objective.value(gamma) - gamma @ _dots(W, W)
         gap = abs(saddle - lower) + 0.3 * residual
         return Progress(W.T, AW.T, gamma, self._beta, excess, saddle, gap)
 

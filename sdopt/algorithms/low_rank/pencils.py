@@ -17,12 +17,12 @@ class Pencil(Protocol):
     """The pair (diag γ, A(β)), with an approximation to the inverse of A(β)."""
 
     @property
-    def compliance(self) -> Array:
+    def inverse_diagonal(self) -> Array:
         """About the diagonal of A⁻¹: how far each row of V gives way to a force on it."""
 
     @property
     def can_prove(self) -> bool:
-        """Whether `admits` rests on a factorisation."""
+        """Whether `is_feasible` rests on a factorisation."""
 
     def precondition(self, G: Array) -> Array:
         """A stack whose first layer is about G·A⁻¹. `images` understands the others."""
@@ -33,7 +33,7 @@ class Pencil(Protocol):
     def adapt(self, beta: Array, shift: float) -> None:
         """Precondition by A(β) + shift·I from now on, if that differs enough to matter."""
 
-    def admits(self, gamma: Array, beta: Array) -> bool:
+    def is_feasible(self, gamma: Array, beta: Array) -> bool:
         """Whether diag γ ⪯ A(β), with room for the test's own rounding."""
 
 
@@ -47,7 +47,7 @@ class KernelPencil:
 
     def __init__(self, B: Array) -> None:
         self._B = B
-        self.compliance = B.diagonal()
+        self.inverse_diagonal = B.diagonal()
 
     def precondition(self, G: Array) -> Array:
         return np.stack([G @ self._B, G])
@@ -58,7 +58,7 @@ class KernelPencil:
     def adapt(self, beta: Array, shift: float) -> None:
         """B is the only preconditioner whose image is known."""
 
-    def admits(self, gamma: Array, beta: Array) -> bool:
+    def is_feasible(self, gamma: Array, beta: Array) -> bool:
         support = np.flatnonzero(gamma)
         root = np.sqrt(gamma[support])
         slack = self._B[support][:, support] * root * -root[:, None]
@@ -86,7 +86,7 @@ class DensePencil:
         if has_moved(beta, shift, self._beta, self._shift):
             self._invert(beta, shift)
 
-    def admits(self, gamma: Array, beta: Array) -> bool:
+    def is_feasible(self, gamma: Array, beta: Array) -> bool:
         A = self._mixture(beta)
         return _exceeds(A, gamma + cholesky_noise(A))
 
@@ -101,7 +101,7 @@ class DensePencil:
         triangle = la.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
         self._inverse = np.ascontiguousarray(triangle + triangle.T)
         self._inverse[np.diag_indices_from(A)] /= 2
-        self.compliance = self._inverse.diagonal()
+        self.inverse_diagonal = self._inverse.diagonal()
 
 
 def has_moved(beta: Array, shift: float, old_beta: Array, old_shift: float) -> bool:

@@ -1,4 +1,4 @@
-"""GMMC, kernel learning and unbalanced MMC by the low-rank method, at a rank that certifies."""
+"""Runs the augmented Lagrangian method until its answer is certified, increasing the rank."""
 
 from collections.abc import Callable
 
@@ -6,15 +6,12 @@ import numpy as np
 import scipy.linalg as la
 
 from sdopt._base.arrays import Array
-from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Run
 from sdopt.algorithms.low_rank.eigenpairs import feasible_multiple, leading_eigenpairs
-from sdopt.formulations.gmmc.record import GmmcRecord
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian, Progress
-from sdopt.algorithms.low_rank.objectives import GmmcMargin, Margin, MmcMargin
-from sdopt.formulations.mmc.record import MmcRecord
-from sdopt.algorithms.low_rank.pencils import KernelPencil, Pencil
+from sdopt.algorithms.low_rank.objectives import SeparableObjective
+from sdopt.algorithms.low_rank.pencils import Pencil
 from sdopt.algorithms.low_rank.whitening import Spectrum
 
 METHOD = "low rank"
@@ -30,54 +27,33 @@ _DIVERGENCE = 1e3
 """It has diverged when its absolute gap is this many times the best value that it had estimated."""
 
 
-def gmmc_low_rank(record: GmmcRecord, budget: Budget) -> Run:
-    """Solve GMMC or kernel learning, or return the best that was reached before stalling."""
-    n, m, sparse = record.n, len(record.operators), record.is_large_and_sparse
-    needed = 8 * n * ((600 + 50 * m) if sparse else (4 + 2 * m) * n)
-    require_memory(
-        needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
-    )
-    pencil = record.pencil()
-
-    def bounds(state: Progress, gamma: Array) -> Certificate:
-        return record.bounds(gamma, state.beta, state.V, proven=pencil.can_prove)
-
-    return _iterate(pencil, GmmcMargin(record.C_delta), record, bounds, budget, sparse=sparse)
-
-
-def mmc_low_rank(record: MmcRecord, budget: Budget) -> Run:
-    """Solve MMC without a balance, or return the best that was reached before stalling."""
-    n = record.n
-    require_memory(48 * n**2, f"The low-rank method at n = {n}", "Use gmmc with a sparse graph.")
-
-    def bounds(state: Progress, gamma: Array) -> Certificate:
-        return record.unbalanced_bounds(gamma, record.L.T @ state.AV)
-
-    return _iterate(KernelPencil(record.K), MmcMargin(record.C), record, bounds, budget)
-
-
-def _iterate(
+def low_rank_search(
     pencil: Pencil,
-    margin: Margin,
-    record: GmmcRecord | MmcRecord,
+    objective: SeparableObjective,
     bounds: Callable[[Progress, Array], Certificate],
     budget: Budget,
     *,
+    floor: float,
     sparse: bool = False,
 ) -> Run:
-    """`bounds` trusts the γ that it is given, so each is put to the pencil's test."""
+    """Solve max Σh(γ_i) s.t. diag γ ⪯ A(β), or return the best reached before a stall or limit.
+
+    `bounds` makes the certificate of a state and a γ, which it trusts: only a γ that has passed the
+    pencil's test reaches the result. `floor` is the least denominator of the gap.
+    """
+    n = len(pencil.inverse_diagonal)
     if sparse:
         columns, memory, patience = _SPARSE_COLUMNS, _SPARSE_MEMORY, _SPARSE_PATIENCE
     else:  # the interior-point method, which would take over, costs as much as several n steps
         columns, memory = _DENSE_COLUMNS, _DENSE_MEMORY
-        patience = max(_DENSE_PATIENCE, 2 * record.n)
+        patience = max(_DENSE_PATIENCE, 2 * n)
     began = budget.elapsed
-    method = AugmentedLagrangian(pencil, margin, record.n, columns, memory)
+    method = AugmentedLagrangian(pencil, objective, n, columns, memory)
     state = best = method.progress()
     budget.reserve(budget.elapsed - began)  # closing takes as many products as starting did
 
     def relative_gap(state: Progress) -> float:
-        return state.gap / max(abs(state.value), record.floor, 1e-300)
+        return state.gap / max(abs(state.value), floor, 1e-300)
 
     def violations(state: Progress) -> Spectrum:
         return leading_eigenpairs(pencil, state.gamma, state.beta, (state.V, state.AV), budget)
@@ -94,7 +70,7 @@ def _iterate(
         budget.step(
             METHOD, value=state.value, gap=gap, columns=state.V.shape[1], steps=method.steps
         )
-        if state.gap > _DIVERGENCE * max(abs(best.value), best.gap, record.floor):
+        if state.gap > _DIVERGENCE * max(abs(best.value), best.gap, floor):
             break
         best = min(state, best, key=relative_gap)
         if gap < halved_gap / 2:
@@ -111,9 +87,9 @@ def _iterate(
             demand = gap / 2
             continue
         spare = max(budget.tol - hoped.gap, budget.tol / 10)
-        spare *= max(1.0, record.floor / max(hoped.lower, 1e-300))
+        spare *= max(1.0, floor / max(hoped.lower, 1e-300))
         gamma = state.gamma / state.excess * max(1 - spare / 2, 0.0)
-        if not gamma.any() or pencil.admits(gamma, state.beta):
+        if not gamma.any() or pencil.is_feasible(gamma, state.beta):
             return Run(bounds(state, gamma), METHOD)
         spectrum = violations(state)
         # When two increases running have not halved the excess, the rank is not what is lacking.

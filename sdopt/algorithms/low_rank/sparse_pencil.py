@@ -16,8 +16,8 @@ from scipy.sparse.linalg import splu
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import fits
 from sdopt._base.rounding import rounding_error
-from sdopt.kernels.spectrum import hop_counts
 from sdopt.algorithms.low_rank.pencils import SHIFT, has_moved
+from sdopt.kernels.spectrum import hop_counts
 
 _SMALL_SEPARATOR = 1200
 _MOST_CG_STEPS = 3000
@@ -58,7 +58,7 @@ class SparsePencil:
         if has_moved(beta, shift, self._beta, self._shift):
             self._follow(beta, shift)
 
-    def admits(self, gamma: Array, beta: Array) -> bool:
+    def is_feasible(self, gamma: Array, beta: Array) -> bool:
         S = self._mixture(beta)
         if not self.can_prove:
             return self._seems_definite(S - sp.diags_array(gamma))
@@ -84,17 +84,17 @@ class SparsePencil:
     def _follow(self, beta: Array, shift: float) -> None:
         diagonal = beta @ [part.diagonal() for part in self._parts]
         self._beta, self._shift = beta, max(shift, SHIFT * diagonal.mean())
-        self.compliance = 1 / (diagonal + self._shift)
+        self.inverse_diagonal = 1 / (diagonal + self._shift)
         self._inverse = None
 
     def _invert(self) -> Callable[[Array], Array]:
         """The preconditioner. eeᵀ enters it by Sherman and Morrison's formula."""
-        compliance, factor = self.compliance, None
+        inverse_diagonal, factor = self.inverse_diagonal, None
         if self.can_prove:
             factor = _factor(self._mixture(self._beta) + self._shift * sp.eye_array(self._n))
 
         def solve(G: Array) -> Array:
-            return np.asarray(G * compliance if factor is None else factor.solve(G.T).T)
+            return np.asarray(G * inverse_diagonal if factor is None else factor.solve(G.T).T)
 
         response = solve(np.ones((1, self._n)))[0]
         correction = self._C_e * response / (1 + self._C_e * response.sum())
@@ -107,7 +107,7 @@ class SparsePencil:
         That part starts as a standard normal number, which is below ε with a chance of about ε.
         """
         rng = np.random.default_rng(0)
-        residual = rng.standard_normal((1, self._n)) / np.sqrt(self.compliance)
+        residual = rng.standard_normal((1, self._n)) / np.sqrt(self.inverse_diagonal)
         residual += np.sqrt(self._C_e) * rng.standard_normal()
         direction, size = np.zeros_like(residual), np.inf
         for _ in range(_MOST_CG_STEPS):

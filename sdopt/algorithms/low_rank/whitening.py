@@ -40,12 +40,12 @@ class Whitener:
     noise: Array | float = 0.0
 
     @property
-    def doubt(self) -> float:
+    def relative_error(self) -> float:
         """The share of (RRᵀ)⁻¹ that may be rounding error, in any direction: 1 if A is singular."""
         share = np.sum(self.noise * squared_row_norms(self.R)) + 4 * rounding_error(len(self.R))
         return min(float(share), 1.0)
 
-    def stiffened(self, rows: Matrix) -> "Whitener":
+    def plus_gram(self, rows: Matrix) -> "Whitener":
         """The whitener of A + BᵀB, for B = `rows`."""
         if rows.shape[0] == 0:
             return self

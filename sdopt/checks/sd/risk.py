@@ -8,8 +8,7 @@ import sympy as sp
 from scipy.stats import binom
 
 from sdopt import sd_risk
-from sdopt.bags import LOSSES
-from sdopt.bags import estimate_prior
+from sdopt.bags import LOSSES, estimate_prior
 from sdopt.bags.pairs import pair_shares
 from sdopt.checks.check import Check
 from sdopt.checks.draw import Draw

@@ -9,6 +9,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, read_only
 from sdopt._base.validation import as_count, require_choice
+from sdopt.algorithms.budget import Budget
 from sdopt.bags.factor import chosen_blocks
 from sdopt.bags.pairs import resolve_prior
 from sdopt.bags.statistics import unit_range
@@ -28,15 +29,12 @@ from sdopt.estimators.bags.features import (
 )
 from sdopt.estimators.bags.folds import Folds, agreement, make_folds
 from sdopt.estimators.deadline import SELECTION_SHARE
-from sdopt.formulations.sd.double_hinge import sd_double_hinge
 from sdopt.formulations.formulation import Formulation
-from sdopt.formulations.sd.logistic import sd_logistic
-from sdopt.formulations.sd.squared import sd_squared
-from sdopt.solving.errors import SolveError
+from sdopt.formulations.sd.programmes import PROGRAMMES
+from sdopt.formulations.sd.record import BagRecord
 from sdopt.formulations.sd.solvers.path import held_out_path, weight_path
-from sdopt.algorithms.budget import Budget
+from sdopt.solving.errors import SolveError
 
-_FACTORIES = {"squared": sd_squared, "double_hinge": sd_double_hinge, "logistic": sd_logistic}
 _SELECTION_PAIRS = 5000  # for the losses that need a solve for each fold and λ
 
 
@@ -152,7 +150,7 @@ class SDBagClassifier(StatisticClassifier):
         self.random_state = random_state
 
     def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
-        require_choice(self.loss, "loss", _FACTORIES)
+        require_choice(self.loss, "loss", PROGRAMMES)
         if not (self.extend is None or callable(self.extend)):
             raise TypeError("extend must be a function from a formulation to a CVXPY problem.")
         theta, cv = resolve_prior(self.prior, data.z), as_count(self.cv, "cv", least=2)
@@ -175,14 +173,16 @@ class SDBagClassifier(StatisticClassifier):
         if data.known is not None:
             # Putting 1 - θ for θ negates the plain programme's solution: it renames the classes.
             budget = data.deadline.budget(0.5)
-            w = weight_path(self.loss, design.Phi, data.pairs, data.z, theta, [lam], budget)[:, 0]
+            w = weight_path(
+                self._record_type, design.Phi, data.pairs, data.z, theta, [lam], budget
+            )[:, 0]
             known, labels = data.known
             g = model_scores(design.attributes(w), known.statistics)
             if votes_against(labels, g, -g):
                 theta = 1 - theta
 
         Phi = read_only(design.Phi)  # so the formulation shares it, and makes no copy
-        f = _FACTORIES[self.loss](Phi, data.pairs, data.z, lam=lam, prior=theta)
+        f = PROGRAMMES[self.loss].factory(Phi, data.pairs, data.z, lam=lam, prior=theta)
         problem = f if self.extend is None else _extended(f, self.extend)
         result = data.deadline.solve(problem, solver=self.solver)
         if result.status in ("infeasible", "unbounded"):
@@ -201,12 +201,16 @@ class SDBagClassifier(StatisticClassifier):
             "agreement_": agreed,
         }, Phi @ w
 
+    @property
+    def _record_type(self) -> type[BagRecord]:
+        return PROGRAMMES[self.loss].record
+
     def _design(self, data: Training, rng: np.random.Generator) -> _Design:
         S = data.table.statistics
         if self.kernel is not None:
             kernel = {"kernel": self.kernel, "degree": self.degree, "width": self.width}
             basis = fit_basis(S, data.pairs, rng, self.max_centers, scale=self.scale, **kernel)
-            return _Design(basis._transform_statistics(S), lambda w: model_attributes(basis, w))
+            return _Design(basis.transform_statistics(S), lambda w: model_attributes(basis, w))
         mean = S.mean(axis=0)
         factor = unit_range(S, np.arange(len(S)), paired=True)[1] if self.scale else 1.0
 
@@ -230,11 +234,11 @@ class SDBagClassifier(StatisticClassifier):
 
         def fit_fold(mask: Any) -> Array:
             return weight_path(
-                self.loss, Phi, folds.pairs[mask], folds.z[mask], theta, lams, budget
+                self._record_type, Phi, folds.pairs[mask], folds.z[mask], theta, lams, budget
             )
 
         if self.loss == "squared":
-            W = held_out_path(self.loss, Phi, folds.pairs, folds.z, theta, folds.fold, lams)
+            W = held_out_path(self._record_type, Phi, folds.pairs, folds.z, theta, folds.fold, lams)
         else:
             W = in_threads(fit_fold, folds.training_masks(), self.n_jobs)
         scores = np.empty((len(lams), len(Phi)))

@@ -39,11 +39,11 @@ def fit_basis(
         raise ValueError("The linear model is kernel='poly', with its default degree=1.")
     basis = MinimaxBasis(max_centers=as_count(max_centers, "max_centers", least=2), **kernel)
     if basis.kernel == "poly" and basis.degree == 1:
-        return basis._fit_statistics(S, pairs)
+        return basis.fit_statistics(S, pairs)
     if len(S) <= max_centers:
-        basis._fit_statistics(S, pairs)
+        basis.fit_statistics(S, pairs)
     else:
-        basis._fit_statistics(S[rng.choice(len(S), max_centers, replace=False)], None)
+        basis.fit_statistics(S[rng.choice(len(S), max_centers, replace=False)], None)
         basis.exact_ = False
     assert basis.projection_ is not None and basis.eigenvalues_ is not None
     kept = max(_LEAST_FEATURES, _FEATURE_ENTRIES // len(S))
@@ -57,7 +57,7 @@ def model_attributes(basis: MinimaxBasis, w: Array, intercept: float = 0.0) -> d
     """The fitted attributes of wᵀφ + intercept. A linear model is folded onto raw statistics."""
     if basis.centers_ is not None:
         return {"basis_": basis, "weights_": w, "intercept_": intercept}
-    coef, constant = basis._affine(w)
+    coef, constant = basis.linear_model(w)
     return {"basis_": None, "coef_": coef, "intercept_": constant + intercept}
 
 
@@ -66,5 +66,5 @@ def model_scores(model: dict[str, Any], S: Array) -> Array:
     if model["basis_"] is None:
         return np.asarray(S @ model["coef_"] + model["intercept_"])
     w = model["weights_"]
-    parts = [model["basis_"]._transform_statistics(S[b]) @ w for b in row_blocks(len(S), len(w))]
+    parts = [model["basis_"].transform_statistics(S[b]) @ w for b in row_blocks(len(S), len(w))]
     return np.asarray(np.concatenate(parts) + model["intercept_"])

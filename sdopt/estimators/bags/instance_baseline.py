@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.validation import as_count, as_matrix, as_positive, require_choice
+from sdopt.algorithms.budget import Budget
+from sdopt.bags.losses import LOSSES
 from sdopt.bags.pairs import as_probability, resolve_prior
 from sdopt.bags.statistics import minimax, unit_range
 from sdopt.estimators.bags.base import (
@@ -21,9 +23,8 @@ from sdopt.estimators.bags.base import (
 )
 from sdopt.estimators.bags.folds import agreement, make_folds
 from sdopt.estimators.bags.inputs import BagTable, bag_table
+from sdopt.estimators.bags.instance_risk import bag_scores, risk_weights, train
 from sdopt.estimators.deadline import SELECTION_SHARE
-from sdopt.estimators.bags.instance_risk import DESCENTS, bag_scores, risk_weights, train
-from sdopt.algorithms.budget import Budget
 
 WEIGHT_DECAYS = (1e-1, 1e-2, 1e-3)
 _SELECTION_PAIRS = 2000
@@ -129,7 +130,7 @@ class InstanceBaseline(PairClassifier):
         return bag_scores(table.bags, np.append(self.coef_, self.intercept_))
 
     def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
-        require_choice(self.loss, "loss", DESCENTS)
+        require_choice(self.loss, "loss", LOSSES)
         lams = lam_candidates(self.lam, np.array(WEIGHT_DECAYS))
         theta = resolve_prior(self.prior, data.z)
         fitted = self._fit_at(data, theta, lams, 1.0 if data.known is None else 0.5)

@@ -1,29 +1,18 @@
 """The instance-level risk of Feng et al. (Eq. 13), and its minimisation by Adam."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
-from sdopt.bags.pairs import pair_shares
 from sdopt.algorithms.budget import Budget
+from sdopt.bags.losses import LOSSES
+from sdopt.bags.pairs import pair_shares
 
 _BLOCK_ROWS = 2048  # a block stays in the cache between the scores and the gradient
 _SPARSE_BELOW = 0.1
-_HALF = np.float32(0.5)
-
-# -ℓ' for each of `sdopt.bags.LOSSES`, in single precision and without branches. Training spends
-# most of its time here, and these forms are several times as fast as the exact ones.
-DESCENTS: dict[str, Callable[[Matrix], Matrix]] = {
-    "squared": lambda m: (1 - m) / 2,
-    "double_hinge": lambda m: _HALF * (m < -1) + _HALF * (m < 1),
-    "logistic": lambda m: (1 - np.tanh(m / 2)) / 2,
-    "hinge": lambda m: m < 1,
-    "ramp": lambda m: _HALF * ((m >= -1) & (m < 1)),
-    "sigmoid": lambda m: (1 - np.tanh(m / 2) ** 2) / 4,
-}
 
 
 def risk_weights(sizes: Indices, pairs: Indices, z: Array, theta: float, pi: float) -> Array:
@@ -80,7 +69,7 @@ def train(
         for block, positive, negative in blocks:
             scores = np.ascontiguousarray((block @ models.T).T).reshape(*W.shape[:-1], -1)
             for f, loss in zip(scores, losses, strict=True):
-                f[:] = negative * DESCENTS[loss](-f) - positive * DESCENTS[loss](f)
+                f[:] = negative * LOSSES[loss].descent(-f) - positive * LOSSES[loss].descent(f)
             gradient += (scores.reshape(len(models), -1) @ block).reshape(W.shape)
         mean += 0.1 * (gradient - mean)
         square += 0.001 * (gradient**2 - square)

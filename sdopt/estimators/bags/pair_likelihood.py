@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from sdopt._base.arrays import Array
 from sdopt._base.validation import as_count, as_positive
+from sdopt.algorithms.budget import Budget
 from sdopt.bags.basis import MinimaxBasis
 from sdopt.bags.pairs import as_probability
 from sdopt.bags.validation import Bags
@@ -27,7 +28,6 @@ from sdopt.estimators.bags.features import (
     model_scores,
 )
 from sdopt.estimators.bags.folds import Folds, agreement, make_folds
-from sdopt.estimators.deadline import SELECTION_SHARE
 from sdopt.estimators.bags.pair_model import (
     LEAST_NOISE,
     Features,
@@ -37,7 +37,7 @@ from sdopt.estimators.bags.pair_model import (
     positive_share,
     spectral_start,
 )
-from sdopt.algorithms.budget import Budget
+from sdopt.estimators.deadline import SELECTION_SHARE
 
 _LAMS = 1e-6 * 5.0 ** np.arange(5, -1, -1)
 _SELECTION_PAIRS = 5000

@@ -15,9 +15,9 @@ from scipy.optimize import minimize
 
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.memory import require_memory
+from sdopt.algorithms.budget import Budget
 from sdopt.bags.basis import MinimaxBasis
 from sdopt.bags.factor import row_blocks
-from sdopt.algorithms.budget import Budget
 
 LEAST_NOISE = 1e-3
 """No answer is ever trusted more than this, which bounds the harm that a wrong one can do."""
@@ -51,11 +51,11 @@ class Features:
         require_memory(4 * n * (r + 1), f"The features of {n:,} bags", "Use fewer pairs.")
         values = np.ones((n, r + 1), np.float32)
         # Rounding to single precision must follow a rough centring and scaling, not precede it.
-        sample = basis._transform_statistics(S[:: max(1, n // 100)]) / root
+        sample = basis.transform_statistics(S[:: max(1, n // 100)]) / root
         origin, unit = sample.mean(axis=0), root[0]
         total, squares = np.zeros(r), np.zeros(r)
         for block in row_blocks(n, r):
-            part = (basis._transform_statistics(S[block]) / root - origin) / unit
+            part = (basis.transform_statistics(S[block]) / root - origin) / unit
             values[block, :-1] = part
             total += part.sum(axis=0)
             squares += np.einsum("ij,ij->j", part, part)

@@ -12,8 +12,7 @@ from scipy.spatial.distance import cdist
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_positive
-from sdopt.kernels import linear
-from sdopt.kernels import rbf
+from sdopt.kernels import linear, rbf
 from sdopt.kernels.graphs import local_scales, locally_scaled_graph, neighbor_weights
 from sdopt.kernels.neighbors import nearest_neighbors
 

@@ -28,13 +28,13 @@ from sdopt.estimators.clustering.inputs import (
     row_keys,
 )
 from sdopt.estimators.clustering.model import ClusterModel, cluster_scores
-from sdopt.estimators.clustering.relaxations import Programme
+from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.estimators.clustering.rounding import ROUNDINGS
 from sdopt.estimators.clustering.splitting import Division, Split, Splitter
 from sdopt.estimators.deadline import Deadline
 from sdopt.formulations.formulation import Formulation
-from sdopt.solving.result import Result
 from sdopt.kernels.symmetric import as_symmetric
+from sdopt.solving.result import Result
 
 Extension = Callable[[Formulation], cp.Problem]
 
@@ -77,7 +77,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]: ...
 
     @abstractmethod
-    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme: ...
+    def _relaxation(self, kernels: list[Matrix], known: KnownPairs) -> Relaxation: ...
 
     def fit(
         self,
@@ -197,7 +197,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             kernels=kernels,
             identities=identities,
             is_graph=self._uses_laplacian(),
-            programme=self._programme,
+            relaxation=self._relaxation,
             extend=self.extend,
             solve=partial(
                 deadline.solve, share=share, solver=self.solver, tol=tol, verbose=self.verbose

@@ -17,7 +17,7 @@ from sdopt.estimators.clustering import affinity as affinities
 from sdopt.estimators.clustering.affinity import Affinity
 from sdopt.estimators.clustering.base import Extension, MarginClusterer
 from sdopt.estimators.clustering.inputs import KnownPairs
-from sdopt.estimators.clustering.relaxations import GmmcProgramme, MmcProgramme, Programme
+from sdopt.estimators.clustering.relaxations import GmmcRelaxation, MmcRelaxation, Relaxation
 from sdopt.formulations.gmmc.dual import gmmc
 from sdopt.formulations.gmmc.kernel_learning import kernel_learning
 
@@ -166,7 +166,7 @@ class GeneralizedMMC(MarginClusterer):
         )
         return affinities.neighbor_graphs(points, [k], self.n_jobs)
 
-    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
+    def _relaxation(self, kernels: list[Matrix], known: KnownPairs) -> Relaxation:
         factory = partial(
             gmmc,
             kernels[0],
@@ -175,7 +175,7 @@ class GeneralizedMMC(MarginClusterer):
             C_delta=self.C_delta,
             ridge=self.ridge,
         )
-        return GmmcProgramme.of(factory, kernels, known)
+        return GmmcRelaxation.of(factory, kernels, known)
 
 
 class KernelLearningClustering(MarginClusterer):
@@ -278,9 +278,9 @@ class KernelLearningClustering(MarginClusterer):
             return affinities.rbf_kernels(points, _listed(self.widths, "widths"))
         return affinities.rbf_kernels(points, [affinities.local_width(points, k) for k in _COUNTS])
 
-    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
+    def _relaxation(self, kernels: list[Matrix], known: KnownPairs) -> Relaxation:
         factory = partial(kernel_learning, kernels, C_e=self.C_e, C_delta=self.C_delta)
-        return GmmcProgramme.of(factory, kernels, known)
+        return GmmcRelaxation.of(factory, kernels, known)
 
 
 class MaxMarginClustering(MarginClusterer):
@@ -364,8 +364,8 @@ class MaxMarginClustering(MarginClusterer):
     def _affinity(self, kernel: str, points: Array) -> tuple[Affinity, list[Matrix]]:
         return affinities.dense_kernel(points, kernel, self.width)
 
-    def _programme(self, kernels: list[Matrix], known: KnownPairs) -> Programme:
-        return MmcProgramme(kernels[0], known, self.C, self.balance)
+    def _relaxation(self, kernels: list[Matrix], known: KnownPairs) -> Relaxation:
+        return MmcRelaxation(kernels[0], known, self.C, self.balance)
 
 
 def _require_unused(kernel: str, **belonging: tuple[str, Any]) -> None:

@@ -20,10 +20,11 @@ from scipy.optimize import Bounds, minimize
 from sdopt._base.arrays import Array, Matrix
 from sdopt.estimators.clustering.inputs import KnownPairs
 from sdopt.formulations.gmmc.formulation import GmmcDual
-from sdopt.formulations.mmc.factory import Mmc, mmc
-from sdopt.solving.result import Result
-from sdopt.formulations.mmc.record import MmcRecord
 from sdopt.formulations.gmmc.operators import InverseOperator
+from sdopt.formulations.mmc.factory import mmc
+from sdopt.formulations.mmc.formulation import Mmc
+from sdopt.formulations.mmc.record import MmcRecord
+from sdopt.solving.result import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ class Margins:
     intercept: float = 0.0
 
 
-class Programme(Protocol):
+class Relaxation(Protocol):
     """One relaxed split of some points in two."""
 
     @property
@@ -60,7 +61,7 @@ class Programme(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class MmcProgramme:
+class MmcRelaxation:
     """`mmc` of the centred kernel, where known pairs add Σ weight·(z_i ∓ z_j)² to ‖w‖².
 
     That sum makes the norm of another kernel, K - KBᵀ(I + BKBᵀ)⁻¹BK (Sindhwani, Niyogi and
@@ -105,7 +106,7 @@ class MmcProgramme:
 
 
 @dataclass(frozen=True, eq=False)
-class GmmcProgramme:
+class GmmcRelaxation:
     """`gmmc` or `kernel_learning` of `kernels`."""
 
     formulation: GmmcDual

@@ -17,11 +17,11 @@ from joblib import Parallel, delayed
 from scipy.sparse.linalg import lobpcg
 
 from sdopt._base.arrays import Array, Matrix, dense
+from sdopt.algorithms.low_rank.sparse_pencil import SparsePencil
 from sdopt.estimators.clustering.cuts import Cuts
 from sdopt.estimators.clustering.relaxations import Margins
 from sdopt.kernels.laplacians import combinatorial, scale_symmetrically
 from sdopt.kernels.spectrum import DENSE_UP_TO
-from sdopt.algorithms.low_rank.sparse_pencil import SparsePencil
 
 ROUNDINGS = ("auto", "cut", "margin", "sign")
 

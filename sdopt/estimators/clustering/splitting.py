@@ -18,7 +18,7 @@ from sdopt.estimators.clustering import rounding
 from sdopt.estimators.clustering.cuts import Cuts
 from sdopt.estimators.clustering.inputs import KnownPairs
 from sdopt.estimators.clustering.model import Rule
-from sdopt.estimators.clustering.relaxations import Programme
+from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.result import Result
 
@@ -73,7 +73,7 @@ class Splitter:
     kernels: list[Matrix]
     identities: Indices
     is_graph: bool
-    programme: Callable[[list[Matrix], KnownPairs], Programme]
+    relaxation: Callable[[list[Matrix], KnownPairs], Relaxation]
     extend: Callable[[Formulation], cp.Problem] | None
     solve: Callable[[cp.Problem], Result]
     rounding: str
@@ -127,8 +127,8 @@ class Splitter:
     def _split(
         self, rows: Indices, kernels: list[Matrix], known: KnownPairs, least: int
     ) -> tuple[Split, Rule]:
-        programme = self.programme(kernels, known)
-        f = programme.formulation
+        relaxation = self.relaxation(kernels, known)
+        f = relaxation.formulation
         problem = f if self.extend is None else self.extend(f)
         if not isinstance(problem, cp.Problem):
             raise TypeError(
@@ -138,13 +138,13 @@ class Splitter:
         result = self.solve(problem)
         # A search that moves points would undo what a larger model asks of M.
         how = self.rounding if self.rounding != "auto" else "cut" if problem is f else "sign"
-        y = self._round(programme, result, kernels, known, how, least)
+        y = self._round(relaxation, result, kernels, known, how, least)
         y = y * -y[0]
-        margins = programme.margins(y, result)
+        margins = relaxation.margins(y, result)
         bound = max(result.lower, 0.0) if problem is f else math.nan
         gap = (margins.cost - bound) / max(margins.cost, f.structure.floor)
         split = Split(rows, y, margins.cost, bound, float(np.clip(gap, 0.0, 1.0)), result)
-        mixture = programme.mixture(result)
+        mixture = relaxation.mixture(result)
         # Labels from a cut are extended by the same graph. Far from the points, an SVM on a narrow
         # kernel would answer with its bias, and not with the nearer cluster.
         if margins.coefficients is None or (how == "cut" and kernels[0].min() >= 0):
@@ -153,28 +153,28 @@ class Splitter:
 
     def _round(
         self,
-        programme: Programme,
+        relaxation: Relaxation,
         result: Result,
         kernels: list[Matrix],
         known: KnownPairs,
         how: str,
         least: int,
     ) -> Array:
-        n, difference = kernels[0].shape[0], programme.largest_difference
+        n, difference = kernels[0].shape[0], relaxation.largest_difference
         needed = 1 if difference is None else min(max(math.ceil((n - difference) / 2), 1), n // 2)
         with warnings.catch_warnings():
             if how != "sign":  # the doubts are about the leading eigenvector alone
                 warnings.simplefilter("ignore", UserWarning)
-            leading = programme.formulation.scores(result)
+            leading = relaxation.formulation.scores(result)
         if how == "sign" or not any(map(_joins, kernels)):
             return rounding.round_by_sign(leading, max(needed, self.min_cluster_size or 1))
-        weights = self._weights(kernels, programme.mixture(result))
+        weights = self._weights(kernels, relaxation.mixture(result))
         cuts = Cuts.of(weights, known, max(needed, least))
-        directions = rounding.search_directions(programme.factor(result), weights, self.rng)
+        directions = rounding.search_directions(relaxation.factor(result), weights, self.rng)
         if how == "cut":
             return rounding.round_by_cut(directions, leading, cuts, self.n_jobs)
         return rounding.round_by_margin(
-            directions, leading, cuts, partial(programme.margins, result=result), self.n_jobs
+            directions, leading, cuts, partial(relaxation.margins, result=result), self.n_jobs
         )
 
     @staticmethod

@@ -15,8 +15,8 @@ from scipy.sparse import csgraph
 
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.algorithms.certificate import Run
-from sdopt.formulations.gmmc.record import GmmcRecord
 from sdopt.formulations.gmmc.operators import GraphOperator
+from sdopt.formulations.gmmc.record import GmmcRecord
 
 METHOD = "components"
 
@@ -42,21 +42,21 @@ def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -
         return None
 
     gamma, beta, method = np.zeros(record.n), record.uniform, METHOD
-    V, proven, doubt = np.zeros((record.n, 1)), True, 0.0
+    V, proven, relative_error = np.zeros((record.n, 1)), True, 0.0
     # Only β ties the other components together. Apart, a singular one cannot spoil the rest.
     group = component if len(graphs) == 1 else np.zeros_like(component)
     for rows in (np.flatnonzero(~free & (group == g)) for g in np.unique(group[~free])):
         run = solve_rest(_restricted(record, graphs, rows))
         point, method = run.certificate.point, run.method
         proven &= run.certificate.proven
-        doubt += run.certificate.rounding[0]
+        relative_error += run.certificate.rounding[0]
         columns = point["V"].shape[1]
         V = np.pad(V, ((0, 0), (0, max(columns - V.shape[1], 0))))
         gamma[rows], beta, V[rows, :columns] = point["gamma"], point["beta"], point["V"]
     _, component = np.unique(component[free], return_inverse=True)
     V[free] = _cancelling_rows(component, null[free], V.sum(axis=0))
-    doubt /= gamma.sum() or 1.0
-    return Run(record.bounds(gamma, beta, V, proven=proven, doubt=doubt), method)
+    relative_error /= gamma.sum() or 1.0
+    return Run(record.bounds(gamma, beta, V, proven=proven, relative_error=relative_error), method)
 
 
 def _free_labellings(edges: Matrix, links: Matrix) -> tuple[Indices, Array]:

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import Matrix
 from sdopt._base.validation import require_choice
 from sdopt.formulations.arguments import FORMS, is_plain, unknown
-from sdopt.formulations.gmmc.formulation import GmmcDual, gamma_bounds, with_known_pairs
 from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_record
+from sdopt.formulations.gmmc.formulation import GmmcDual, gamma_bounds, with_known_pairs
 from sdopt.formulations.gmmc.operators import InverseOperator
 
 
@@ -98,4 +98,6 @@ def gmmc(
     objective = cp.Maximize(cp.sum(gamma))
     constraints = {"lmi": lmi, **gamma_bounds(gamma, record.C_delta)}
     parts = {"gamma": gamma}
-    return GmmcDual(record, "gmmc", objective, constraints, parts, composed=not is_plain(gamma))
+    return GmmcDual(
+        record, "gmmc", objective, constraints, parts, composed=not is_plain(gamma), form=form
+    )

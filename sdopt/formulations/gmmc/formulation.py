@@ -8,14 +8,16 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array, squared_row_norms
-from sdopt.formulations.formulation import Formulation, Values
-from sdopt.solving.result import Gram, Result, factor_of
-from sdopt.formulations.scores import leading_scores
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run
-from sdopt.algorithms.handover import solve_gmmc
-from sdopt.formulations.gmmc.record import GmmcRecord
+from sdopt.formulations.formulation import Formulation
+from sdopt.formulations.gmmc.forms import dual_without_equality, primal_in_M
 from sdopt.formulations.gmmc.operators import InverseOperator
+from sdopt.formulations.gmmc.record import GmmcRecord
+from sdopt.formulations.gmmc.solver import solve_gmmc
+from sdopt.formulations.scores import leading_scores
+from sdopt.solving.model import SDPA_FILE, ConicForm, Form, Values
+from sdopt.solving.result import Gram, Result, factor_of
 
 NEGLIGIBLE = 1e-4
 
@@ -23,16 +25,23 @@ NEGLIGIBLE = 1e-4
 class GmmcFamily(Formulation):
     """A formulation whose structure is a `GmmcRecord`."""
 
-    def __init__(self, record: GmmcRecord, *arguments: Any, composed: bool = False) -> None:
-        super().__init__(*arguments, composed=composed)
+    def __init__(self, record: GmmcRecord, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
         self._record = record
 
     @property
     def structure(self) -> GmmcRecord:
         return self._record
 
-    def _solve_structured(self, budget: Budget) -> Run:
+    def solve_structured(self, budget: Budget) -> Run:
         return solve_gmmc(self._record, budget)
+
+    def _form_for(self, solver: str) -> Form | ConicForm | None:
+        if solver == SDPA_FILE:
+            return dual_without_equality(self._record)
+        if solver == "SCS" and self.name == "gmmc" and math.isinf(self._record.C_delta):
+            return primal_in_M(self._record)
+        return None
 
     def _no_labels(self) -> ValueError:
         record = self._record
@@ -73,13 +82,13 @@ class GmmcDual(GmmcFamily):
         slack = energy - result[self.gamma] @ lengths  # tr(LMI·M), which a true dual zeroes
         return bool(slack > max(0.01 * energy, self._record.floor * lengths.mean()))
 
-    def _to_point(self, values: Values) -> Point:
+    def to_point(self, values: Values) -> Point:
         point = {name: np.asarray(values[name]) for name in ("gamma", "beta") if name in values}
         if "lmi" in values:
             point["V"] = factor_of(values["lmi"])[: self._record.n]
         return point
 
-    def _from_point(self, point: Point) -> Values:
+    def from_point(self, point: Point) -> Values:
         V, operator = point["V"], self._record.operators[0]
         excess = squared_row_norms(V) - 1
         values: dict[str, Array | Gram] = {

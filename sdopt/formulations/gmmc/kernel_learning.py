@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import Matrix
 from sdopt._base.validation import require_choice
 from sdopt.formulations.arguments import FORMS, is_plain, unknown
-from sdopt.formulations.gmmc.formulation import GmmcDual, gamma_bounds, with_known_pairs
 from sdopt.formulations.gmmc.arguments import gmmc_record, learning_operators
+from sdopt.formulations.gmmc.formulation import GmmcDual, gamma_bounds, with_known_pairs
 
 
 def kernel_learning(
@@ -83,5 +83,11 @@ def kernel_learning(
     }
     objective, parts = cp.Maximize(cp.sum(gamma)), {"beta": beta, "gamma": gamma}
     return GmmcDual(
-        record, "kernel_learning", objective, constraints, parts, composed=not is_plain(beta)
+        record,
+        "kernel_learning",
+        objective,
+        constraints,
+        parts,
+        composed=not is_plain(beta),
+        form=form,
     )

@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Matrix, squared_row_norms
 from sdopt._base.memory import require_memory
-from sdopt.formulations.formulation import Values
-from sdopt.formulations.gmmc.formulation import NEGLIGIBLE, GmmcFamily
-from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_record
-from sdopt.solving.result import Gram, Result, factor_of
-from sdopt.formulations.scores import leading_scores
 from sdopt.algorithms.certificate import Point
+from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_record
+from sdopt.formulations.gmmc.formulation import NEGLIGIBLE, GmmcFamily
+from sdopt.formulations.scores import leading_scores
+from sdopt.solving.model import Values
+from sdopt.solving.result import Gram, Result, factor_of
 
 
 class GmmcPrimal(GmmcFamily):
@@ -27,11 +27,11 @@ class GmmcPrimal(GmmcFamily):
             raise self._no_labels()
         return leading_scores(V)
 
-    def _to_point(self, values: Values) -> Point:
+    def to_point(self, values: Values) -> Point:
         point = {"gamma": np.asarray(values["margin"])} if "margin" in values else {}
         return point | ({"V": factor_of(values["M"])} if "M" in values else {})
 
-    def _from_point(self, point: Point) -> Values:
+    def from_point(self, point: Point) -> Values:
         record, V, gamma = self.structure, point["V"], point["gamma"]
         slack = record.matrix(record.uniform, record.C_e) - np.diag(gamma)
         values: Values = {"M": Gram(V), "margin": gamma, "psd": slack}

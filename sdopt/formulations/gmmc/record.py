@@ -17,15 +17,15 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Matrix, dense, squared_row_norms
 from sdopt._base.memory import require_memory
 from sdopt._base.rounding import rounding_error
-from sdopt.kernels.factors import clipped_factor
-from sdopt.kernels.spectrum import DENSE_UP_TO
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point
 from sdopt.algorithms.low_rank.eigenpairs import feasible_multiple, leading_eigenpairs
-from sdopt.formulations.gmmc.operators import InverseOperator, Operator
 from sdopt.algorithms.low_rank.pencils import DensePencil, KernelPencil, Pencil
 from sdopt.algorithms.low_rank.sparse_pencil import SparsePencil
 from sdopt.algorithms.low_rank.whitening import Whitener, whiten
+from sdopt.formulations.gmmc.operators import InverseOperator, Operator
+from sdopt.kernels.factors import clipped_factor
+from sdopt.kernels.spectrum import DENSE_UP_TO
 
 _MARGINS = (1e-7, 1e-5, 1e-3, 1e-1)
 _SINGULAR_KERNEL = "K + ridge·I is too close to singular. Raise the ridge, or loosen tol."
@@ -114,11 +114,11 @@ class GmmcRecord:
             # The operator is the pseudo-inverse of H(K + ridge·I)H, so Q is never needed.
             centred = operator.root - operator.root.mean(axis=0)
             balance = np.full(n, 1 / (n * math.sqrt(self.C_e)))
-            return Whitener(np.column_stack([centred, balance])).stiffened(self.links)
+            return Whitener(np.column_stack([centred, balance])).plus_gram(self.links)
         # A large C_e would drown the operators in rounding, so most of it is added afterwards.
         mild = min(self.C_e, self.trace / n**2)
         rest = np.full((int(mild < self.C_e), n), math.sqrt(self.C_e - mild))
-        return whiten(self.matrix(beta, mild)).stiffened(rest)
+        return whiten(self.matrix(beta, mild)).plus_gram(rest)
 
     def pencil(self) -> Pencil:
         """Products with the operators, and solves with their mixture, for iterative methods."""
@@ -145,26 +145,30 @@ class GmmcRecord:
             pencil.adapt(beta, 0.0)
             spectrum = leading_eigenpairs(pencil, gamma, beta, start, Budget(_MARGINS[0]))
             feasible = feasible_multiple(pencil, gamma / spectrum.excess, beta, _MARGINS)
-            proven, doubt = pencil.can_prove, 0.0
+            proven, relative_error = pencil.can_prove, 0.0
         else:
             whitener = self.whitener(beta)
             spectrum = whitener.spectrum(gamma)
-            feasible, proven, doubt = gamma / spectrum.excess, True, whitener.doubt
+            feasible, proven, relative_error = (
+                gamma / spectrum.excess,
+                True,
+                whitener.relative_error,
+            )
         if V is None:
             V = self._complementary_factor(spectrum.leading(0.999 * spectrum.values[0]), gamma)
-        return self.bounds(feasible, beta, V, proven=proven, doubt=doubt)
+        return self.bounds(feasible, beta, V, proven=proven, relative_error=relative_error)
 
     def bounds(
-        self, gamma: Array, beta: Array, V: Array, *, proven: bool, doubt: float = 0.0
+        self, gamma: Array, beta: Array, V: Array, *, proven: bool, relative_error: float = 0.0
     ) -> Certificate:
-        """The certificate of a γ such that (1 - `doubt`)·γ satisfies the matrix inequality."""
+        """The certificate of a γ that is feasible once it is shrunk by `relative_error`."""
         gamma, operator = np.minimum(gamma, self.C_delta), self.operators[0]
         # If A⁻¹ is off by ε in norm, diag γ ⪯ A still holds for γ/(1 + ε·max γ).
-        doubt += operator.uncertainty * gamma.max() + rounding_error(self.n)
+        relative_error += operator.uncertainty * gamma.max() + rounding_error(self.n)
         upper, error, V = self._repair(V)
         return Certificate(
             (float(gamma.sum()), upper),
-            (float(gamma.sum() * min(doubt, 1.0)), error),
+            (float(gamma.sum() * min(relative_error, 1.0)), error),
             self.floor,
             proven,
             {"gamma": gamma, "beta": beta, "V": V},

@@ -4,23 +4,18 @@ Its variable is the relaxed labelling M, so known pairs or sizes are constraints
 General solvers stop near n = 100; the structured solver works on a dual in O(n) variables.
 """
 
-from typing import Any
-
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import Array
-from sdopt._base.validation import require_choice
+from sdopt._base.arrays import read_only
+from sdopt._base.threads import blas_threads
+from sdopt._base.validation import as_positive, require_choice
 from sdopt.formulations.arguments import FORMS
-from sdopt.formulations.formulation import Formulation, Values
-from sdopt.formulations.gmmc.arguments import mmc_record
-from sdopt.solving.result import Gram, Result, factor_of
-from sdopt.formulations.scores import leading_scores
-from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Point, Run
-from sdopt.algorithms.handover import solve_mmc
+from sdopt.formulations.kernel_checks import checked_kernel
+from sdopt.formulations.mmc.formulation import Mmc
 from sdopt.formulations.mmc.record import MmcRecord
+from sdopt.kernels.factors import centred, kernel_factor, kernel_uncertainty
 
 
 def mmc(
@@ -30,7 +25,7 @@ def mmc(
     balance: float | None = None,
     center: bool = True,
     form: str = "compact",
-) -> "Mmc":
+) -> Mmc:
     """Maximum margin clustering (Xu, Neufeld, Larson and Schuurmans, 2004).
 
     ::
@@ -76,7 +71,7 @@ def mmc(
     array([ 1,  1, -1, -1])
     """
     require_choice(form, "form", FORMS)
-    record = mmc_record(K, C, balance, center)
+    record = _record(K, C, balance, center)
     n, C = record.n, record.C
     M = cp.Variable((n, n), symmetric=True, name="M")
     delta = cp.Variable(n, name="delta")
@@ -101,58 +96,19 @@ def mmc(
     if record.balance is not None:
         constraints["balance_upper"] = cp.sum(M, axis=1) <= record.balance
         constraints["balance_lower"] = cp.sum(M, axis=1) >= -record.balance
-    return Mmc(record, "mmc", cp.Minimize(t), constraints, parts)
+    return Mmc(record, "mmc", cp.Minimize(t), constraints, parts, form=form)
 
 
-class Mmc(Formulation):
-    """What `mmc` returns."""
-
-    M: cp.Variable
-    t: cp.Expression
-
-    def __init__(self, record: MmcRecord, *arguments: Any) -> None:
-        super().__init__(*arguments)
-        self._record = record
-
-    @property
-    def structure(self) -> MmcRecord:
-        return self._record
-
-    def scores(self, result: Result) -> Array:
-        return leading_scores(result.factor(self.M))
-
-    def _solve_structured(self, budget: Budget) -> Run:
-        return solve_mmc(self._record, budget)
-
-    def _to_point(self, values: Values) -> Point:
-        point = {}
-        if "M" in values:
-            point["V"] = factor_of(values["M"])
-        if "lmi" in values and (Y := np.asarray(values["lmi"]))[-1, -1] > 0:
-            point["alpha"] = -Y[:-1, -1] / Y[-1, -1]
-        if "unit_diagonal" in values:
-            point["mu"] = np.asarray(values["unit_diagonal"])
-        if "balance_upper" in values and "balance_lower" in values:
-            point["rho"] = np.subtract(values["balance_upper"], values["balance_lower"])
-        return point
-
-    def _from_point(self, point: Point) -> Values:
-        u, s, alpha, rho, C = point["u"], point["s"], point["alpha"], point["rho"], self._record.C
-        delta = np.maximum(1 - u, 0.0)
-        if "nu" in self.parts:
-            variables = {"t": s + 2 * C * delta.sum(), "nu": np.maximum(u - 1, 0.0)}
-        else:
-            variables = {"u": u, "s": s}
-        values: Values = {
-            "M": Gram(point["V"]),
-            "delta": delta,
-            **variables,
-            "lmi": Gram(np.append(-alpha, 1.0)[:, None]),
-            "margin": 2 * alpha,
-            "nonnegative": 2 * (C - alpha),
-            "psd": self._record.dual_slack(point),
-            "unit_diagonal": point["mu"],
-            "balance_upper": np.maximum(rho, 0.0),
-            "balance_lower": np.maximum(-rho, 0.0),
-        }
-        return {name: value for name, value in values.items() if name in self.parts}
+def _record(K: object, C: float, balance: float | None, center: bool) -> MmcRecord:
+    C = as_positive(C, "C")
+    balance = None if balance is None else as_positive(balance, "balance", zero=True)
+    matrix = checked_kernel(K)
+    size, uncertainty = np.trace(matrix), kernel_uncertainty(matrix)
+    if center and np.trace(centred(matrix)) <= 1e-14 * size:
+        raise ValueError(
+            "K is constant to working precision, so nothing is left after centring: the "
+            "points are all equal, or the kernel is far too wide."
+        )
+    with blas_threads(len(matrix) ** 3):
+        L, left_out = kernel_factor(matrix)
+    return MmcRecord(read_only(L), C, balance, uncertainty + left_out)

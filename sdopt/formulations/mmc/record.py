@@ -14,7 +14,7 @@ from sdopt._base.arrays import Array, read_only, squared_row_norms
 from sdopt._base.rounding import rounding_error
 from sdopt.algorithms.certificate import Certificate, Point
 from sdopt.algorithms.interior_point.path import central_path
-from sdopt.algorithms.interior_point.programme import Program, Quadratic, box
+from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic, box
 
 _CAUSE = (
     "The rounding of K's own entries, magnified by C, moves the optimum that far. Centre the "
@@ -166,9 +166,11 @@ def _perfectly_balanced(V: Array) -> Array:
 def _svm_dual(G: Array, C: float) -> Array:
     """The maximiser of 2eᵀa - aᵀGa over 0 ≤ a ≤ C."""
     n = len(G)
-    program = Program(Quadratic(np.full(n, -2.0), 2 * G), [], *box(np.zeros(n), np.full(n, C)))
+    programme = LmiProgramme(
+        Quadratic(np.full(n, -2.0), 2 * G), [], *box(np.zeros(n), np.full(n, C))
+    )
     start = C / (2 + C * np.trace(G) / n)
-    for point in central_path(program, np.full(n, start), start):
+    for point in central_path(programme, np.full(n, start), start):
         if point.complementarity + np.abs(point.stationarity) @ point.y <= -1e-12 * point.value:
             break
     return point.y

@@ -1,17 +1,12 @@
 """Learning from similar and dissimilar bags with the double hinge loss."""
 
 import cvxpy as cp
-import numpy as np
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import Array
-from sdopt.formulations.sd.formulation import BagFormulation, Lam, Offset, bag_model
-from sdopt.formulations.formulation import Values
-from sdopt.formulations.sd.risk import double_hinge_risk
-from sdopt.formulations.sd.solvers.double_hinge import DoubleHingeProgramme
-from sdopt.algorithms.certificate import Point
-
-_SLACKS = ("xi", "eta")
+from sdopt.formulations.sd.arguments import Lam, Offset, bag_terms
+from sdopt.formulations.sd.double_hinge_forms import CompactDoubleHinge, LiteralDoubleHinge
+from sdopt.formulations.sd.formulation import BagFormulation
+from sdopt.formulations.sd.solvers.double_hinge import DoubleHingeRecord
 
 
 def sd_double_hinge(
@@ -58,68 +53,33 @@ def sd_double_hinge(
     >>> result.status, f.labels(result)
     ('optimal', array([ 1,  1,  1, -1]))
     """
-    model = bag_model(Phi, pairs, similar, lam, prior, w, offset, form)
-    c, t = model.rows.c, model.rows.t
+    terms = bag_terms(Phi, pairs, similar, lam, prior, w, offset, form)
+    w, c, t = terms.w, terms.c, terms.t
+
+    scores = terms.Phi @ w + terms.offset
+    risk = (c / 2) @ cp.maximum(1, scores, -scores) - (c * t / 2) @ scores
+    penalty = terms.lam / 2 * cp.sum_squares(w)
+
     if form == "literal":
-        kind: type[BagFormulation] = _Literal
-        slacks, constraints = {}, {}
-        for name, side in zip(_SLACKS, model.sides, strict=True):
-            slack = slacks[side.z] = cp.Variable(side.g.size, name=name)
-            constraints[f"{name}_zero"] = slack >= 0
-            constraints[f"{name}_half"] = slack >= (1 - side.z * side.g) / 2
-            constraints[f"{name}_full"] = slack >= -side.z * side.g
-        minimised = model.literal_risk(lambda side: slacks[side.z])
-        parts = {"xi": slacks[1], "eta": slacks[-1]}
-    else:
-        kind = _Compact
-        g, xi = cp.Variable(len(c), name="g"), cp.Variable(len(c), name="xi")
+        S, D, kappa = terms.z > 0, terms.z < 0, terms.kappa
+        g_S, g_D = scores[S], scores[D]
+        xi, eta = cp.Variable(g_S.size, name="xi"), cp.Variable(g_D.size, name="eta")
+        objective = cp.Minimize(c[S] @ (xi - kappa * g_S) + c[D] @ (eta + kappa * g_D) + penalty)
         constraints = {
-            "link": g == model.g,
-            "flat": xi >= 1,
-            "rising": xi >= g,
-            "falling": xi >= -g,
+            "xi_zero": xi >= 0,
+            "xi_half": xi >= (1 - g_S) / 2,
+            "xi_full": xi >= -g_S,
+            "eta_zero": eta >= 0,
+            "eta_half": eta >= (1 + g_D) / 2,
+            "eta_full": eta >= g_D,
         }
-        minimised = (c / 2) @ xi - (c * t / 2) @ g
-        parts = {"g": g, "xi": xi}
-    parts["risk"] = double_hinge_risk(model.g, c, t)
-    return kind("sd_double_hinge", DoubleHingeProgramme, model, minimised, constraints, **parts)
+        variables = {"xi": xi, "eta": eta}
+    else:
+        g, xi = cp.Variable(len(c), name="g"), cp.Variable(len(c), name="xi")
+        objective = cp.Minimize((c / 2) @ xi - (c * t / 2) @ g + penalty)
+        constraints = {"link": g == scores, "flat": xi >= 1, "rising": xi >= g, "falling": xi >= -g}
+        variables = {"g": g, "xi": xi}
 
-
-class _Compact(BagFormulation):
-    def _to_point(self, values: Values) -> Point:
-        point = dict(super()._to_point(values))
-        if "link" in values:
-            rows = self._model.rows
-            point["slope"] = rows.t / 2 - np.asarray(values["link"]) / rows.c
-        return point
-
-    def _from_point(self, point: Point) -> Values:
-        rows, slope = self._model.rows, point["slope"]
-        g = rows.scores(point["w"])
-        falling, flat, rising = _shares(slope) * rows.c / 2
-        return {
-            "w": point["w"],
-            "g": g,
-            "xi": np.maximum(1, np.abs(g)),
-            "link": rows.c * (rows.t / 2 - slope),
-            "flat": flat,
-            "rising": rising,
-            "falling": falling,
-        }
-
-
-class _Literal(BagFormulation):
-    def _from_point(self, point: Point) -> Values:
-        g = self._model.rows.scores(point["w"])
-        values = {"w": point["w"]}
-        for name, side in zip(_SLACKS, self._model.sides, strict=True):
-            margins = side.z * g[side.rows]
-            full, half, zero = side.weight * _shares(side.z * point["slope"][side.rows])
-            values[name] = (np.maximum(1, np.abs(margins)) - margins) / 2
-            values |= {f"{name}_zero": zero, f"{name}_half": half, f"{name}_full": full}
-        return values
-
-
-def _shares(slope: Array) -> Array:
-    """The mixture of the falling, flat and rising pieces of max(1, |g|)/2 that has this slope."""
-    return np.array([np.maximum(-2 * slope, 0), 1 - 2 * np.abs(slope), np.maximum(2 * slope, 0)])
+    kind = LiteralDoubleHinge if form == "literal" else CompactDoubleHinge
+    parts = {"penalty": penalty, **variables, "risk": risk}
+    return kind("sd_double_hinge", DoubleHingeRecord, terms, objective, constraints, parts)

@@ -3,9 +3,9 @@
 import cvxpy as cp
 from numpy.typing import ArrayLike
 
-from sdopt.formulations.sd.formulation import BagFormulation, Lam, Offset, bag_model
-from sdopt.formulations.sd.risk import logistic_risk
-from sdopt.formulations.sd.solvers.logistic import LogisticProgramme
+from sdopt.formulations.sd.arguments import Lam, Offset, bag_terms
+from sdopt.formulations.sd.formulation import BagFormulation
+from sdopt.formulations.sd.solvers.logistic import LogisticRecord
 
 
 def sd_logistic(
@@ -40,9 +40,16 @@ def sd_logistic(
     >>> round(f.solve(), 4)
     0.2641
     """
-    model = bag_model(Phi, pairs, similar, lam, prior, w, offset, form)
+    terms = bag_terms(Phi, pairs, similar, lam, prior, w, offset, form)
+    w, c, t = terms.w, terms.c, terms.t
+
+    g = terms.Phi @ w + terms.offset
     if form == "literal":
-        risk = model.literal_risk(lambda side: cp.logistic(-side.z * side.g))
+        m = cp.multiply(terms.z, g)
+        risk = c @ (cp.logistic(-m) - terms.kappa * m)
     else:
-        risk = logistic_risk(model.g, model.rows.c, model.rows.t)
-    return BagFormulation("sd_logistic", LogisticProgramme, model, risk, risk=risk)
+        risk = c @ cp.logistic(g) - (c * (1 + t) / 2) @ g
+    penalty = terms.lam / 2 * cp.sum_squares(w)
+
+    objective, parts = cp.Minimize(risk + penalty), {"penalty": penalty, "risk": risk}
+    return BagFormulation("sd_logistic", LogisticRecord, terms, objective, {}, parts)

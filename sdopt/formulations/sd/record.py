@@ -19,10 +19,10 @@ import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
-from sdopt.formulations.sd.rounding import primal_error, proved_dual
-from sdopt.formulations.sd.rows import BagRows
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run, relative_gap
+from sdopt.formulations.sd.rounding import primal_error, proved_dual
+from sdopt.formulations.sd.rows import BagRows
 
 _FLOOR = 1.0  # the optimum crosses zero along the λ path
 _TIGHT_GAP = 1e-10
@@ -34,7 +34,7 @@ _CAUSE = (
 
 
 @dataclass(frozen=True, eq=False)
-class BagProgramme(ABC):
+class BagRecord(ABC):
     """A programme on pairs of bags: its `rows`, its λ, and the loss that a subclass defines."""
 
     rows: BagRows
@@ -153,12 +153,12 @@ class BagProgramme(ABC):
 class Bounds:
     """The best primal and the best dual point seen so far."""
 
-    def __init__(self, programme: BagProgramme) -> None:
-        n, r = programme.rows.F.shape
-        self.programme = programme
+    def __init__(self, record: BagRecord) -> None:
+        n, r = record.rows.F.shape
+        self.record = record
         self.w: Array = np.zeros(r)
         self.slope: Array = np.zeros(n)
-        self.upper = programme.primal(self.w, programme.rows.offset)
+        self.upper = record.primal(self.w, record.rows.offset)
         self.lower = -math.inf
 
     @property
@@ -174,18 +174,18 @@ class Bounds:
         self, w: Array, slope: Array, g: Array | None = None, pull: Array | None = None
     ) -> None:
         """Keep w, or the slopes, if they improve their bound. `g` and `pull` save two products."""
-        programme = self.programme
-        g = programme.rows.scores(w) if g is None else g
-        if programme.lam == 0 and programme.falls_without_end(g - programme.rows.offset):
+        record = self.record
+        g = record.rows.scores(w) if g is None else g
+        if record.lam == 0 and record.falls_without_end(g - record.rows.offset):
             raise ValueError(
                 "With lam = 0 this programme is unbounded: its risk falls without end along a "
                 "direction of w. Use lam > 0, or bound w with a constraint through sdopt.compose."
             )
-        if -math.inf < (upper := programme.primal(w, g)) < self.upper:
+        if -math.inf < (upper := record.primal(w, g)) < self.upper:
             self.upper, self.w = upper, w
-        if np.abs(slope).max() > programme.largest_slope:
-            slope, pull = slope.clip(-programme.largest_slope, programme.largest_slope), None
-        if math.inf > (lower := programme.dual(slope, w, pull)) > self.lower:
+        if np.abs(slope).max() > record.largest_slope:
+            slope, pull = slope.clip(-record.largest_slope, record.largest_slope), None
+        if math.inf > (lower := record.dual(slope, w, pull)) > self.lower:
             self.lower, self.slope = lower, slope
 
     def step(self, budget: Budget, method: str) -> None:

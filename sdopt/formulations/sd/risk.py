@@ -1,15 +1,13 @@
 """The classification risk, estimated from similar and dissimilar pairs alone."""
 
-from collections.abc import Callable, Mapping
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import Array
 from sdopt._base.validation import as_answers, as_floats, as_pairs, require_finite
-from sdopt.bags.losses import loss_named
+from sdopt.bags.losses import LOSSES, loss_named
 from sdopt.bags.pairs import bag_weights, resolve_prior
 
 
@@ -64,37 +62,18 @@ def sd_risk(
     if not isinstance(g, cp.Expression):
         require_finite(g, "scores")
         return float(c @ ((1 + t) * chosen.value(g) + (1 - t) * chosen.value(-g)) / 2)
-    if not chosen.convex_risk:
+    if chosen.expression is None:
+        convex = [name for name, each in LOSSES.items() if each.convex_risk]
         raise ValueError(
             f"With the {loss} loss the risk is not convex, so scores must be numbers. For an "
-            f"expression, use one of: {', '.join(CONVEX_RISKS)}."
+            f"expression, use one of: {', '.join(convex)}."
         )
     if not g.is_affine() or g.is_complex():
         raise ValueError(
             "scores must be real and affine for the risk to be convex (DCP), but is "
             f"{g.curvature.lower()}."
         )
-    used = np.flatnonzero(c)
-    return CONVEX_RISKS[loss](g if len(used) == g.size else g[used], c[used], t[used])
-
-
-def squared_risk(g: cp.Expression, c: Array, t: Array) -> cp.Expression:
-    """¼ Σ c (g² - 2tg + 1), as a sum of squares."""
-    return cp.sum_squares(cp.multiply(np.sqrt(c), g - t)) / 4 + c @ (1 - t**2) / 4
-
-
-def double_hinge_risk(g: cp.Expression, c: Array, t: Array) -> cp.Expression:
-    """½ Σ c (max(1, |g|) - tg)."""
-    return (c / 2) @ cp.maximum(1, g, -g) - (c * t / 2) @ g
-
-
-def logistic_risk(g: cp.Expression, c: Array, t: Array) -> cp.Expression:
-    """Σ c (log(1 + exp(g)) - (1 + t)g/2)."""
-    return c @ cp.logistic(g) - (c * (1 + t) / 2) @ g
-
-
-CONVEX_RISKS: Mapping[str, Callable[[cp.Expression, Array, Array], cp.Expression]] = {
-    "squared": squared_risk,
-    "double_hinge": double_hinge_risk,
-    "logistic": logistic_risk,
-}
+    # Since ℓ(-g) = ℓ(g) + g, the concave half of each term turns into a linear one.
+    if len(used := np.flatnonzero(c)) < g.size:
+        g, c, t = g[used], c[used], t[used]
+    return c @ chosen.expression(g, cp) + (c * (1 - t) / 2) @ g

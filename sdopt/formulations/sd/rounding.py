@@ -11,8 +11,8 @@ from sdopt._base.rounding import rounding_error
 from sdopt.formulations.sd.rows import BagRows, weighted_gram
 
 
-class Programme(Protocol):
-    """The parts of a `BagProgramme` that are needed here."""
+class Record(Protocol):
+    """The parts of a `BagRecord` that are needed here."""
 
     @property
     def rows(self) -> BagRows: ...
@@ -24,34 +24,34 @@ class Programme(Protocol):
     def dual_terms(self, slope: Array) -> Array: ...
 
 
-def primal_error(programme: Programme, w: Array, g: Array) -> float:
+def primal_error(record: Record, w: Array, g: Array) -> float:
     """How far P(w) may lie above the value that was computed from the scores g."""
-    rows = programme.rows
+    rows = record.rows
     size = float(rows.column_norms @ np.abs(w)) + _norm(rows, rows.offset)
     drift = rounding_error(len(w)) * size  # of the scores, in the norm that c weighs
-    steepness = np.minimum(programme.largest_slope, (1 + np.abs(g)) / 2) + np.abs(rows.t) / 2
-    bend = drift**2 / 4 if math.isinf(programme.largest_slope) else drift * min(drift, 1.0)
-    terms = rows.c @ (programme.even_part(g) + np.abs(rows.t * g)) + programme.lam * (w @ w)
+    steepness = np.minimum(record.largest_slope, (1 + np.abs(g)) / 2) + np.abs(rows.t) / 2
+    bend = drift**2 / 4 if math.isinf(record.largest_slope) else drift * min(drift, 1.0)
+    terms = rows.c @ (record.even_part(g) + np.abs(rows.t * g)) + record.lam * (w @ w)
     return float(drift * _norm(rows, steepness) + bend + rounding_error(len(g) + len(w)) * terms)
 
 
-def proved_dual(programme: Programme, slope: Array, w: Array, pull: Array, wanted: float) -> float:
+def proved_dual(record: Record, slope: Array, w: Array, pull: Array, wanted: float) -> float:
     """A lower bound on the optimum, from slopes whose pull was computed as `pull`, about λw.
 
     The dearer of two arguments is tried only if the first does not reach `wanted`.
     """
-    rows, lam = programme.rows, programme.lam
+    rows, lam = record.rows, record.lam
     error = 2 * rounding_error(len(slope)) * rows.pull_terms(slope)
-    lower = _terms(programme, slope) - _penalty(la.norm(np.abs(pull) + error), lam, len(w))
+    lower = _terms(record, slope) - _penalty(la.norm(np.abs(pull) + error), lam, len(w))
     if lower >= wanted > -math.inf:
         return lower
-    if np.abs(rows.t).max() / 2 <= programme.largest_slope * (1 - rounding_error(1)):
-        lower = max(lower, _terms(programme, rows.t / 2))  # its pull is exactly zero
+    if np.abs(rows.t).max() / 2 <= record.largest_slope * (1 - rounding_error(1)):
+        lower = max(lower, _terms(record, rows.t / 2))  # its pull is exactly zero
     target = rows.nearest_pull(lam * w, slope, pull)
-    return max(lower, _corrected(programme, slope, target, np.abs(pull - target) + error))
+    return max(lower, _corrected(record, slope, target, np.abs(pull - target) + error))
 
 
-def _corrected(programme: Programme, slope: Array, target: Array, miss: Array) -> float:
+def _corrected(record: Record, slope: Array, target: Array, miss: Array) -> float:
     """The bound of slopes near `slope` whose pull is `target`, which it misses by at most `miss`.
 
     Where λ is tiny against the features, 1/λ magnifies the error in the pull beyond all use. But
@@ -59,8 +59,8 @@ def _corrected(programme: Programme, slope: Array, target: Array, miss: Array) -
     They need not be computed: the least ‖s‖ is at most the norm of `miss` in the inverse of
     Fᵀdiag(c∘room)²F. Directions that this matrix lacks are left to the penalty, through λ·scale·I.
     """
-    rows, lam = programme.rows, programme.lam
-    room = np.minimum(programme.largest_slope - np.abs(slope), 0.5)
+    rows, lam = record.rows, record.lam
+    room = np.minimum(record.largest_slope - np.abs(slope), 0.5)
     penalty = _penalty(la.norm(target), lam, len(target))
     scale = max(penalty, 1.0)
     if not math.isfinite(penalty) or len(target) > 4 * len(slope):
@@ -78,10 +78,10 @@ def _corrected(programme: Programme, slope: Array, target: Array, miss: Array) -
     if not step <= 1:
         return -math.inf
     # The terms are concave, so a share of the way to the edge loses at most that share.
-    edges = np.minimum(programme.dual_terms(slope - room), programme.dual_terms(slope + room))
-    loss = step * la.norm(rows.c * np.maximum(programme.dual_terms(slope) - edges, 0.0))
+    edges = np.minimum(record.dual_terms(slope - room), record.dual_terms(slope + room))
+    loss = step * la.norm(rows.c * np.maximum(record.dual_terms(slope) - edges, 0.0))
     penalty = (math.sqrt(penalty) + step * math.sqrt(scale / 2)) ** 2
-    return float(_terms(programme, slope) - loss - penalty)
+    return float(_terms(record, slope) - loss - penalty)
 
 
 def _distinct_columns(F: Array) -> tuple[Indices, Indices]:
@@ -96,9 +96,9 @@ def _distinct_columns(F: Array) -> tuple[Indices, Indices]:
     return np.unique(leaders, return_counts=True)
 
 
-def _terms(programme: Programme, slope: Array) -> float:
+def _terms(record: Record, slope: Array) -> float:
     """The dual objective without its penalty, rounded down."""
-    rows, terms = programme.rows, programme.dual_terms(slope)
+    rows, terms = record.rows, record.dual_terms(slope)
     size = rows.c @ (1 + np.abs(terms) + (np.abs(slope) + np.abs(rows.t)) * np.abs(rows.offset))
     return float(rows.c @ terms - 2 * rounding_error(len(slope)) * size)
 

@@ -14,7 +14,7 @@ from sdopt._base.memory import require_memory
 from sdopt.bags.factor import row_blocks, singular_directions, triangular_factor, well_conditioned
 from sdopt.bags.pairs import bag_weights
 
-Solver: TypeAlias = Callable[[Array], Array]
+LinearSolver: TypeAlias = Callable[[Array], Array]
 
 _LIFTS = (0.0, *(1e-14 * 100.0**k for k in range(8)))
 _REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower max_centers."
@@ -127,7 +127,7 @@ def weighted_gram(F: Array, weights: Array, rows: Indices | None = None) -> Arra
     return G
 
 
-def ridge_solver(H: Array, lam: float) -> Solver:
+def ridge_solver(H: Array, lam: float) -> LinearSolver:
     """The map b ↦ (H + λI)⁻¹b, for H positive semidefinite up to rounding.
 
     Where rounding defeats Cholesky's method, the diagonal is raised a little. The result is then
@@ -144,7 +144,7 @@ def ridge_solver(H: Array, lam: float) -> Solver:
     return _substitution(factor)
 
 
-def reweighted_solver(F: Array, lam: float) -> Callable[[Array], Solver]:
+def reweighted_solver(F: Array, lam: float) -> Callable[[Array], LinearSolver]:
     """The map from weights to the `ridge_solver` of their `weighted_gram`.
 
     Each call reuses the memory of the one before, and so ends the use of that one's solver. At a
@@ -154,7 +154,7 @@ def reweighted_solver(F: Array, lam: float) -> Callable[[Array], Solver]:
     space, H = np.empty(F[blocks[0]].shape), np.zeros((r, r), order="F")
     diagonal = np.einsum("ii->i", H)
 
-    def solver(weights: Array) -> Solver:
+    def solver(weights: Array) -> LinearSolver:
         root = np.sqrt(weights)[:, None]
         for k, block in enumerate(blocks):
             scaled = np.multiply(root[block], F[block], out=space[: len(root[block])])
@@ -166,6 +166,6 @@ def reweighted_solver(F: Array, lam: float) -> Callable[[Array], Solver]:
     return solver
 
 
-def _substitution(L: Array) -> Solver:
+def _substitution(L: Array) -> LinearSolver:
     """The map b ↦ (LLᵀ)⁻¹b; for one vector, twice as fast as LAPACK's `potrs`."""
     return lambda b: blas.dtrsv(L, blas.dtrsv(L, b, lower=True), lower=True, trans=1)

@@ -1,14 +1,15 @@
 """Learning from similar and dissimilar bags with the squared loss."""
 
 import cvxpy as cp
+import numpy as np
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array
 from sdopt._base.threads import blas_threads
-from sdopt.formulations.sd.formulation import BagFormulation, Lam, Offset, bag_model
-from sdopt.formulations.sd.risk import squared_risk
-from sdopt.formulations.sd.solvers.squared import SquaredProgramme
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.arguments import Lam, Offset, bag_terms
+from sdopt.formulations.sd.formulation import BagFormulation
+from sdopt.formulations.sd.solvers.squared import SquaredRecord
 
 
 def sd_squared(
@@ -64,12 +65,19 @@ def sd_squared(
     >>> round(f.solve(), 4)
     0.0195
     """
-    model = bag_model(Phi, pairs, similar, lam, prior, w, offset, form)
+    terms = bag_terms(Phi, pairs, similar, lam, prior, w, offset, form)
+    w, c, t = terms.w, terms.c, terms.t
+
+    g = terms.Phi @ w + terms.offset
     if form == "literal":
-        risk = model.literal_risk(lambda side: cp.square(side.z * side.g - 1) / 4)
+        m = cp.multiply(terms.z, g)
+        risk = c @ (cp.square(m - 1) / 4 - terms.kappa * m)
     else:
-        risk = squared_risk(model.g, model.rows.c, model.rows.t)
-    return BagFormulation("sd_squared", SquaredProgramme, model, risk, risk=risk)
+        risk = cp.sum_squares(cp.multiply(np.sqrt(c), g - t)) / 4 + c @ (1 - t**2) / 4
+    penalty = terms.lam / 2 * cp.sum_squares(w)
+
+    objective, parts = cp.Minimize(risk + penalty), {"penalty": penalty, "risk": risk}
+    return BagFormulation("sd_squared", SquaredRecord, terms, objective, {}, parts)
 
 
 def sd_closed_form(
@@ -91,6 +99,6 @@ def sd_closed_form(
     >>> sd_closed_form(Phi, [(0, 1), (1, 2), (2, 0), (0, 3)], [1, 1, 1, 0], lam=0.1).round(4)
     array([0.8694])
     """
-    programme = sd_squared(Phi, pairs, similar, lam=lam, prior=prior).structure
-    with blas_threads(programme.work):
-        return programme.minimise(Budget(tol=1e-14))[0]
+    record = sd_squared(Phi, pairs, similar, lam=lam, prior=prior).structure
+    with blas_threads(record.work):
+        return record.minimise(Budget(tol=1e-14))[0]

@@ -39,10 +39,14 @@ KINDS = {
         (*_CLASSIFIER, "basis_", "noise_", "scale_"),
         _LINEAR_OR_KERNEL,
     ),
-    "InstanceBaseline": Kind("sdopt.estimators.bags.instance_baseline", (*_CLASSIFIER, "coef_"), _NAMES),
+    "InstanceBaseline": Kind(
+        "sdopt.estimators.bags.instance_baseline", (*_CLASSIFIER, "coef_"), _NAMES
+    ),
     "MaxMarginClustering": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _NAMES),
     "GeneralizedMMC": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _NAMES),
-    "KernelLearningClustering": Kind("sdopt.estimators.clustering.clusterers", (*_CLUSTERER, "beta_"), _NAMES),
+    "KernelLearningClustering": Kind(
+        "sdopt.estimators.clustering.clusterers", (*_CLUSTERER, "beta_"), _NAMES
+    ),
     "ClusterModel": Kind(
         "sdopt.estimators.clustering.model",
         (

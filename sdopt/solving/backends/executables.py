@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -14,27 +15,28 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.solving.result import Status
-from sdopt.solving.backend import Answer, Settings
+from sdopt.solving.backend import Answer, Settings, remaining
 from sdopt.solving.errors import SolveError, SolverUnavailable
 from sdopt.solving.formats.sdpa_model import sdpa_form
+from sdopt.solving.result import Status
 
 # Both stop on a relative gap like ours, so they need less of a margin than CVXPY's solvers get.
 _TOLERANCE_MARGIN = 10
+_METHOD = "interior point"
 _PROBLEM, _SOLUTION = "problem.dat-s", "solution.txt"
 
 
-class Account(NamedTuple):
+class Summary(NamedTuple):
     """A program's run in its own words. `seconds` leaves out its reading and writing of files."""
 
-    claim: Status
+    status: Status
     steps: str | None
     seconds: float
     version: str
 
 
 @dataclass(frozen=True)
-class Transcript:
+class Log:
     """What a program printed, with the moment at which each line arrived."""
 
     lines: list[str]
@@ -48,16 +50,15 @@ class Transcript:
 
 
 @dataclass
-class Program(ABC):
-    """A program that reads SDPA files. With `best` it gets the smallest form of a formulation.
+class Executable(ABC):
+    """A program that reads SDPA files. It gets a formulation's best form, unless `as_written`.
 
     The other fields describe the last solve: the seconds that went on files, ours and the
-    program's, and those that went on checking its solution.
+    program's, and the version that it printed.
     """
 
-    best: bool
+    as_written: bool = False
     file_time: float = 0.0
-    certificate_time: float = 0.0
     version: str = ""
     name: ClassVar[str]
     command: ClassVar[str]
@@ -68,15 +69,17 @@ class Program(ABC):
         """Its command line after the problem's file, to be run in `folder`."""
 
     @abstractmethod
-    def _account(self, transcript: Transcript, folder: Path) -> Account:
+    def _summary(self, log: Log, folder: Path) -> Summary:
         """What its output says."""
 
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
         started = time.perf_counter()
+        if settings.options or settings.max_iter is not None:
+            raise ValueError(f"{self.name} takes only tol and time_limit: leave out the others.")
         if problem.is_qp() and not problem.is_lp():
             raise SolverUnavailable(f"{self.name} takes no quadratic objective.")
         try:
-            form = sdpa_form(problem, best=self.best)
+            form = sdpa_form(problem, best=not self.as_written)
         except ValueError as error:
             raise SolverUnavailable(f"{self.name} cannot take this model. {error}") from error
         compiled = time.perf_counter()
@@ -84,33 +87,34 @@ class Program(ABC):
             folder = Path(name)
             form.write(folder / _PROBLEM)
             arguments = self._arguments(settings.tol / _TOLERANCE_MARGIN, folder)
-            transcript = _listen([self.command, _PROBLEM, *arguments], folder, settings.verbose)
-            if not (folder / _SOLUTION).exists() or transcript.exit_code < 0:
-                last_words = " ".join(transcript.lines[-2:])
+            rest = remaining(settings, time.perf_counter() - started)
+            log = _listen([self.command, _PROBLEM, *arguments], folder, rest)
+            if log is None:
+                return Answer(status="limit", method=_METHOD, compile_time=compiled - started)
+            if not (folder / _SOLUTION).exists() or log.exit_code < 0:
+                last_words = " ".join(log.lines[-2:])
                 raise SolveError(
-                    f"{self.name} ended with status {transcript.exit_code} and no solution: "
-                    f"{last_words}"
+                    f"{self.name} ended with status {log.exit_code} and no solution: {last_words}"
                 )
-            account = self._account(transcript, folder)
+            summary = self._summary(log, folder)
             y, X = _read_solution(folder / _SOLUTION, form.block_sizes)
-        read = time.perf_counter()
-        answer = form.answer(y, X, settings.tol)
-        self.file_time = max(0.0, read - compiled - account.seconds)
-        self.certificate_time, self.version = time.perf_counter() - read, account.version
+        answer = form.answer(y, X)
+        self.file_time = max(0.0, time.perf_counter() - compiled - summary.seconds)
+        self.version = summary.version
         return replace(
             answer,
-            status=account.claim,
-            method="interior point",
-            iterations=None if account.steps is None else int(account.steps),
+            status=summary.status,
+            method=_METHOD,
+            iterations=None if summary.steps is None else int(summary.steps),
             compile_time=compiled - started,
         )
 
 
-class Csdp(Program):
+class Csdp(Executable):
     """Borchers's CSDP. It has no clock, so we time it from its first step's line to its last."""
 
     name, command, package = "CSDP", "csdp", "coinor-csdp"
-    _CLAIMS: ClassVar[dict[int, Status]] = {
+    _STATUSES: ClassVar[dict[int, Status]] = {
         0: "optimal",
         1: "unbounded",
         2: "infeasible",
@@ -122,18 +126,18 @@ class Csdp(Program):
         (folder / "param.csdp").write_text(f"objtol={gap:e}\nperturbobj=0\n")
         return [_SOLUTION]
 
-    def _account(self, transcript: Transcript, folder: Path) -> Account:
-        heard = zip(transcript.lines, transcript.moments, strict=True)
+    def _summary(self, log: Log, folder: Path) -> Summary:
+        heard = zip(log.lines, log.moments, strict=True)
         steps = [moment for line, moment in heard if line.startswith("Iter:")]
-        return Account(
-            self._CLAIMS.get(transcript.exit_code, "inaccurate"),
-            transcript.last(r"Iter: *(\d+)"),
+        return Summary(
+            self._STATUSES.get(log.exit_code, "inaccurate"),
+            log.last(r"Iter: *(\d+)"),
             max(steps, default=0.0) - min(steps, default=0.0),
-            transcript.last(r"CSDP (\d\S*)") or "",
+            log.last(r"CSDP (\d\S*)") or "",
         )
 
 
-class Dsdp(Program):
+class Dsdp(Executable):
     """Benson and Ye's DSDP, which reports the time of its solve itself."""
 
     name, command, package = "DSDP", "dsdp5", "dsdp"
@@ -141,29 +145,38 @@ class Dsdp(Program):
     def _arguments(self, gap: float, folder: Path) -> list[str]:
         return ["-gaptol", f"{gap:e}", "-save", _SOLUTION]
 
-    def _account(self, transcript: Transcript, folder: Path) -> Account:
-        claim: Status = "optimal" if transcript.last(r"DSDP (Converged)") else "inaccurate"
-        seconds = transcript.last(r"DSDP Preparation and Solve Time: *(\S+)")
+    def _summary(self, log: Log, folder: Path) -> Summary:
+        status: Status = "optimal" if log.last(r"DSDP (Converged)") else "inaccurate"
+        seconds = log.last(r"DSDP Preparation and Solve Time: *(\S+)")
         if seconds is None:
-            raise SolveError(f"DSDP did not finish: {' '.join(transcript.lines[-2:])}")
+            raise SolveError(f"DSDP did not finish: {' '.join(log.lines[-2:])}")
         logs = (path.name.rpartition("-")[2] for path in folder.glob("results-dsdp-*"))
-        return Account(claim, transcript.last(r"(\d+) +-?\d\.\d+e"), float(seconds), next(logs, ""))
+        return Summary(status, log.last(r"(\d+) +-?\d\.\d+e"), float(seconds), next(logs, ""))
 
 
-PROGRAMS: dict[str, type[Csdp | Dsdp]] = {"csdp": Csdp, "dsdp": Dsdp}
+EXECUTABLES: dict[str, type[Csdp | Dsdp]] = {"CSDP": Csdp, "DSDP": Dsdp}
 
 
-def _listen(command: list[str], folder: Path, verbose: bool) -> Transcript:
-    lines, moments = [], []
+def _listen(command: list[str], folder: Path, settings: Settings) -> Log | None:
+    """Run the program to its end. None if the time limit came first."""
+    lines, moments, started = [], [], time.perf_counter()
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
-        for line in filter(None, map(str.strip, process.stdout or ())):
-            moments.append(time.perf_counter())
-            lines.append(line)
-            if verbose:
-                print(line, flush=True)
-    return Transcript(lines, moments, process.returncode)
+        alarm = threading.Timer(settings.time_limit or threading.TIMEOUT_MAX, process.kill)
+        alarm.start()
+        try:
+            for line in filter(None, map(str.strip, process.stdout or ())):
+                moments.append(time.perf_counter())
+                lines.append(line)
+                if settings.verbose:
+                    print(line, flush=True)
+            process.wait()
+            late = process.returncode != 0 and time.perf_counter() - started >= alarm.interval
+        finally:
+            alarm.cancel()
+            process.kill()
+    return None if late else Log(lines, moments, process.returncode)
 
 
 def _read_solution(path: Path, block_sizes: Sequence[int]) -> tuple[Array, list[Array]]:

@@ -1,21 +1,26 @@
-"""`LMISolver`: the interior-point engine as a solver that CVXPY can call."""
+"""`LMISolver`: the interior-point method as a solver that CVXPY can call."""
 
 from typing import Any
 
 import cvxpy as cp
-from cvxpy.constraints import SOC, NonNeg, SvecPSD, Zero
 
 from sdopt._base.memory import TooLargeError, require_memory
 from sdopt._base.threads import blas_threads
-from sdopt.solving.backend import checked_settings
-from sdopt.solving.conic.cvxpy_internals import PROGRAM, Outcome, StandardForm
-from sdopt.solving.errors import SolverUnavailable
-from sdopt.solving.lmi.form import Posed
-from sdopt.solving.lmi.search import search
 from sdopt.algorithms.budget import Budget
+from sdopt.solving.backend import checked_settings
+from sdopt.solving.conic.cvxpy_internals import (
+    LINEAR_CONES,
+    PROGRAMME,
+    SYMMETRIC_CONES,
+    Outcome,
+    StandardForm,
+)
+from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.lmi.form import LmiForm
+from sdopt.solving.lmi.search import search
 
 _OPTIONS = ("tol", "max_iter", "time_limit")
-_POSED = "posed"
+_POSED = "form"
 
 
 class LMISolver(StandardForm):
@@ -43,7 +48,7 @@ class LMISolver(StandardForm):
     True
     """
 
-    SUPPORTED_CONSTRAINTS = (Zero, NonNeg, SOC, SvecPSD)
+    SUPPORTED_CONSTRAINTS = (*LINEAR_CONES, *SYMMETRIC_CONES)
 
     def name(self) -> str:
         return "LMI"
@@ -61,13 +66,13 @@ class LMISolver(StandardForm):
     ) -> Outcome:
         budget = _budget(solver_opts, verbose)
         try:
-            posed = posed_from(data)
-            what = f"LMISolver on {len(posed.program.c):,} variables"
-            require_memory(posed.bytes, what, "It suits models with few variables: use SCS.")
+            form = lmi_form(data)
+            what = f"LMISolver on {len(form.programme.c):,} variables"
+            require_memory(form.bytes, what, "It suits models with few variables: use SCS.")
         except TooLargeError as error:
             raise SolverUnavailable(str(error)) from None
-        with blas_threads(max([len(posed.program.c), *posed.program.cones.psd]) ** 3):
-            outcome = search(posed, budget)
+        with blas_threads(max([len(form.programme.c), *form.programme.cones.psd]) ** 3):
+            outcome = search(form, budget)
         outcome.attributes[cp.settings.SOLVE_TIME] = budget.elapsed
         outcome.attributes[cp.settings.NUM_ITERS] = budget.iterations
         return outcome
@@ -80,12 +85,12 @@ class LMISolver(StandardForm):
         return hash(type(self))
 
 
-def posed_from(data: dict[str, Any]) -> Posed:
+def lmi_form(data: dict[str, Any]) -> LmiForm:
     """The analysis of a compiled problem, made once for the estimate of cost and the solve."""
     if _POSED not in data:
-        data[_POSED] = Posed.of(data[PROGRAM])
-    posed: Posed = data[_POSED]
-    return posed
+        data[_POSED] = LmiForm.of(data[PROGRAMME])
+    form: LmiForm = data[_POSED]
+    return form
 
 
 def _budget(options: dict[str, Any], verbose: bool) -> Budget:

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sdopt._base.processes import CAN_FORK
 from sdopt.solving.backend import Settings
-from sdopt._base.processes import CAN_ISOLATE
 
 
 @dataclass(frozen=True)
-class Dialect:
+class OptionNames:
     """One solver's option names. `nest` is the dictionary that holds its limits, if any.
 
-    Its own stopping test is looser than our certificate, so we ask it for tol/`margin`. An
-    `unruly` solver may end the interpreter, or print from C.
+    Its own stopping test is looser than our certificate, so we ask it for tol/`margin`. One
+    that `may_exit` can end the interpreter, or print from C.
     """
 
     method: str
@@ -24,13 +24,13 @@ class Dialect:
     nest: str | None = None
     always: Mapping[str, Any] = field(default_factory=dict)
     margin: float = 100
-    unruly: bool = False
+    may_exit: bool = False
 
     def warn_of_missing_limits(self, solver: str, settings: Settings) -> None:
         """Warn of each limit that neither the solver nor a watch from outside can keep."""
-        for ours in ("max_iter", *(() if CAN_ISOLATE else ("time_limit",))):
+        for ours in ("max_iter", *(() if CAN_FORK else ("time_limit",))):
             if getattr(settings, ours) is not None and getattr(self, ours) is None:
-                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=6)
+                warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=7)
 
     def options(self, settings: Settings) -> dict[str, Any]:
         """The settings in this solver's words. The caller's own options win."""
@@ -48,30 +48,30 @@ class Dialect:
         return bool(self.tolerances) and not own_tolerance and settings.max_iter is None
 
     def needs_own_process(self, settings: Settings) -> bool:
-        """Whether the solver is unruly, or has to be stopped from outside at the time limit."""
+        """Whether the solver is may_exit, or has to be stopped from outside at the time limit."""
         untimed = settings.time_limit is not None and self.time_limit is None
-        return CAN_ISOLATE and (self.unruly or untimed)
+        return CAN_FORK and (self.may_exit or untimed)
 
 
 _INTERIOR = "interior point"
 _EPS = ("eps_abs", "eps_rel")
 _CVXOPT_TOLERANCES = ("abstol", "reltol", "feastol")
 
-UNKNOWN = Dialect("general")
-DIALECTS = {
-    "CLARABEL": Dialect(
+UNKNOWN = OptionNames("general")
+OPTION_NAMES = {
+    "CLARABEL": OptionNames(
         _INTERIOR,
         ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
         "max_iter",
         "time_limit",
         always={"accept_unknown": True},
     ),
-    "CVXOPT": Dialect(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
-    "ECOS": Dialect(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
-    "GUROBI": Dialect(_INTERIOR, ("BarConvTol",), "BarIterLimit", "TimeLimit"),
-    "HIGHS": Dialect("active set", (), "qp_iteration_limit", "time_limit"),
-    "LMI": Dialect(_INTERIOR, ("tol",), "max_iter", "time_limit", margin=4),
-    "MOSEK": Dialect(
+    "CVXOPT": OptionNames(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
+    "ECOS": OptionNames(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
+    "GUROBI": OptionNames(_INTERIOR, ("BarConvTol",), "BarIterLimit", "TimeLimit"),
+    "HIGHS": OptionNames("active set", (), "qp_iteration_limit", "time_limit"),
+    "LMI": OptionNames(_INTERIOR, ("tol",), "max_iter", "time_limit", margin=4),
+    "MOSEK": OptionNames(
         _INTERIOR,
         ("eps",),
         "MSK_IPAR_INTPNT_MAX_ITERATIONS",
@@ -79,8 +79,8 @@ DIALECTS = {
         nest="mosek_params",
         always={"accept_unknown": True},
     ),
-    "OSQP": Dialect("operator splitting", _EPS, "max_iter", "time_limit"),
-    "PIQP": Dialect(_INTERIOR, _EPS, "max_iter"),
-    "SCS": Dialect("operator splitting", _EPS, "max_iters", "time_limit_secs"),
-    "SDPA": Dialect(_INTERIOR, ("epsilonStar", "epsilonDash"), "maxIteration", unruly=True),
+    "OSQP": OptionNames("operator splitting", _EPS, "max_iter", "time_limit"),
+    "PIQP": OptionNames(_INTERIOR, _EPS, "max_iter"),
+    "SCS": OptionNames("operator splitting", _EPS, "max_iters", "time_limit_secs"),
+    "SDPA": OptionNames(_INTERIOR, ("epsilonStar", "epsilonDash"), "maxIteration", may_exit=True),
 }

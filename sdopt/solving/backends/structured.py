@@ -1,23 +1,13 @@
 """The back end that runs a formulation's own fast algorithm."""
 
-from dataclasses import dataclass, field
-
 import cvxpy as cp
 
 from sdopt._base.threads import blas_threads
-from sdopt.formulations.formulation import Formulation
-from sdopt.solving.result import Status
+from sdopt.algorithms.budget import Budget
 from sdopt.solving.backend import Answer, Settings
 from sdopt.solving.errors import SolverUnavailable
-from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Certificate
-
-
-@dataclass(frozen=True)
-class CertifiedAnswer(Answer):
-    """An answer whose point has been through the record's `certify` already."""
-
-    certificate: Certificate = field(kw_only=True)
+from sdopt.solving.model import RecordAnswer, has_structure
+from sdopt.solving.result import Status
 
 
 class StructuredBackend:
@@ -38,16 +28,12 @@ class StructuredBackend:
             )
         budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
         with blas_threads(problem.structure.work):
-            run = problem._solve_structured(budget)
+            run = problem.solve_structured(budget)
         shortfall: Status = "limit" if budget.spent else "inaccurate"
-        return CertifiedAnswer(
+        return RecordAnswer(
             status="optimal" if run.certificate.gap <= settings.tol else shortfall,
             method=run.method,
             iterations=budget.iterations,
+            point=run.certificate.point,
             certificate=run.certificate,
         )
-
-
-def has_structure(problem: cp.Problem) -> bool:
-    """Whether a structure record describes the whole of this problem."""
-    return isinstance(problem, Formulation) and not problem.composed

@@ -1,17 +1,19 @@
 """Which back ends there are, and which one a `solver` argument means."""
 
+import shutil
+from collections.abc import Iterable
+
 import cvxpy as cp
-from cvxpy.reductions.solvers import defines
-from cvxpy.reductions.solvers.solver import Solver
 
-from sdopt.solving.backends.automatic import AutomaticBackend
 from sdopt.solving.backend import Backend
+from sdopt.solving.backends.automatic import automatic_backends
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
-from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.backends.executables import EXECUTABLES
 from sdopt.solving.backends.lmi import LMISolver
-from sdopt.solving.backends.structured import StructuredBackend, has_structure
+from sdopt.solving.backends.structured import StructuredBackend
+from sdopt.solving.conic.cvxpy_internals import INSTALLED_SOLVERS, SOLVER_NAMES, Solver
+from sdopt.solving.errors import SolverUnavailable
 
-CVXPY_SOLVERS = {*defines.SOLVER_MAP_CONIC, *defines.SOLVER_MAP_QP}
 _PACKAGES = {
     "CLARABEL": "clarabel",
     "SCS": "scs",
@@ -30,13 +32,22 @@ def solvers() -> dict[str, str | None]:
     >>> [name for name, obstacle in solvers().items() if obstacle is None][:4]
     ['structured', 'LMI', 'CLARABEL', 'SCS']
     """
-    installed = [name for name in defines.INSTALLED_SOLVERS if name in CVXPY_SOLVERS]
-    others = {name: _obstacle(name) for name in (*_PACKAGES, *installed)}
+    others = {name: _obstacle(name) for name in (*_PACKAGES, *INSTALLED_SOLVERS, *EXECUTABLES)}
     return {"structured": None, "LMI": None} | others
 
 
-def choose(solver: object, problem: cp.Problem) -> Backend:
-    """The back end that `solver` stands for."""
+def backends_for(solver: object, problem: cp.Problem) -> Iterable[Backend]:
+    """The back ends that a `solver` argument stands for, in the order in which to try them."""
+    return automatic_backends(problem) if is_automatic(solver) else [backend_for(solver)]
+
+
+def is_automatic(solver: object) -> bool:
+    """Whether this `solver` argument leaves the choice to sdopt."""
+    return isinstance(solver, str) and solver.lower() == "auto"
+
+
+def backend_for(solver: object, *, as_written: bool = False) -> Backend:
+    """The back end of a name or an object. With `as_written` it is not given the best form."""
     if isinstance(solver, Solver):
         return CvxpyBackend(solver)
     if isinstance(solver, Backend) and not isinstance(solver, type):
@@ -47,22 +58,23 @@ def choose(solver: object, problem: cp.Problem) -> Backend:
             f"and `solve`); got {solver!r}."
         )
     name = solver.upper()
-    if name == "AUTO":
-        return StructuredBackend() if has_structure(problem) else AutomaticBackend()
     if name == "STRUCTURED":
         return StructuredBackend()
     if name == "LMI":
         return CvxpyBackend(LMISolver())
-    if name not in CVXPY_SOLVERS:
+    if name not in (*SOLVER_NAMES, *EXECUTABLES):
         usable = ", ".join(known for known, obstacle in solvers().items() if obstacle is None)
         raise SolverUnavailable(f"There is no solver {solver!r}. Choose auto, {usable}.")
     if obstacle := _obstacle(name):
         raise SolverUnavailable(f"{name} is {obstacle}, or use solver='auto'.")
-    return CvxpyBackend(name)
+    return EXECUTABLES[name](as_written) if name in EXECUTABLES else CvxpyBackend(name, as_written)
 
 
 def _obstacle(name: str) -> str | None:
-    if name not in defines.INSTALLED_SOLVERS:
+    if executable := EXECUTABLES.get(name):
+        found = shutil.which(executable.command)
+        return None if found else f"not on the PATH: install it (Debian: {executable.package})"
+    if name not in INSTALLED_SOLVERS:
         package = _PACKAGES.get(name)
         return "not installed: " + (f"run `pip install {package}`" if package else "install it")
     if name == "MOSEK" and not _mosek_is_licensed():

@@ -50,7 +50,7 @@ class Cones:
         for n in self.psd:
             yield n, slice(start, start := start + n * (n + 1) // 2)
 
-    def admit(self, vector: Array, *, dual: bool = False) -> Array:
+    def move_inside(self, vector: Array, *, dual: bool = False) -> Array:
         """A nearby point of the cone, or of its dual. A point inside is returned as it is."""
         admitted = vector.copy()
         cursor = 0

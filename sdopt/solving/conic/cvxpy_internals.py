@@ -1,73 +1,61 @@
-"""A compiled model in one standard form, whichever solver it was compiled for."""
+"""All that sdopt uses of CVXPY beyond its documented modelling interface.
 
+That is its compiled data, its solver interfaces, and the private fields of a problem. A release of
+CVXPY may change any of them, so pyproject.toml bounds its version, and a test checks each one.
+"""
+
+import copy
+import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.constraints import SOC, ExpCone, NonNeg, PowCone3D, PowConeND, SvecPSD, Zero
+from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.wraps import symmetric_wrap
+from cvxpy.constraints import (
+    SOC,
+    Equality,
+    ExpCone,
+    Inequality,
+    NonNeg,
+    PowCone3D,
+    PowConeND,
+    SvecPSD,
+    Zero,
+)
+from cvxpy.problems.problem import SolverStats
+from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solution import Solution, failure_solution
+from cvxpy.reductions.solvers import defines
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
+from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 from cvxpy.reductions.solvers.solver import Solver
 from cvxpy.reductions.solvers.utilities import extract_dual_value, get_dual_values
 from cvxpy.utilities.psd_utils import TriangleKind
 
-from sdopt._base.arrays import Array, Matrix
-from sdopt._base.memory import require_memory
-from sdopt.solving.conic.cones import Cones, arrow, triangle
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt.solving.conic.cones import Cones, triangle
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.result import Result
 
-PROGRAM = "program"
-"""Where the data of a `StandardForm` interface holds its `ConicProgram`."""
+__all__ = ["AddExpression", "Equality", "Inequality", "Solution", "Solver", "symmetric_wrap"]
 
-_ALL_CONES = (SOC, SvecPSD, ExpCone, PowCone3D, PowConeND)
+SOLVER_NAMES = {*defines.SOLVER_MAP_CONIC, *defines.SOLVER_MAP_QP}
+INSTALLED_SOLVERS = [name for name in defines.INSTALLED_SOLVERS if name in SOLVER_NAMES]
+SYMMETRIC_CONES = (SOC, SvecPSD)
+LINEAR_CONES = (Zero, NonNeg)
 
+PROGRAMME = "programme"
+"""Where the data of a `StandardForm` interface holds its `ConicProgramme`."""
 
-@dataclass(frozen=True, eq=False)
-class ConicProgram:
-    """The pair
-
-    primal   minimise   ½xᵀPx + cᵀx + offset    subject to  b - Ax ∈ K
-    dual     maximise  -½xᵀPx - bᵀz + offset    subject to  Px + c + Aᵀz = 0,  z ∈ K*
-    """
-
-    P: Matrix
-    c: Array
-    offset: float
-    A: Matrix
-    b: Array
-    cones: Cones
-
-    @cached_property
-    def absolute(self) -> Matrix:
-        """|A|, entry by entry."""
-        return abs(self.A)
-
-    def objective(self, x: Array) -> float:
-        return float(self.c @ x + x @ (self.P @ x) / 2 + self.offset)
-
-    def with_arrows(self) -> tuple["ConicProgram", Matrix]:
-        """The same programme with each ‖u‖ ≤ t as [t uᵀ; u tI] ⪰ 0, and the map T of the rows.
-
-        Multipliers come back as Tᵀz.
-        """
-        cones = self.cones
-        if not cones.soc:
-            return self, sp.eye_array(len(self.b), format="csr")
-        what = f"A second-order cone of size {max(cones.soc):,} as a block"
-        require_memory(100 * sum(float(n) ** 2 for n in cones.soc), what, "Use Clarabel or SCS.")
-        rest = len(self.b) - cones.linear - sum(cones.soc)
-        pieces = [sp.eye_array(cones.linear), *map(arrow, cones.soc), sp.eye_array(rest)]
-        T = sp.block_diag(pieces, format="csr")
-        cones = replace(cones, soc=(), psd=[*cones.soc, *cones.psd])
-        return replace(self, A=T @ self.A, b=T @ self.b, cones=cones), T
-
-    def without_objective(self) -> "ConicProgram":
-        """The question whether the constraints can be met."""
-        return replace(self, P=sp.csr_array(self.P.shape), c=np.zeros_like(self.c), offset=0.0)
+_ALL_CONES = (*SYMMETRIC_CONES, ExpCone, PowCone3D, PowConeND)
+_SCS_INTERRUPTED = -5
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +66,35 @@ class Compiled:
     chain: Any
     inverse_data: Any
 
+    @classmethod
+    def of(cls, problem: cp.Problem, solver: str | Solver, options: Any = None) -> "Compiled":
+        """Compile for this solver. Raises `cvxpy.SolverError` if it lacks a cone."""
+        compiled = cls(
+            *problem.get_problem_data(_without_bounds(solver, problem), solver_opts=options)
+        )
+        if problem.variables():
+            _require_cones(compiled.stuffed, compiled.chain.solver)
+        return compiled
+
+    @property
+    def semidefinite_sides(self) -> list[int]:
+        return list(self.stuffed.cone_dims.psd)
+
+    @property
+    def integer_columns(self) -> tuple[Indices, Indices]:
+        """The entries of x that are integers, and those that are 0 or 1."""
+        x = self.stuffed.x
+        return np.ravel(x.integer_idx).astype(int), np.ravel(x.boolean_idx).astype(int)
+
     @property
     def stuffed(self) -> Any:
         """CVXPY's parametrised programme, in the conventions of the chain's solver."""
         return self.data[cp.settings.PARAM_PROB]
 
     @cached_property
-    def program(self) -> ConicProgram:
+    def programme(self) -> ConicProgramme:
         """The standard form, at the parameters' current values."""
-        return self.data.get(PROGRAM) or _standard_form(self.stuffed, self.chain.solver)
+        return self.data.get(PROGRAMME) or _standard_form(self.stuffed, self.chain.solver)
 
     def columns(self, problem: cp.Problem) -> list[tuple[str, int]]:
         """A distinct plain name and the size of each variable in x: the model's own, or "aux"."""
@@ -99,6 +107,29 @@ class Compiled:
                 name = f"{stem}.{len(named)}"
             named[name] = variable.size
         return list(named.items())
+
+    def run(self, problem: cp.Problem, options: dict[str, Any], verbose: bool) -> Solution:
+        """Call the solver."""
+        chain, inverse = self.chain, self.inverse_data[-1]
+        inverse.solver_options = dict(options)  # some interfaces read them again there
+        try:
+            raw = chain.solve_via_data(problem, self.data, False, verbose, options)
+        finally:
+            problem._solver_cache.clear()  # it would carry options over, and cannot be pickled
+        if isinstance(chain.solver, SCS) and raw["info"]["status_val"] == _SCS_INTERRUPTED:
+            raise KeyboardInterrupt  # SCS catches the signal itself
+        return chain.solver.invert(raw, inverse)
+
+    def solution(self, x: Array, z: Array) -> Solution:
+        """A point of `programme` as a solution, if this was compiled by `compile_problem`."""
+        return self.chain.solver.invert(Outcome(cp.OPTIMAL, x, z), self.inverse_data[-1])
+
+    def store(self, solution: Solution, problem: cp.Problem) -> None:
+        """Leave the solution in the problem's variables and constraints."""
+        steps = zip(self.chain.reductions[-2::-1], self.inverse_data[-2::-1], strict=True)
+        for reduction, inverse in steps:
+            solution = reduction.invert(solution, inverse)
+        problem.unpack(solution)
 
     def primal(self, solution: Solution) -> Array | None:
         """x, if the solver returned a finite one."""
@@ -124,7 +155,7 @@ class Outcome:
 
 
 class StandardForm(ConicSolver):
-    """The base of our own CVXPY interfaces: its data is a `ConicProgram` and nothing else."""
+    """The base of our own CVXPY interfaces: its data is a `ConicProgramme` and nothing else."""
 
     PSD_TRIANGLE_KIND = TriangleKind.UPPER
     PSD_SQRT2_SCALING = True
@@ -137,11 +168,11 @@ class StandardForm(ConicSolver):
         return ""
 
     def apply(self, problem: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        require_cones(problem, self)
+        _require_cones(problem, self)
         stuffed, data, inverse_data = self._prepare_data_and_inv_data(problem)
-        data[PROGRAM] = inverse_data[PROGRAM] = program = _standard_form(stuffed, self)
+        data[PROGRAMME] = inverse_data[PROGRAMME] = programme = _standard_form(stuffed, self)
         # Under these names CVXPY checks them for NaN.
-        data |= {"P": program.P, "c": program.c, "A": program.A, "b": program.b}
+        data |= {"P": programme.P, "c": programme.c, "A": programme.A, "b": programme.b}
         return data, inverse_data
 
     def invert(self, solution: Outcome, inverse_data: Any) -> Solution:
@@ -150,7 +181,7 @@ class StandardForm(ConicSolver):
         duals = {} if z is None else get_dual_values(z, extract_dual_value, constraints)
         if x is None:
             return failure_solution(solution.status, solution.attributes, duals)
-        value, primal = inverse_data[PROGRAM].objective(x), {inverse_data[self.VAR_ID]: x}
+        value, primal = inverse_data[PROGRAMME].objective(x), {inverse_data[self.VAR_ID]: x}
         return Solution(solution.status, value, primal, duals, solution.attributes)
 
 
@@ -160,7 +191,7 @@ class _Compiler(StandardForm):
     MIP_CAPABLE = True
 
     def __init__(self, cones: Sequence[type], quadratic: bool) -> None:
-        self.SUPPORTED_CONSTRAINTS = [Zero, NonNeg, *cones]
+        self.SUPPORTED_CONSTRAINTS = [*LINEAR_CONES, *cones]
         self._quadratic = quadratic
 
     def name(self) -> str:
@@ -184,14 +215,71 @@ def compile_problem(
     return Compiled(*fresh.get_problem_data(_Compiler(cones, quadratic), ignore_dpp=True))
 
 
-def require_cones(stuffed: Any, interface: Solver) -> None:
+def has_semidefinite_cone(problem: cp.Problem) -> bool:
+    """Whether compiling would give a semidefinite block, be it from an atom."""
+    return cp.PSD in ProblemForm(problem).cones()
+
+
+def can_solve(solver: Solver, problem: cp.Problem) -> bool:
+    """Whether the solver has the cones that the problem needs."""
+    return bool(solver.can_solve(ProblemForm(problem)))
+
+
+def run_clarabel(programme: ConicProgramme, options: dict[str, Any]) -> Any:
+    """Clarabel's own solution of a programme, with `status`, `x` and `z`."""
+    P, A = sp.triu(programme.P, format="csc"), programme.A.tocsc()
+    data = {"P": P, "c": programme.c, "A": A, "b": programme.b, "dims": programme.cones}
+    return CLARABEL().solve_via_data(data, False, False, options)
+
+
+def forget_solution(problem: cp.Problem) -> None:
+    """Forget the duals and statistics of any earlier solve, and its variables' values."""
+    problem._clear_solution()
+    problem._solver_stats = None
+
+
+def record_outcome(problem: cp.Problem, status: str, result: Result) -> None:
+    """Set the problem's status, value and statistics, as CVXPY's own `solve` does."""
+    primal = {variable.id: variable.value for variable in problem.variables()}
+    duals = {constraint.id: constraint.dual_value for constraint in problem.constraints}
+    problem._status, problem._value = status, result.value
+    problem._solution = Solution(status, result.value, primal, duals, {})
+    problem._compilation_time = result.compile_time
+    problem._solver_stats = SolverStats(result.solver, result.solve_time, None, result.iterations)
+
+
+def _without_bounds(solver: str | Solver, problem: cp.Problem) -> str | Solver:
+    """The solver, or a stand-in if CVXPY would pass it bounds on the variables.
+
+    CVXPY derives the bounds [0, 0] for abs, pos and maximum of a scaled product, and a solver that
+    accepts bounds then returns a wrong answer as optimal.
+    """
+    if isinstance(solver, Solver):
+        if solver.BOUNDED_VARIABLES:
+            solver = copy.copy(solver)
+            solver.BOUNDED_VARIABLES = False
+        return solver
+    quadratic, conic = defines.SOLVER_MAP_QP.get(solver), defines.SOLVER_MAP_CONIC.get(solver)
+    interface = quadratic if conic is None or (quadratic and not problem.is_lp()) else conic
+    kind: type = type(interface)
+    return _stand_in(kind) if interface.BOUNDED_VARIABLES else solver
+
+
+@functools.cache  # one object for each solver, because CVXPY keys its compilation on it
+def _stand_in(interface: type) -> Solver:
+    name = f"{interface().name()}_WITHOUT_BOUNDS"
+    return type(name, (interface,), {"BOUNDED_VARIABLES": False, "name": lambda _: name})()
+
+
+def _require_cones(stuffed: Any, interface: Solver) -> None:
     """Refuse cones that the solver lacks. CVXPY's check misses those of complex variables."""
     if not {type(c) for c in stuffed.constraints} <= set(interface.SUPPORTED_CONSTRAINTS):
         raise cp.SolverError(f"The solver {interface.name()} cannot solve this problem.")
 
 
-def _standard_form(stuffed: Any, interface: Solver) -> ConicProgram:
-    if stuffed.P is None:
+def _standard_form(stuffed: Any, interface: Solver) -> ConicProgramme:
+    # CVXPY 1.10 has the flag in place of the matrix.
+    if not (stuffed.P is not None if hasattr(stuffed, "P") else stuffed.has_quad_obj):
         P, (c, offset, A, b) = (stuffed.x.size,) * 2, stuffed.apply_parameters()
     else:
         P, c, offset, A, b = stuffed.apply_parameters(quad_obj=True)
@@ -204,7 +292,7 @@ def _standard_form(stuffed: Any, interface: Solver) -> ConicProgram:
     A.eliminate_zeros()
     dims = stuffed.cone_dims
     cones = Cones(dims.zero, dims.nonneg, dims.soc, dims.psd, dims.exp, dims.p3d, dims.pnd)
-    return ConicProgram((P + P.T) / 2, c, float(np.sum(offset)), A, b, cones)
+    return ConicProgramme((P + P.T) / 2, c, float(np.sum(offset)), A, b, cones)
 
 
 def _rows(stuffed: Any, interface: Solver, *, dual: bool) -> Matrix | None:

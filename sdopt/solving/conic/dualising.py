@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from sdopt._base.arrays import Array, Indices
 from sdopt.solving.conic.cones import Cones
-from sdopt.solving.conic.cvxpy_internals import ConicProgram
+from sdopt.solving.conic.programme import ConicProgramme
 
 
-def matrix_variables(program: ConicProgram) -> NDArray[np.bool_]:
+def matrix_variables(programme: ConicProgramme) -> NDArray[np.bool_]:
     """Marks the rows of each block that is a variable: one x_j of its own in every entry."""
-    A, marked = program.A, np.zeros(len(program.b), bool)
-    taken = program.P.diagonal() > 0
-    for _, rows in program.cones.blocks():
+    A, marked = programme.A, np.zeros(len(programme.b), bool)
+    taken = programme.P.diagonal() > 0
+    for _, rows in programme.cones.blocks():
         starts = A.indptr[rows.start : rows.stop + 1]
         own = A.indices[starts[0] : starts[-1]]
         if (np.diff(starts) == 1).all() and len(set(own)) == len(own) and not taken[own].any():
@@ -33,7 +33,7 @@ class Dual:
     curvature. The rows are stationarity in the other x_j, then the cones of `primal`.
     """
 
-    primal: ConicProgram
+    primal: ConicProgramme
     marked: NDArray[np.bool_]
 
     @property
@@ -51,7 +51,7 @@ class Dual:
         return own.indices, own.data, np.setdiff1d(np.arange(own.shape[1]), own.indices)
 
     @cached_property
-    def program(self) -> ConicProgram:
+    def programme(self) -> ConicProgramme:
         primal, marked, cones = self.primal, self.marked, self.primal.cones
         own, slopes, others = self._entries
         curved = np.flatnonzero(primal.P.diagonal() > 0)
@@ -63,7 +63,7 @@ class Dual:
         # z = z0 + Z·y
         z0, Z = solved @ primal.c[own], sp.csr_array(kept + solved @ forces[own])
         free = sp.csr_array(((~marked).sum(),) * 2)
-        return ConicProgram(
+        return ConicProgramme(
             P=sp.block_diag([free, primal.P[curved][:, curved]], format="csr"),
             c=Z.T @ primal.b,
             offset=float(z0 @ primal.b - primal.offset),
@@ -75,7 +75,7 @@ class Dual:
     def recover(self, y: Array, multipliers: Array) -> tuple[Array, Array]:
         """The primal's x and z from the dual's point and multipliers."""
         own, slopes, others = self._entries
-        dual, equalities = self.program, self.primal.cones.zero
+        dual, equalities = self.programme, self.primal.cones.zero
         z = np.append(y[:equalities], (dual.b - dual.A @ y)[len(others) :])
         slack = np.append(np.zeros(equalities), multipliers[len(others) :])
         x = np.empty(len(self.primal.c))

@@ -12,12 +12,15 @@ from typing import TypeAlias
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.atoms.affine.wraps import symmetric_wrap
-from cvxpy.constraints import Equality, Inequality
 from scipy.sparse.csgraph import connected_components
 
 from sdopt._base.arrays import Array, Indices, Matrix, dense
-from sdopt.solving.conic.cvxpy_internals import compile_problem
+from sdopt.solving.conic.cvxpy_internals import (
+    Equality,
+    Inequality,
+    compile_problem,
+    symmetric_wrap,
+)
 
 Rows: TypeAlias = tuple[Matrix, Array]
 
@@ -126,9 +129,10 @@ def _at(constraint: cp.Constraint, M: cp.Variable, value: Array) -> Array:
 def _inequalities(constraint: cp.Constraint, M: cp.Variable) -> list[Rows]:
     """A linear constraint as A·vec(M) ≤ b; an equality gives two such systems."""
     alone = cp.Problem(cp.Minimize(0), [constraint.tree_copy({id(M): cp.Variable(M.shape)})])
-    program = compile_problem(alone).program
+    programme = compile_problem(alone).programme
     return [
-        (sign * program.A, sign * program.b) for sign in (1, -1)[: 1 + (program.cones.zero > 0)]
+        (sign * programme.A, sign * programme.b)
+        for sign in (1, -1)[: 1 + (programme.cones.zero > 0)]
     ]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Matrix
-from sdopt.solving.conic.cvxpy_internals import ConicProgram
+from sdopt.solving.conic.programme import ConicProgramme
 
 # A variable with a cost is never excused more than this many times tol, relative to its terms.
 _LARGEST_EXCUSE = 1e3
@@ -41,29 +41,29 @@ class Residuals:
         return max(self.primal, self.dual, self.gap)
 
 
-def measure(program: ConicProgram, x: Array, z: Array, tol: float) -> Residuals:
+def measure(programme: ConicProgramme, x: Array, z: Array, tol: float) -> Residuals:
     """The residuals of (x, z). An optimum within `tol` of zero has its errors taken as absolute."""
-    P, c, A, b, cones = program.P, program.c, program.A, program.b, program.cones
-    z = cones.admit(z, dual=True)
+    P, c, A, b, cones = programme.P, programme.c, programme.A, programme.b, programme.cones
+    z = cones.move_inside(z, dual=True)
     slack, Px = b - A @ x, P @ x
-    shortfall, imbalance = cones.admit(slack) - slack, np.abs(Px + c + A.T @ z)
+    shortfall, imbalance = cones.move_inside(slack) - slack, np.abs(Px + c + A.T @ z)
 
-    primal = program.objective(x)
-    dual = float(-b @ z - x @ Px / 2 + program.offset)
-    scale, unit = max(abs(primal), abs(dual)), objective_unit(program)
+    primal = programme.objective(x)
+    dual = float(-b @ z - x @ Px / 2 + programme.offset)
+    scale, unit = max(abs(primal), abs(dual)), objective_unit(programme)
     scale = unit if scale <= tol * unit else scale
     # Along a curved variable, the Lagrangian can still fall by imbalance²/(2·curvature).
     reach = np.abs(x) + _ratio(imbalance, 2 * P.diagonal())
     hidden = imbalance @ reach + np.abs(cones.products(shortfall, z)).sum()
 
-    row_terms = np.abs(b) + program.absolute @ np.abs(x)
-    column_terms = np.abs(c) + abs(P) @ np.abs(x) + program.absolute.T @ np.abs(z)
+    row_terms = np.abs(b) + programme.absolute @ np.abs(x)
+    column_terms = np.abs(c) + abs(P) @ np.abs(x) + programme.absolute.T @ np.abs(z)
     # Where a row's terms are all zero, noise is judged by the size at which its variables matter.
     largest = max(1.0, np.abs(x).max())
     noticeable = scale / np.maximum(column_terms, scale / largest)
-    row_scales = cones.shared(row_terms + program.absolute @ noticeable)
+    row_scales = cones.shared(row_terms + programme.absolute @ noticeable)
     # Where a column's are, by the slope that would matter over the range that its rows suggest.
-    excuse = scale / np.maximum(_ranges(program.absolute, row_terms), largest)
+    excuse = scale / np.maximum(_ranges(programme.absolute, row_terms), largest)
     excuse = np.where(c != 0, np.minimum(excuse, _LARGEST_EXCUSE * column_terms), excuse)
     return Residuals(
         primal,
@@ -75,16 +75,16 @@ def measure(program: ConicProgram, x: Array, z: Array, tol: float) -> Residuals:
     )
 
 
-def violation(program: ConicProgram, x: Array) -> float:
+def violation(programme: ConicProgramme, x: Array) -> float:
     """The primal residual of a point that comes without multipliers."""
-    return measure(program.without_objective(), x, np.zeros_like(program.b), 1.0).primal
+    return measure(programme.without_objective(), x, np.zeros_like(programme.b), 1.0).primal
 
 
-def objective_unit(program: ConicProgram) -> float:
+def objective_unit(programme: ConicProgramme) -> float:
     """The objective's size at a point of the size that the constraints suggest; 1 at the most."""
-    widths = _row_maxima(program.absolute)
-    size = min(_ratio(np.abs(program.b), widths).max(initial=0.0), 1.0) or 1.0
-    unit = np.abs(program.c).max() * size + np.abs(program.P.data).max(initial=0.0) * size**2
+    widths = _row_maxima(programme.absolute)
+    size = min(_ratio(np.abs(programme.b), widths).max(initial=0.0), 1.0) or 1.0
+    unit = np.abs(programme.c).max() * size + np.abs(programme.P.data).max(initial=0.0) * size**2
     return float(min(unit, 1.0)) or 1.0
 
 

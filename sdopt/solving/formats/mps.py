@@ -1,9 +1,11 @@
-"""The free MPS format, with the usual extensions for the sense and a quadratic objective."""
+"""The free MPS format, with the usual extensions for the sense and a quadratic objective.
+
+HiGHS has a writer too, but whatever its options it drops coefficients below 10⁻¹².
+"""
 
 from collections.abc import Iterator
 
 import cvxpy as cp
-import numpy as np
 import scipy.sparse as sp
 
 from sdopt.solving.conic.cvxpy_internals import compile_problem
@@ -18,32 +20,32 @@ def mps_lines(problem: cp.Problem) -> Iterator[str]:
             "MPS holds only linear constraints and a linear or quadratic objective, and this "
             "model has other cones. Use .dat-s for second-order and semidefinite ones."
         ) from None
-    program, x = compiled.program, compiled.stuffed.x
+    programme = compiled.programme
     sign = -1.0 if isinstance(problem.objective, cp.Maximize) else 1.0
     columns = [f"{name}_{k}" for name, size in compiled.columns(problem) for k in range(size)]
     kinds = ["FR"] * len(columns)
-    for kind, indices in (("INTEGER", x.integer_idx), ("BV", x.boolean_idx)):
-        for j in np.ravel(indices).astype(int):
+    for kind, indices in zip(("INTEGER", "BV"), compiled.integer_columns, strict=True):
+        for j in indices:
             kinds[j] = kind
 
     yield from ("NAME sdopt", "OBJSENSE", "    MAX" if sign < 0 else "    MIN", "ROWS", " N  cost")
-    for i in range(len(program.b)):
-        yield f" {'E' if i < program.cones.zero else 'L'}  r{i}"
+    for i in range(len(programme.b)):
+        yield f" {'E' if i < programme.cones.zero else 'L'}  r{i}"
     yield "COLUMNS"
-    A = program.A.tocsc()
-    for j, (name, cost) in enumerate(zip(columns, (sign * program.c).tolist(), strict=True)):
+    A = programme.A.tocsc()
+    for j, (name, cost) in enumerate(zip(columns, (sign * programme.c).tolist(), strict=True)):
         entries = slice(A.indptr[j], A.indptr[j + 1])
         yield from ["    marker 'MARKER' 'INTORG'"] * (kinds[j] != "FR")
         yield f"    {name} cost {cost!r}"
         for i, value in zip(A.indices[entries].tolist(), A.data[entries].tolist(), strict=True):
             yield f"    {name} r{i} {value!r}"
         yield from ["    marker 'MARKER' 'INTEND'"] * (kinds[j] != "FR")
-    yield from ("RHS", f"    rhs cost {-sign * program.offset!r}")
-    yield from (f"    rhs r{i} {value!r}" for i, value in enumerate(program.b.tolist()) if value)
+    yield from ("RHS", f"    rhs cost {-sign * programme.offset!r}")
+    yield from (f"    rhs r{i} {value!r}" for i, value in enumerate(programme.b.tolist()) if value)
     yield "BOUNDS"
     for name, kind in zip(columns, kinds, strict=True):
         yield f" {'BV' if kind == 'BV' else 'FR'} bound {name}"
-    P = sp.triu(sign * program.P, format="csr").tocoo()
+    P = sp.triu(sign * programme.P, format="csr").tocoo()
     yield from ["QUADOBJ"] * (P.nnz > 0)
     for i, j, value in zip(P.row, P.col, P.data.tolist(), strict=True):
         yield f"    {columns[i]} {columns[j]} {value!r}"

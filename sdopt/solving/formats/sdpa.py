@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.solving.conic.cones import svec, triangle
-from sdopt.solving.conic.cvxpy_internals import ConicProgram
+from sdopt.solving.conic.programme import ConicProgramme
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,42 +20,46 @@ class SdpaFile:
     equality as two of them, and y_last ≥ offset, which carries the objective's constant.
     """
 
-    program: ConicProgram
+    programme: ConicProgramme
     comments: Sequence[str] = ()
 
     @cached_property
     def used(self) -> Indices:
         """The variables that appear in a constraint. Readers refuse any other."""
-        return np.flatnonzero(np.bincount(self.program.A.indices, minlength=len(self.program.c)))
+        return np.flatnonzero(
+            np.bincount(self.programme.A.indices, minlength=len(self.programme.c))
+        )
 
     @property
     def block_sizes(self) -> list[int]:
         """As in the file: a negative size marks the diagonal block."""
-        cones = self.program.cones
-        diagonal = cones.linear + cones.zero + (self.program.offset != 0)
+        cones = self.programme.cones
+        diagonal = cones.linear + cones.zero + (self.programme.offset != 0)
         return [*cones.psd, -diagonal] if diagonal else [*cones.psd]
 
     def lines(self) -> Iterator[str]:
-        program, sizes, constant = self.program, self.block_sizes, self.program.offset != 0
-        costs = program.c[self.used].tolist() + [1.0] * constant
+        programme, sizes, constant = self.programme, self.block_sizes, self.programme.offset != 0
+        costs = programme.c[self.used].tolist() + [1.0] * constant
         yield from (f"* {comment}" for comment in self.comments)
         yield from (str(len(costs)), str(len(sizes)), " ".join(map(str, sizes)))
         yield " ".join(map(repr, costs))
 
-        F = -sp.hstack([sp.csr_array(program.b[:, None]), program.A[:, self.used]], format="csr")
-        for block, (n, rows) in enumerate(program.cones.blocks(), 1):
+        F = -sp.hstack(
+            [sp.csr_array(programme.b[:, None]), programme.A[:, self.used]], format="csr"
+        )
+        for block, (n, rows) in enumerate(programme.cones.blocks(), 1):
             yield from _entries(F[rows], block, *triangle(n))
-        diagonal = sp.vstack([F[: program.cones.linear], -F[: program.cones.zero]])
+        diagonal = sp.vstack([F[: programme.cones.linear], -F[: programme.cones.zero]])
         places = np.arange(diagonal.shape[0])
         yield from _entries(diagonal, len(sizes), places, places, np.ones(len(places)))
         if constant:
             corner = f"{len(sizes)} {-sizes[-1]} {-sizes[-1]}"
-            yield from (f"0 {corner} {program.offset!r}", f"{len(costs)} {corner} 1.0")
+            yield from (f"0 {corner} {programme.offset!r}", f"{len(costs)} {corner} 1.0")
 
     def point(self, y: Array, X: Sequence[Array]) -> tuple[Array, Array]:
         """The programme's x and z from a solver's y and blocks, the diagonal one as a vector."""
-        cones = self.program.cones
-        x = np.zeros(len(self.program.c))
+        cones = self.programme.cones
+        x = np.zeros(len(self.programme.c))
         x[self.used] = y[: len(self.used)]
         diagonal = np.array(X[-1] if len(X) > len(cones.psd) else [], dtype=float)
         diagonal[: cones.zero] -= diagonal[cones.linear : cones.linear + cones.zero]

@@ -8,8 +8,8 @@ import scipy.linalg as la
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Indices, Matrix
-from sdopt.solving.conic.cones import smat, triangle
 from sdopt.algorithms.interior_point.programme import Block
+from sdopt.solving.conic.cones import smat, triangle
 
 _FEW_ENTRIES = 4
 _LARGEST_RANK = 8

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cvxpy as cp
 
 from sdopt._base.memory import fits, require_memory
-from sdopt.solving.conic.cvxpy_internals import ConicProgram
-from sdopt.solving.lmi.form import Posed
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.lmi.form import LmiForm
 
 _COMPILE_BYTES_PER_ENTRY = 400
 _CLARABEL_BYTES_PER_SIDE4 = 13
@@ -33,18 +33,18 @@ def has_room(solver: str, sides: Sequence[int]) -> bool:
     return fits(_bytes_needed(solver, sides))
 
 
-def engine_is_cheapest(posed: Posed) -> bool:
-    """Whether the LMI engine fits in memory, and Clarabel either does not or would take longer."""
-    program = posed.original
-    if not fits(posed.newton_bytes) or not fits(posed.bytes):  # the first is quicker to tell
+def lmi_is_cheapest(form: LmiForm) -> bool:
+    """Whether the LMI solver fits in memory, and Clarabel either does not or would take longer."""
+    programme = form.original
+    if not fits(form.newton_bytes) or not fits(form.bytes):  # the first is quicker to tell
         return False
-    return posed.flops < clarabel_flops(program) or not has_room("CLARABEL", program.cones.psd)
+    return form.flops < clarabel_flops(programme) or not has_room("CLARABEL", programme.cones.psd)
 
 
-def clarabel_flops(program: ConicProgram) -> float:
+def clarabel_flops(programme: ConicProgramme) -> float:
     """An estimate of the work in one of Clarabel's steps: each block is dense in its KKT matrix."""
-    entries = [side * (side + 1) / 2 for side in program.cones.psd]
-    coupled = min(len(program.c), sum(entries))
+    entries = [side * (side + 1) / 2 for side in programme.cones.psd]
+    coupled = min(len(programme.c), sum(entries))
     return float(sum((size + min(coupled, size)) ** 3 / 3 + 500 * size**2 for size in entries))
 
 

@@ -1,4 +1,4 @@
-"""Follows the engine's path to an optimum, or else to a certificate that there is none."""
+"""Follows the method's path to an optimum, or else to a certificate that there is none."""
 
 import math
 from collections.abc import Iterator
@@ -9,14 +9,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array
-from sdopt.solving.verification import rays
-from sdopt.solving.conic.cones import svec
-from sdopt.solving.conic.cvxpy_internals import ConicProgram, Outcome
-from sdopt.solving.conic.dualising import matrix_variables
-from sdopt.solving.lmi.form import Posed
-from sdopt.solving.conic.residuals import Residuals, measure, objective_unit
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.interior_point.path import Iterate
+from sdopt.solving.conic import rays
+from sdopt.solving.conic.cones import svec
+from sdopt.solving.conic.cvxpy_internals import Outcome
+from sdopt.solving.conic.dualising import matrix_variables
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.conic.residuals import Residuals, measure, objective_unit
+from sdopt.solving.lmi.form import LmiForm
 
 _METHOD = "interior point"
 _RESTARTS = (1e4, 1e8, 1e12, 1e16)
@@ -31,23 +32,23 @@ class _Candidate:
     residuals: Residuals
 
 
-def search(posed: Posed, budget: Budget) -> Outcome:
+def search(form: LmiForm, budget: Budget) -> Outcome:
     """Solve to `budget.tol`. A path that stalls far from optimal is diagnosed, then restarted.
 
     The usual cause of a stall is an optimum far larger than the start, so each restart is bolder.
     """
-    program, tol = posed.original, budget.tol
-    best = _follow(posed, budget, tol, 1.0)
+    programme, tol = form.original, budget.tol
+    best = _follow(form, budget, tol, 1.0)
     if best.residuals.worst > math.sqrt(tol) and not budget.spent:
-        oracle = engine_oracle(budget)
-        if (proof := rays.find_proof(program, tol, oracle, hints=(best.x, best.z))) is not None:
+        oracle = lmi_oracle(budget)
+        if (proof := rays.find_proof(programme, tol, oracle, hints=(best.x, best.z))) is not None:
             status = cp.INFEASIBLE if proof.status == "infeasible" else cp.UNBOUNDED
             return Outcome(status, None, proof.z, {rays.DESCENT: proof.descent})
     latest = best
-    for boldness in _RESTARTS:
+    for start_scale in _RESTARTS:
         if _error(best) <= 10 * tol or budget.spent:
             break
-        earlier, latest = latest, _follow(posed, budget, tol, boldness)
+        earlier, latest = latest, _follow(form, budget, tol, start_scale)
         best = min(latest, best, key=_error)
         if latest.residuals.scale < 2 * earlier.residuals.scale:  # the start was not the trouble
             break
@@ -57,20 +58,20 @@ def search(posed: Posed, budget: Budget) -> Outcome:
     return Outcome(cp.OPTIMAL if _error(best) <= tol else status, best.x, best.z, attributes)
 
 
-def engine_oracle(budget: Budget) -> rays.Oracle:
+def lmi_oracle(budget: Budget) -> rays.Oracle:
     """The oracle for linear, second-order and semidefinite cones."""
 
-    def feasibility(program: ConicProgram) -> tuple[Array, Array]:
-        found = _follow(Posed.of(_elastic(program)), budget, _RAY_ACCURACY, 1.0)
-        return found.x[:-1], np.delete(found.z, program.cones.linear)
+    def feasibility(programme: ConicProgramme) -> tuple[Array, Array]:
+        found = _follow(LmiForm.of(_elastic(programme)), budget, _RAY_ACCURACY, 1.0)
+        return found.x[:-1], np.delete(found.z, programme.cones.linear)
 
     return feasibility
 
 
-def _elastic(program: ConicProgram) -> ConicProgram:
+def _elastic(programme: ConicProgramme) -> ConicProgramme:
     """Minimise t ≥ 0, the amount by which the constraints must give way. This has an optimum."""
-    cones, b = program.cones, program.b
-    widths = np.sqrt(program.A.multiply(program.A).sum(axis=1))
+    cones, b = programme.cones, programme.b
+    widths = np.sqrt(programme.A.multiply(programme.A).sum(axis=1))
     give = np.where(widths > 0, widths, 1.0)
     give[: cones.zero] = -b[: cones.zero] / (np.abs(b / give)[: cones.zero].max(initial=0.0) or 1.0)
     start = cones.linear
@@ -79,27 +80,27 @@ def _elastic(program: ConicProgram) -> ConicProgram:
         give[rows] = (np.arange(size) == 0) * (widths[rows].max() or 1.0)
     for side, rows in cones.blocks():
         give[rows] = svec(np.eye(side)) * (widths[rows].max() or 1.0)
-    give[matrix_variables(program)] = 0.0  # they never conflict, and so can still be dualised
+    give[matrix_variables(programme)] = 0.0  # they never conflict, and so can still be dualised
 
-    m = len(program.c)
-    A = sp.hstack([program.A, sp.csr_array(-give[:, None])], format="csr")
+    m = len(programme.c)
+    A = sp.hstack([programme.A, sp.csr_array(-give[:, None])], format="csr")
     c = np.append(np.zeros(m), 1.0)
     A = sp.vstack([A[: cones.linear], sp.csr_array([-c]), A[cones.linear :]], format="csr")
     b, cones = np.insert(b, cones.linear, 0.0), replace(cones, nonneg=cones.nonneg + 1)
-    return ConicProgram(sp.csr_array((m + 1, m + 1)), c, 0.0, A, b, cones)
+    return ConicProgramme(sp.csr_array((m + 1, m + 1)), c, 0.0, A, b, cones)
 
 
-def _follow(posed: Posed, budget: Budget, tol: float, boldness: float) -> _Candidate:
+def _follow(form: LmiForm, budget: Budget, tol: float, start_scale: float) -> _Candidate:
     """The best point of one path. Residuals are recomputed only where they may pass."""
-    program, offset = posed.original, posed.program.offset
-    unit, sign = objective_unit(program), 1 if posed.dual is None else -1
+    programme, offset = form.original, form.programme.offset
+    unit, sign = objective_unit(programme), 1 if form.dual is None else -1
 
     def candidate(iterate: Iterate) -> _Candidate:
-        x, z = posed.point(iterate)
-        return _Candidate(x, z, measure(program, x, z, tol))
+        x, z = form.point(iterate)
+        return _Candidate(x, z, measure(programme, x, z, tol))
 
     best = None
-    path = budget.paced(_while_progressing(posed.path(boldness)), posed.flops)
+    path = budget.paced(_while_progressing(form.path(start_scale)), form.flops)
     for steps, iterate in enumerate(path):
         size = max(abs(iterate.value + offset), unit)
         if steps:

@@ -1,31 +1,33 @@
 """Checks a solver's claim that a model is infeasible or unbounded."""
 
 from sdopt._base.memory import TooLargeError
-from sdopt.solving.verification import rays
-from sdopt.solving.backend import Settings
-from sdopt.solving.conic.cvxpy_internals import ConicProgram
-from sdopt.solving.lmi.cost import engine_is_cheapest, has_room
-from sdopt.solving.lmi.form import Posed
-from sdopt.solving.lmi.search import engine_oracle
 from sdopt.algorithms.budget import Budget
+from sdopt.solving.backend import Settings
+from sdopt.solving.conic import rays
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.lmi.cost import has_room, lmi_is_cheapest
+from sdopt.solving.lmi.form import LmiForm
+from sdopt.solving.lmi.search import lmi_oracle
 
 
-def confirm(program: ConicProgram, offered: rays.Proof, settings: Settings) -> rays.Proof | None:
+def confirm(
+    programme: ConicProgramme, offered: rays.Proof, settings: Settings
+) -> rays.Proof | None:
     """The solver's own certificate if it holds, or else one that a second solver finds."""
-    if offered.holds(program, settings.tol):
+    if offered.holds(programme, settings.tol):
         return offered
-    if _suits_engine(program):
-        oracle = engine_oracle(Budget(time_limit=settings.time_limit))
-    elif has_room("CLARABEL", program.cones.psd):
+    if _suits_lmi(programme):
+        oracle = lmi_oracle(Budget(time_limit=settings.time_limit))
+    elif has_room("CLARABEL", programme.cones.psd):
         oracle = rays.clarabel_oracle(settings.time_limit)
     else:
         return None
-    return rays.find_proof(program, settings.tol, oracle)
+    return rays.find_proof(programme, settings.tol, oracle)
 
 
-def _suits_engine(program: ConicProgram) -> bool:
-    cones = program.cones
+def _suits_lmi(programme: ConicProgramme) -> bool:
+    cones = programme.cones
     try:
-        return bool(cones.psd) and cones.symmetric and engine_is_cheapest(Posed.of(program))
+        return bool(cones.psd) and cones.symmetric and lmi_is_cheapest(LmiForm.of(programme))
     except TooLargeError:
         return False

@@ -8,16 +8,18 @@ import numpy as np
 
 from sdopt._base.arrays import dense
 from sdopt._base.threads import blas_threads
-from sdopt.formulations.formulation import Formulation, Values
-from sdopt.solving.result import Status
-from sdopt.solving import values
 from sdopt.solving.backend import Answer, Settings
-from sdopt.solving.verification.infeasibility import confirm
-from sdopt.solving.conic.cvxpy_internals import compile_problem
 from sdopt.solving.conic.answer import ConicAnswer
-from sdopt.solving.verification.rays import Proof
-from sdopt.solving.conic.residuals import Residuals
-from sdopt.solving.backends.structured import CertifiedAnswer
+from sdopt.solving.conic.cvxpy_internals import compile_problem
+from sdopt.solving.conic.rays import DESCENT, Proof
+from sdopt.solving.conic.residuals import Residuals, measure
+from sdopt.solving.lmi.cost import semidefinite_sides
+from sdopt.solving.model import Model, RecordAnswer, Values, has_structure
+from sdopt.solving.result import Status
+from sdopt.solving.values import checked_values, is_finite, read_values, write_values
+from sdopt.solving.verification.infeasibility import confirm
+
+_NO_POINT = "It returned no finite values, so the bounds come from a default point"
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,38 @@ class Verdict:
     values: Values | None = None
     remark: str = ""
     advice: str = ""
+    dual_residual: float = 0.0
+
+    @property
+    def error(self) -> float:
+        """How far the answer is from conclusive: its worst figure, or 0 for a proof."""
+        if self.status in ("infeasible", "unbounded"):
+            return 0.0
+        return max(self.gap, self.violation, self.dual_residual)
 
 
-def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
+def judge(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
+    """What the answer is worth: by the record's certificate, or else by residuals."""
+    if has_structure(problem):
+        with blas_threads(problem.structure.work):
+            return _judge_formulation(problem, answer, settings.tol)
+    with blas_threads(max(semidefinite_sides(problem), default=0) ** 3):
+        return _judge_composed(problem, answer, settings)
+
+
+def _judge_formulation(f: Model, answer: Answer, tol: float) -> Verdict:
     """Certify the answer's point against the structure record."""
     remark = ""
-    if isinstance(answer, CertifiedAnswer):
-        certificate = answer.certificate
+    if isinstance(answer, RecordAnswer):
+        certificate = answer.certificate or f.structure.certify(answer.point)
+        remark = "" if answer.point else _NO_POINT
     else:
-        given = snapshots.read_values(f) if answer.values is None else answer.values
-        values = snapshots.checked_values(f, given)
-        finite = {name: value for name, value in values.items() if snapshots.is_finite(value)}
-        with blas_threads(f.structure.work):
-            certificate = f.structure.certify(f._to_point(finite))
+        given = read_values(f) if answer.values is None else answer.values
+        values = checked_values(f, given)
+        finite = {name: value for name, value in values.items() if is_finite(value)}
+        certificate = f.structure.certify(f.to_point(finite))
         if not finite:
-            remark = "It returned no finite values, so the bounds come from a default point"
+            remark = _NO_POINT
         elif answer.values is not None:
             remark = f"The bounds come from what it returned: {', '.join(finite)}"
     if answer.status == "unbounded" and certificate.lower == -math.inf:
@@ -69,24 +88,28 @@ def judge_formulation(f: Formulation, answer: Answer, tol: float) -> Verdict:
         certificate.gap,
         value=certificate.objectives[isinstance(f.objective, cp.Minimize)],
         certified=certificate.proven,
-        values=f._from_point(certificate.point),
+        values=f.from_point(certificate.point),
         remark=remark,
         advice=advice,
     )
 
 
-def judge_composed(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
+def _judge_composed(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
     """Judge a model that has no certificate, by the residuals of its compiled programme."""
     if not problem.variables():
         return _judge_constant(problem)
     if answer.status in ("infeasible", "unbounded"):
         return _judge_claim(problem, answer, settings)
     if answer.values is not None:
-        snapshots.write_values(problem, snapshots.checked_values(problem, answer.values))
-    if not all(v.value is not None and snapshots.is_finite(v.value) for v in problem.variables()):
+        write_values(problem, checked_values(problem, answer.values))
+    if not all(v.value is not None and is_finite(v.value) for v in problem.variables()):
         return _without_point(answer, "It left a variable without a finite value")
-    if isinstance(answer, ConicAnswer) and answer.residuals is not None:
-        return _judge_residuals(problem, answer, answer.residuals, settings.tol)
+    if isinstance(answer, ConicAnswer) and not problem.is_mixed_integer():
+        compiled = answer.compiled
+        x, z = compiled.primal(answer.solution), compiled.dual(answer.solution)
+        if x is not None and z is not None:
+            residuals = measure(compiled.programme, x, z, settings.tol)
+            return _judge_residuals(problem, answer, residuals, settings.tol)
 
     if problem.is_mixed_integer():
         cause, advice = "A mixed-integer model has no dual", f"Its own claim is {answer.status!r}."
@@ -116,6 +139,7 @@ def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol:
         *_bounds(problem, loss, found.dual_objective),
         gap,
         violation=found.primal,
+        dual_residual=found.dual,
         remark=f"The dual residual is {found.dual:.1e}" if found.dual > tol else "",
     )
 
@@ -123,9 +147,10 @@ def _judge_residuals(problem: cp.Problem, answer: Answer, found: Residuals, tol:
 def _judge_claim(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
     """Accept "infeasible" or "unbounded" only with a certificate."""
     if isinstance(answer, ConicAnswer):
-        proof = answer.proof
+        offered = Proof(answer.compiled.dual(answer.solution), answer.solution.attr.get(DESCENT))
+        proof = confirm(answer.compiled.programme, offered, settings)
     else:
-        proof = confirm(compile_problem(problem).program, Proof(), settings)
+        proof = confirm(compile_problem(problem).programme, Proof(), settings)
     if proof is None or (proof.status == "unbounded" and problem.is_mixed_integer()):
         return _without_point(answer, "")
     return _without_optimum(problem, proof.status)

@@ -4,8 +4,7 @@ import pytest
 
 import sdopt
 from sdopt import SDBagClassifier
-from sdopt.bags import minimax
-from sdopt.bags import sample_pairs
+from sdopt.bags import minimax, sample_pairs
 from tests.estimators.bags.problems import problem
 from tests.real_data import labelled_bags
 

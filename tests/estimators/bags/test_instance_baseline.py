@@ -3,7 +3,7 @@ import pytest
 
 from sdopt import InstanceBaseline
 from sdopt.bags import LOSSES
-from sdopt.estimators.bags.instance_risk import DESCENTS, risk_weights, train
+from sdopt.estimators.bags.instance_risk import risk_weights, train
 from tests.estimators.bags.problems import problem
 
 TRAIN, TEST = problem(), problem(n_bags=200, seed=1)
@@ -25,7 +25,9 @@ def test_every_loss_finds_the_positive_instances(loss):
 def test_the_fast_slopes_are_the_losses_own(loss):
     margins = np.linspace(-8, 8, 65, dtype=np.float32)
     np.testing.assert_allclose(
-        DESCENTS[loss](margins), -LOSSES[loss].derivative(margins), atol=1e-6
+        LOSSES[loss].descent(margins.astype(np.float32)),
+        -LOSSES[loss].derivative(margins),
+        atol=1e-6,
     )
 
 

@@ -4,8 +4,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from sdopt import PairLikelihoodClassifier
-from sdopt.bags import minimax
-from sdopt.bags import sample_pairs
+from sdopt.bags import minimax, sample_pairs
 from tests.estimators.bags.problems import Problem, problem
 from tests.real_data import labelled_bags
 

@@ -13,8 +13,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import sdopt
 from sdopt import GeneralizedMMC, KernelLearningClustering, MaxMarginClustering
 from sdopt.bags import minimax
-from sdopt.kernels import neighbor_graph
-from sdopt.kernels import rbf
+from sdopt.kernels import neighbor_graph, rbf
 from tests.estimators.clustering.problems import blobs, each_clusterer, mistakes
 from tests.real_data import labelled_points
 

@@ -9,8 +9,7 @@ import pytest
 from sdopt import GeneralizedMMC, KernelLearningClustering, MaxMarginClustering
 from sdopt.estimators.clustering.cuts import Cuts
 from sdopt.estimators.clustering.inputs import KnownPairs
-from sdopt.kernels import laplacian
-from sdopt.kernels import rbf
+from sdopt.kernels import laplacian, rbf
 from tests.estimators.clustering.problems import each_clusterer
 
 N = 7

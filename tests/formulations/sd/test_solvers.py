@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sdopt
-from sdopt.formulations.sd.solvers import screening
-from sdopt.formulations.sd.solvers.interior_point import interior_point
-from sdopt.formulations.sd.solvers.path import PROGRAMMES, held_out_path, weight_path
+from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.programmes import PROGRAMMES
 from sdopt.formulations.sd.record import Bounds
 from sdopt.formulations.sd.rounding import proved_dual
 from sdopt.formulations.sd.rows import BagRows
-from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.solvers import screening
+from sdopt.formulations.sd.solvers.interior_point import interior_point
+from sdopt.formulations.sd.solvers.path import held_out_path, weight_path
 from tests import strategies
 from tests.formulations.sd.reference import MINIMISER, equation_9, toy
 from tests.real_data import labelled_bags
@@ -237,8 +238,8 @@ def test_warm_starts_save_steps_along_the_path(loss, data):
     rows = BagRows.from_pairs(data[0], data[1], answers(data[2]), 0.75)
     cold, warm, w = Budget(), Budget(), None
     for lam in np.logspace(0, -3, 10):
-        PROGRAMMES[loss](rows, lam).solve(cold)
-        certificate = PROGRAMMES[loss](rows, lam).solve(warm, w).certificate
+        PROGRAMMES[loss].record(rows, lam).solve(cold)
+        certificate = PROGRAMMES[loss].record(rows, lam).solve(warm, w).certificate
         w = certificate.point["w"]
         assert certificate.gap <= 1e-6
     assert warm.iterations < cold.iterations
@@ -248,7 +249,7 @@ def test_warm_starts_save_steps_along_the_path(loss, data):
 def test_a_path_holds_each_optimum_in_the_callers_order(loss):
     Phi, pairs, similar = np.hstack([DATA[0], DATA[0]]), *DATA[1:]
     lams = [0.1, 10, 0.5]
-    W = weight_path(loss, Phi, pairs, answers(similar), 0.75, lams, tol=1e-10)
+    W = weight_path(PROGRAMMES[loss].record, Phi, pairs, answers(similar), 0.75, lams, tol=1e-10)
     for w, lam in zip(W.T, lams, strict=True):
         assert w == pytest.approx(MINIMISER[loss](Phi, pairs, similar, 0.75, lam), abs=1e-4)
 
@@ -259,7 +260,9 @@ def test_the_folds_shared_pass_equals_a_fit_on_each(rare_feature):
     fold = np.arange(200) % 3
     if rare_feature:  # all zero once its fold is held out
         Phi[fold != 0, 0] = 0
-    W = held_out_path("squared", Phi, pairs, answers(similar), 0.75, fold, [1e-3, 1])
+    W = held_out_path(
+        PROGRAMMES["squared"].record, Phi, pairs, answers(similar), 0.75, fold, [1e-3, 1]
+    )
     for k in range(3):
         kept = (fold[pairs] != k).all(axis=1)
         for w, lam in zip(W[k].T, [1e-3, 1], strict=True):

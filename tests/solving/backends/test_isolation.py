@@ -6,10 +6,10 @@ import pytest
 from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 
 import sdopt
-from sdopt._base.processes import CAN_ISOLATE
+from sdopt._base.processes import CAN_FORK
 from tests.solving.composed_models import bounded_gmmc, kernel
 
-pytestmark = pytest.mark.skipif(not CAN_ISOLATE, reason="solvers are isolated on Linux only")
+pytestmark = pytest.mark.skipif(not CAN_FORK, reason="solvers are isolated on Linux only")
 
 
 class Misbehaving(SCS):

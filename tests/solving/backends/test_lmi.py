@@ -7,13 +7,13 @@ from sklearn.datasets import make_moons
 import sdopt
 from sdopt._base import memory
 from sdopt.solving.conic.cvxpy_internals import compile_problem
-from sdopt.solving.lmi.form import Posed
+from sdopt.solving.lmi.form import LmiForm
 from tests.solving import composed_models as models
 from tests.solving.composed_models import composed_models, kernel
 
 
 def posed(problem):
-    return Posed.of(compile_problem(problem).program)
+    return LmiForm.of(compile_problem(problem).programme)
 
 
 @pytest.mark.filterwarnings("ignore:.*ended with status", "ignore:Solution may be inaccurate")
@@ -75,7 +75,7 @@ def test_a_matrix_variable_is_solved_through_the_dual():
     f = sdopt.gmmc_primal(kernel(20), C_delta=0.7)
     spread = cp.sum_squares(cp.diag(f.M) - 1)
     model = sdopt.compose(f, penalty=spread, constraints=[cp.sum(f.M, axis=1) <= 0.01])
-    assert len(posed(model).program.c) == 5 * 20
+    assert len(posed(model).programme.c) == 5 * 20
     expected = model.solve("CLARABEL"), f.M.value, f.margin.dual_value
     result = sdopt.solve(model, "lmi", tol=1e-8)
     for found, wanted in zip((result.value, result[f.M], result[f.margin]), expected, strict=True):

@@ -7,7 +7,7 @@ import pytest
 import sdopt
 from sdopt.solving.conic.cvxpy_internals import compile_problem
 from sdopt.solving.conic.faces import find_face
-from sdopt.solving.verification.rays import Proof
+from sdopt.solving.conic.rays import Proof
 from tests.digits import digit_kernel
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -71,7 +71,7 @@ def test_exact_balance_is_feasible():
 def test_a_huge_multiplier_on_a_singular_direction_proves_nothing():
     M = cp.Variable((4, 4), symmetric=True)
     feasible = cp.Problem(cp.Minimize(0), [cp.sum(M) == 0, cp.diag(M) >= 1, M >> 0])
-    program = compile_problem(feasible).program
+    program = compile_problem(feasible).programme
     i, j = np.tril_indices(4)
     block = 1e9 * np.where(i == j, 1, np.sqrt(2))
     for sign in (1, -1):
@@ -81,5 +81,5 @@ def test_a_huge_multiplier_on_a_singular_direction_proves_nothing():
 def test_nor_does_a_huge_ray():
     gamma, t = cp.Variable(), cp.Variable()
     bounded = cp.Problem(cp.Maximize(gamma), [t * np.ones((2, 2)) + (1 - gamma) * np.eye(2) >> 0])
-    program = compile_problem(bounded).program
+    program = compile_problem(bounded).programme
     assert not Proof(descent=(np.zeros(2), np.array([1.0, 1e9]))).holds(program, 1e-6)

@@ -97,8 +97,8 @@ def test_each_interface_is_read_into_the_same_standard_form(interface):
         pytest.skip(f"{interface} is not installed")
     constraints = [cp.diag(x) + x[0] * A[:4] >> A[4:], x[1] == 1]
     constraints += [cp.ExpCone(x[0], x[1], x[2])] * (interface in ("SCS", "MOSEK"))
-    ours = compile_problem(problem(cp.sum(x), constraints)).program
-    theirs = Compiled(*problem(cp.sum(x), constraints).get_problem_data(interface)).program
+    ours = compile_problem(problem(cp.sum(x), constraints)).programme
+    theirs = Compiled(*problem(cp.sum(x), constraints).get_problem_data(interface)).programme
     np.testing.assert_allclose(theirs.A.toarray(), ours.A.toarray(), atol=1e-14)
     np.testing.assert_allclose(theirs.b, ours.b, atol=1e-14)
 

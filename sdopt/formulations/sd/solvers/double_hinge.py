@@ -3,13 +3,18 @@
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.formulations.sd.solvers.interior_point import interior_point
-from sdopt.formulations.sd.record import BagProgramme, Bounds
-from sdopt.formulations.sd.solvers.screening import METHOD, PIECES, smooth_and_screen, worth_screening
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.record import BagRecord, Bounds
+from sdopt.formulations.sd.solvers.interior_point import interior_point
+from sdopt.formulations.sd.solvers.screening import (
+    METHOD,
+    PIECES,
+    smooth_and_screen,
+    worth_screening,
+)
 
 
-class DoubleHingeProgramme(BagProgramme):
+class DoubleHingeRecord(BagRecord):
     """E(g) = max(1, |g|)/2."""
 
     @staticmethod

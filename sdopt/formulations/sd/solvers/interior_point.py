@@ -18,9 +18,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.formulations.sd.record import Bounds
-from sdopt.formulations.sd.rows import BagRows, Solver, reweighted_solver
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.record import Bounds
+from sdopt.formulations.sd.rows import BagRows, LinearSolver, reweighted_solver
 
 _METHOD = "interior point"
 _MOST_STEPS = 200
@@ -47,7 +47,7 @@ class Pieces:
         return np.asarray(np.subtract.outer(self.e, self.e) ** 2 / 2)
 
 
-class Iterate(NamedTuple):
+class PathPoint(NamedTuple):
     """A point near the path. `slack` is Σ c·π·s, which is the gap once `pull` equals λw."""
 
     w: Array
@@ -61,10 +61,10 @@ def interior_point(
     pieces: Pieces, bounds: Bounds, budget: Budget, start: Array | None = None
 ) -> str:
     """Narrow `bounds` until the gap closes, a limit is reached, or rounding stops progress."""
-    rows, lam = bounds.programme.rows, bounds.programme.lam
+    rows, lam = bounds.record.rows, bounds.record.lam
     b = rows.pull(np.zeros_like(rows.c))
     for w, margin, steps in _starts(rows, b, lam, start):
-        path = central_path(pieces, rows.F, rows.c, b, rows.offset, lam, w, margin)
+        path = row_path(pieces, rows.F, rows.c, b, rows.offset, lam, w, margin)
         for _ in range(steps):
             if bounds.finished(budget):
                 return _METHOD
@@ -98,9 +98,9 @@ def _starts(
     yield origin, least + reach * np.abs(rows.F @ b).max(), _MOST_STEPS
 
 
-def central_path(
+def row_path(
     pieces: Pieces, F: Array, c: Array, b: Array, offset: Array, lam: float, w: Array, margin: float
-) -> Iterator[Iterate]:
+) -> Iterator[PathPoint]:
     """Iterates that minimise Σ c·E(Fw + offset) - bᵀw + λ/2 ‖w‖², until rounding error prevails.
 
     They start at `w`, with ξ above the highest line by `margin`: a guess at how far scores move.
@@ -134,7 +134,7 @@ def central_path(
 
         g, slope, products = F @ w + offset, pieces.e @ x[0], x[0] * x[1]
         pull, slack = b - (c * slope) @ F, (products @ c).sum()
-        yield Iterate(w, slope, g, pull, slack)
+        yield PathPoint(w, slope, g, pull, slack)
         spare -= not slack > 1e-15 * (1 + lam * (w @ w))
         if spare == 0:
             return
@@ -144,7 +144,7 @@ def _newton_system(
     pieces: Pieces,
     F: Array,
     c: Array,
-    solver: Callable[[Array], Solver],
+    solver: Callable[[Array], LinearSolver],
     x: Array,
     g: Array,
     descent: Array,

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import entr
 
 from sdopt._base.arrays import Array
-from sdopt.formulations.sd.solvers.interior_point import Pieces, interior_point
-from sdopt.formulations.sd.record import BagProgramme, Bounds
-from sdopt.formulations.sd.rows import ridge_solver, weighted_gram
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.record import BagRecord, Bounds
+from sdopt.formulations.sd.rows import ridge_solver, weighted_gram
+from sdopt.formulations.sd.solvers.interior_point import Pieces, interior_point
 
 _METHOD = "Newton"
 _PIECES = Pieces(a=np.zeros(2), e=np.array([0.5, -0.5]), tau=1)
@@ -15,7 +15,7 @@ _MOST_STEPS = 25
 _STEP_LENGTHS = 0.5 ** np.arange(8)
 
 
-class LogisticProgramme(BagProgramme):
+class LogisticRecord(BagRecord):
     """E(g) = log(exp(g/2) + exp(-g/2))."""
 
     @staticmethod

@@ -1,31 +1,22 @@
 """Solutions along a whole path of λ, and along it for each fold of a cross-validation."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
+from sdopt.algorithms.budget import Budget
 from sdopt.bags.factor import row_blocks, well_conditioned
 from sdopt.bags.pairs import pair_shares
-from sdopt.formulations.sd.solvers.double_hinge import DoubleHingeProgramme
-from sdopt.formulations.sd.solvers.logistic import LogisticProgramme
-from sdopt.formulations.sd.record import BagProgramme
+from sdopt.formulations.sd.record import BagRecord
 from sdopt.formulations.sd.rows import BagRows, ridge_solver
-from sdopt.formulations.sd.solvers.squared import SquaredProgramme
-from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.solvers.squared import SquaredRecord
 
-PROGRAMMES: Mapping[str, type[BagProgramme]] = {
-    "squared": SquaredProgramme,
-    "double_hinge": DoubleHingeProgramme,
-    "logistic": LogisticProgramme,
-}
 _MOST_FOLDS_AT_ONCE = 20
 
 
 def weight_path(
-    loss: str,
+    kind: type[BagRecord],
     Phi: Array,
     pairs: Indices,
     z: Array,
@@ -42,7 +33,7 @@ def weight_path(
     Once `clock` is spent, the last w stands for all that remain.
     """
     rows, lams = BagRows.from_pairs(Phi, pairs, z, prior), np.asarray(lams, dtype=float)
-    if loss == "squared":
+    if kind is SquaredRecord:
         V = rows.directions
         rows = rows if V is None else rows.reduced
         W = _ridge_path(rows.gram, 2 * rows.pull(np.zeros_like(rows.c)), lams)
@@ -50,13 +41,13 @@ def weight_path(
     W, w, clock = np.empty((Phi.shape[1], len(lams))), None, clock or Budget()
     for k in np.argsort(-lams):
         if w is None or not clock.spent:
-            w = PROGRAMMES[loss](rows, lams[k]).minimise(Budget(tol, clock.left), w)[0]
+            w = kind(rows, lams[k]).minimise(Budget(tol, clock.left), w)[0]
         W[:, k] = w
     return W
 
 
 def held_out_path(
-    loss: str,
+    kind: type[BagRecord],
     Phi: Array,
     pairs: Indices,
     z: Array,
@@ -72,7 +63,9 @@ def held_out_path(
     """
     folds, lams = int(fold_of_row.max()) + 1, np.asarray(lams, dtype=float)
     first, second = fold_of_row[pairs].T
-    one_pass = loss == "squared" and len(Phi) > 2 * Phi.shape[1] and folds <= _MOST_FOLDS_AT_ONCE
+    one_pass = (
+        kind is SquaredRecord and len(Phi) > 2 * Phi.shape[1] and folds <= _MOST_FOLDS_AT_ONCE
+    )
     moments = _training_moments(Phi, pairs, z, prior, first, second, folds) if one_pass else []
     paths = []
     for k in range(folds):
@@ -80,7 +73,7 @@ def held_out_path(
             paths.append(_ridge_path(*moments[k], lams))
         else:
             kept = (first != k) & (second != k)
-            paths.append(weight_path(loss, Phi, pairs[kept], z[kept], prior, lams, tol=tol))
+            paths.append(weight_path(kind, Phi, pairs[kept], z[kept], prior, lams, tol=tol))
     return np.array(paths)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt._base.memory import fits
-from sdopt.formulations.sd.solvers.interior_point import Pieces, central_path
-from sdopt.formulations.sd.record import BagProgramme, Bounds
-from sdopt.formulations.sd.rows import ridge_solver, weighted_gram
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.record import BagRecord, Bounds
+from sdopt.formulations.sd.rows import ridge_solver, weighted_gram
+from sdopt.formulations.sd.solvers.interior_point import Pieces, row_path
 
 METHOD = "Newton with screening"
 PIECES = Pieces(a=np.array([0.5, 0, 0]), e=np.array([0, 0.5, -0.5]), tau=0)
@@ -41,8 +41,8 @@ def _smoothing_newton(
     bounds: Bounds, budget: Budget, w: Array | None
 ) -> tuple[Array, Array, float] | None:
     """Shrink μ until screening can take over at (w, g, μ); None if finished, or stuck."""
-    programme = bounds.programme
-    rows, lam = programme.rows, programme.lam
+    record = bounds.record
+    rows, lam = record.rows, record.lam
     n, r = rows.F.shape
     least = n // 4 if w is None else min(n // 4, max(n // 64, _few(r) // 2))
     if w is None:  # the squared loss's solution
@@ -65,7 +65,7 @@ def _smoothing_newton(
             break
         dw = solve(pull - lam * w)
         dg = rows.F @ dw
-        length = _line_minimum(programme, w, g, dw, dg, mu)
+        length = _line_minimum(record, w, g, dw, dg, mu)
         gain = max(length, 1) * ((pull - lam * w) @ dw)
         w, g = w + length * dw, g + length * dg
 
@@ -82,8 +82,8 @@ def _smoothing_newton(
 
 def _screen(bounds: Bounds, budget: Budget, w: Array, g: Array, mu: float) -> None:
     """Solve for the rows near a kink, with the others fixed; widen the band while that fails."""
-    programme = bounds.programme
-    rows = programme.rows
+    record = bounds.record
+    rows = record.rows
     distance, fixed = _to_kink(g), _smooth_slope(g, mu)
     free = np.zeros(len(g), dtype=bool)
     for band in 2 * mu * 1.5 ** np.arange(_MOST_ROUNDS):
@@ -92,8 +92,8 @@ def _screen(bounds: Bounds, budget: Budget, w: Array, g: Array, mu: float) -> No
             return
         F, c, offset = rows.F[free], rows.c[free], rows.offset[free]
         b = rows.pull(np.where(free, 0, fixed))
-        for point in central_path(PIECES, F, c, b, offset, programme.lam, w, band / 6):
-            if point.slack <= budget.tol * bounds.scale or programme.lam == 0:
+        for point in row_path(PIECES, F, c, b, offset, record.lam, w, band / 6):
+            if point.slack <= budget.tol * bounds.scale or record.lam == 0:
                 slope, g = fixed.copy(), rows.scores(point.w)
                 slope[free] = point.slope
                 bounds.offer(point.w, slope, g, point.pull)
@@ -102,7 +102,7 @@ def _screen(bounds: Bounds, budget: Budget, w: Array, g: Array, mu: float) -> No
                 return
             if point.slack <= budget.tol * bounds.scale:
                 # A fixed row's share of the gap, which is zero unless its score has crossed a kink.
-                excess = ~free * (programme.even_part(g) + programme.conjugate(fixed) - fixed * g)
+                excess = ~free * (record.even_part(g) + record.conjugate(fixed) - fixed * g)
                 if rows.c @ excess > budget.tol * bounds.scale / 2:
                     free |= excess > 1e-12 * (1 + np.abs(g))
                     break
@@ -110,15 +110,13 @@ def _screen(bounds: Bounds, budget: Budget, w: Array, g: Array, mu: float) -> No
             return
 
 
-def _line_minimum(
-    programme: BagProgramme, w: Array, g: Array, dw: Array, dg: Array, mu: float
-) -> float:
+def _line_minimum(record: BagRecord, w: Array, g: Array, dw: Array, dg: Array, mu: float) -> float:
     """The step along dw, to within 1%, that minimises the smoothed objective."""
     from scipy.optimize import brentq
 
-    weighted = programme.rows.c * dg
-    constant = programme.lam * (w @ dw) - weighted @ programme.rows.t / 2
-    rate = programme.lam * (dw @ dw)
+    weighted = record.rows.c * dg
+    constant = record.lam * (w @ dw) - weighted @ record.rows.t / 2
+    rate = record.lam * (dw @ dw)
 
     def derivative(length: float) -> float:
         return float(constant + rate * length + weighted @ _smooth_slope(g + length * dg, mu))

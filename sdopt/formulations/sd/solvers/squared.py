@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.formulations.sd.record import BagProgramme, Bounds
-from sdopt.formulations.sd.rows import ridge_solver
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.record import BagRecord, Bounds
+from sdopt.formulations.sd.rows import ridge_solver
 
 _METHOD = "closed form"
 _REFINEMENTS = 4
 
 
-class SquaredProgramme(BagProgramme):
+class SquaredRecord(BagRecord):
     """E(g) = (g² + 1)/4."""
 
     largest_slope = math.inf

@@ -12,14 +12,14 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 
 from sdopt._base.arrays import EPS, Array, Matrix
-from sdopt.solving.result import Status
-from sdopt.solving.conic.cvxpy_internals import ConicProgram
+from sdopt.solving.conic.cvxpy_internals import run_clarabel
+from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.conic.residuals import violation
+from sdopt.solving.result import Status
 
-Oracle: TypeAlias = Callable[[ConicProgram], tuple[Array, Array]]
+Oracle: TypeAlias = Callable[[ConicProgramme], tuple[Array, Array]]
 """Given a programme, a point that may be feasible and multipliers that may show that none is."""
 
 DESCENT = "descent"
@@ -41,87 +41,89 @@ class Proof:
     def status(self) -> Status:
         return "infeasible" if self.descent is None else "unbounded"
 
-    def holds(self, program: ConicProgram, tol: float) -> bool:
+    def holds(self, programme: ConicProgramme, tol: float) -> bool:
         tol = max(tol, _LEAST_TOLERANCE)
         if self.descent is None:
-            return self.z is not None and _proves_infeasible(program, self.z, tol)
+            return self.z is not None and _proves_infeasible(programme, self.z, tol)
         point, ray = self.descent
-        return _is_descent_ray(program, ray, tol) and violation(program, point) <= tol
+        return _is_descent_ray(programme, ray, tol) and violation(programme, point) <= tol
 
 
 def find_proof(
-    program: ConicProgram, tol: float, oracle: Oracle, hints: tuple[Array, Array] | None = None
+    programme: ConicProgramme, tol: float, oracle: Oracle, hints: tuple[Array, Array] | None = None
 ) -> Proof | None:
     """A proof that holds, from the x and z at which a solver gave up or else from the oracle."""
 
     def candidates() -> Iterator[Proof]:
         if hints is not None:
             yield Proof(hints[1])
-        point, z = oracle(program)
+        point, z = oracle(programme)
         yield Proof(z)
         if hints is not None:
             yield Proof(descent=(point, hints[0]))
-        if program.c.any():
-            yield Proof(descent=(point, oracle(_recession(program))[0]))
+        if programme.c.any():
+            yield Proof(descent=(point, oracle(_recession(programme))[0]))
 
-    return next((proof for proof in candidates() if proof.holds(program, tol)), None)
+    return next((proof for proof in candidates() if proof.holds(programme, tol)), None)
 
 
 def clarabel_oracle(time_limit: float | None) -> Oracle:
     """The oracle for any cones."""
     options = {"tol_feas": 1e-11, "tol_infeas_rel": 1e-11, "time_limit": time_limit or np.inf}
 
-    def feasibility(program: ConicProgram) -> tuple[Array, Array]:
-        if not len(program.b):
-            return np.zeros_like(program.c), program.b
-        data = {"A": program.A.tocsc(), "b": program.b, "c": 0 * program.c, "dims": program.cones}
-        found = CLARABEL().solve_via_data(data, False, False, options)
+    def feasibility(programme: ConicProgramme) -> tuple[Array, Array]:
+        if not len(programme.b):
+            return np.zeros_like(programme.c), programme.b
+        found = run_clarabel(programme.without_objective(), options)
         return np.nan_to_num(found.x), np.nan_to_num(found.z)
 
     return feasibility
 
 
-def _proves_infeasible(program: ConicProgram, z: Array, tol: float) -> bool:
+def _proves_infeasible(programme: ConicProgramme, z: Array, tol: float) -> bool:
     """Whether z ∈ K* has Aᵀz = 0 and bᵀz < 0, once its noise is removed."""
     for candidate in _without_noise(z):
-        ray = program.cones.admit(candidate, dual=True)
+        ray = programme.cones.move_inside(candidate, dual=True)
         ray[(candidate == 0) & (np.abs(ray) <= 100 * EPS * np.abs(ray).max())] = 0.0
-        terms, error = program.absolute.T @ np.abs(ray), np.abs(program.A.T @ ray)
+        terms, error = programme.absolute.T @ np.abs(ray), np.abs(programme.A.T @ ray)
         share = np.max(error / np.where(terms > 0, terms, 1.0))
         # bᵀz cancels heavily on an ill-conditioned LMI, so a more exact z may show less of it.
         if (
             share <= tol
-            and _is_negative(program.b, ray, float(np.clip(1e3 * share, 1e-3 * tol, tol)))
-            and _outweighs(program.b, ray, program.absolute, error + EPS * terms)
+            and _is_negative(programme.b, ray, float(np.clip(1e3 * share, 1e-3 * tol, tol)))
+            and _outweighs(programme.b, ray, programme.absolute, error + EPS * terms)
         ):
             return True
     return False
 
 
-def _is_descent_ray(program: ConicProgram, x: Array, tol: float) -> bool:
+def _is_descent_ray(programme: ConicProgramme, x: Array, tol: float) -> bool:
     """Whether x has -Ax ∈ K, Px = 0 and cᵀx < 0, once its noise is removed."""
     for ray in _without_noise(x):
-        flat = (np.abs(program.P @ ray) <= 1e-3 * tol * (abs(program.P) @ np.abs(ray))).all()
-        if flat and _is_negative(program.c, ray, tol):
-            slack, terms = -(program.A @ ray), program.cones.shared(program.absolute @ np.abs(ray))
-            shortfall = np.abs(program.cones.admit(slack) - slack)
-            rounding = EPS * _block_terms(program, terms)
+        flat = (np.abs(programme.P @ ray) <= 1e-3 * tol * (abs(programme.P) @ np.abs(ray))).all()
+        if flat and _is_negative(programme.c, ray, tol):
+            slack, terms = (
+                -(programme.A @ ray),
+                programme.cones.shared(programme.absolute @ np.abs(ray)),
+            )
+            shortfall = np.abs(programme.cones.move_inside(slack) - slack)
+            rounding = EPS * _block_terms(programme, terms)
             if (shortfall <= tol * terms + 100 * rounding).all() and _outweighs(
-                program.c, ray, program.absolute.T, shortfall + rounding
+                programme.c, ray, programme.absolute.T, shortfall + rounding
             ):
                 return True
     return False
 
 
-def _recession(program: ConicProgram) -> ConicProgram:
+def _recession(programme: ConicProgramme) -> ConicProgramme:
     """The constraints on a descent ray: cᵀx = -1, Px = 0 and -Ax ∈ K, with c and P normalised."""
-    curved = program.P.diagonal() > 0
-    flat = sp.diags_array(1 / program.P.diagonal()[curved]) @ program.P[curved]
-    slope = sp.csr_array([program.c / np.abs(program.c).max()])
-    A = sp.vstack([slope, flat, program.A], format="csr")
-    cones = replace(program.cones, zero=program.cones.zero + 1 + flat.shape[0])
+    curved = programme.P.diagonal() > 0
+    flat = sp.diags_array(1 / programme.P.diagonal()[curved]) @ programme.P[curved]
+    slope = sp.csr_array([programme.c / np.abs(programme.c).max()])
+    A = sp.vstack([slope, flat, programme.A], format="csr")
+    cones = replace(programme.cones, zero=programme.cones.zero + 1 + flat.shape[0])
     b = np.append(-1.0, np.zeros(A.shape[0] - 1))
-    return replace(program.without_objective(), A=A, b=b, cones=cones)
+    return replace(programme.without_objective(), A=A, b=b, cones=cones)
 
 
 def _without_noise(vector: Array) -> Iterator[Array]:
@@ -145,9 +147,9 @@ def _outweighs(gains: Array, ray: Array, absolute: Matrix, error: Array) -> bool
     return bool(size * error.sum() <= _EXPLAINED * abs(gains @ ray))
 
 
-def _block_terms(program: ConicProgram, terms: Array) -> Array:
+def _block_terms(programme: ConicProgramme, terms: Array) -> Array:
     """The largest term of each semidefinite block, whose rounding reaches all of its entries."""
     largest = np.zeros_like(terms)
-    for _, rows in program.cones.blocks():
+    for _, rows in programme.cones.blocks():
         largest[rows] = terms[rows].max()
     return largest

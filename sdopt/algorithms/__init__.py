@@ -1,0 +1,1 @@
+"""Solvers on NumPy and SciPy arrays. They know neither CVXPY nor any model."""

@@ -1,0 +1,1 @@
+"""Clusterers that solve a relaxation, round it, and split again."""

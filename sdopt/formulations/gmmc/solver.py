@@ -1,0 +1,93 @@
+"""The structured solver of GMMC and kernel learning.
+
+A graph that falls apart is solved through its components. Otherwise the low-rank method goes first,
+and the interior-point method takes small problems and whatever the other does not finish.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array
+from sdopt._base.memory import require_memory
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Certificate, Run
+from sdopt.algorithms.handover import low_rank_then_interior_point
+from sdopt.algorithms.interior_point.certifying import (
+    feasible_start,
+    follow_until_certified,
+    require_matrices,
+)
+from sdopt.algorithms.interior_point.path import Iterate, central_path
+from sdopt.algorithms.interior_point.programme import (
+    Block,
+    LmiProgramme,
+    Quadratic,
+    box,
+    symmetric_part,
+)
+from sdopt.algorithms.low_rank.lagrangian import Progress
+from sdopt.algorithms.low_rank.objectives import CappedSum
+from sdopt.algorithms.low_rank.search import low_rank_search
+from sdopt.formulations.gmmc.components import by_components
+from sdopt.formulations.gmmc.record import GmmcRecord
+
+_LARGEST_DENSIFIED = 2000
+"""A sparse problem of up to this many points is made dense if the low-rank method stalls on it."""
+
+
+def solve_gmmc(record: GmmcRecord, budget: Budget) -> Run:
+    """The best certificate that the budget allows."""
+    split = by_components(record, lambda rest: solve_gmmc(rest, budget))
+    if split is not None and (split.certificate.settles(budget.tol) or budget.spent):
+        return split
+    if record.is_large_and_sparse and record.n > _LARGEST_DENSIFIED:
+        return split or gmmc_low_rank(record, budget)
+    return low_rank_then_interior_point(gmmc_low_rank, gmmc_interior, record, record.n, budget)
+
+
+def gmmc_low_rank(record: GmmcRecord, budget: Budget) -> Run:
+    """Solve GMMC or kernel learning, or return the best that was reached before stalling."""
+    n, m, sparse = record.n, len(record.operators), record.is_large_and_sparse
+    needed = 8 * n * ((600 + 50 * m) if sparse else (4 + 2 * m) * n)
+    require_memory(
+        needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
+    )
+    pencil = record.pencil()
+
+    def bounds(state: Progress, gamma: Array) -> Certificate:
+        return record.bounds(gamma, state.beta, state.V, proven=pencil.can_prove)
+
+    return low_rank_search(
+        pencil, CappedSum(record.C_delta), bounds, budget, floor=record.floor, sparse=sparse
+    )
+
+
+def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
+    """max Σγ s.t. Rᵀ(A(β) - diag γ)R ⪰ 0, where R whitens A at the uniform β."""
+    n, m, uniform = record.n, len(record.operators), record.uniform
+    require_matrices(n, 30 + 4 * m)
+    R = record.whitener(uniform).R
+    gamma, mu = feasible_start(R, record.C_delta)
+    if m == 1:
+        block = Block.of_squares(np.eye(R.shape[1]), R.T)
+        bounds = box(np.zeros(n), np.full(n, record.C_delta))
+        path = central_path(LmiProgramme(Quadratic(np.full(n, -1.0)), [block], *bounds), gamma, mu)
+    else:
+        whitened = [symmetric_part(R.T @ (operator.matrix @ R)) for operator in record.operators]
+        dense = {n + i: -A for i, A in enumerate(whitened)}
+        block = Block.of_squares(np.eye(n) - sum(whitened) / m, R.T, dense)
+        is_gamma = np.arange(n + m) < n
+        bounds = box(np.zeros(n + m), np.where(is_gamma, record.C_delta, np.inf))
+        simplex = sp.csr_array([1.0 * ~is_gamma]), np.ones(1)
+        programme = LmiProgramme(
+            Quadratic(np.where(is_gamma, -1.0, 0.0)), [block], *bounds, *simplex
+        )
+        path = central_path(programme, np.append(gamma, uniform), mu)
+
+    def certify(iterate: Iterate) -> Certificate:
+        beta = iterate.y[n:] if m > 1 else uniform
+        return record.certify(
+            {"gamma": iterate.y[:n], "beta": beta, "V": R @ iterate.blocks[0].factor}
+        )
+
+    return follow_until_certified(path, certify, record.floor, budget)

@@ -1,0 +1,141 @@
+"""The arguments of the factories on pairs of bags, checked and laid out as terms of a sum."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sdopt._base.arrays import Array, Indices, read_only
+from sdopt._base.memory import require_memory
+from sdopt._base.validation import (
+    as_answers,
+    as_floats,
+    as_matrix,
+    as_pairs,
+    as_positive,
+    require_choice,
+    require_finite,
+)
+from sdopt.bags.pairs import pair_weights, resolve_prior
+from sdopt.formulations.arguments import FORMS, unknown
+from sdopt.formulations.sd.rows import BagRows
+
+Lam: TypeAlias = float | cp.Expression
+Offset: TypeAlias = ArrayLike | cp.Expression
+
+
+@dataclass(frozen=True, eq=False)
+class BagTerms:
+    """The symbols of a programme, with one entry for each term of its risk.
+
+    In the compact form a term is a bag. In the literal form it is one of the 2N places of the
+    pairs: first the 2N_S of the similar ones, then the 2N_D of the dissimilar.
+
+    Attributes
+    ----------
+    Phi, offset, w, lam
+        Φw + offset are the terms' scores, and λ is the weight of the penalty.
+    c, t
+        Each term's weight, and its target: z/(2θ - 1), or for a bag the mean of that.
+    theta
+        The class prior θ.
+    rows, row_of_term
+        The record's data, with one row for each bag in a pair; and each term's row there.
+    all_Phi, all_offset
+        For every bag, in a pair or not.
+    """
+
+    form: str
+    Phi: cp.Constant
+    offset: Array | cp.Expression
+    w: cp.Expression
+    lam: Lam
+    c: Array
+    t: Array
+    theta: float
+    rows: BagRows
+    row_of_term: Indices
+    all_Phi: Array
+    all_offset: Array | cp.Expression
+
+    @property
+    def z(self) -> Array:
+        """In the literal form, each term's answer: +1 for similar, and -1 for dissimilar."""
+        return np.asarray(np.sign(self.t * (2 * self.theta - 1)))
+
+    @property
+    def kappa(self) -> float:
+        """κ = (1 - θ)/(2θ - 1)."""
+        return (1 - self.theta) / (2 * self.theta - 1)
+
+
+def bag_terms(
+    Phi: ArrayLike,
+    pairs: ArrayLike,
+    similar: ArrayLike,
+    lam: Lam,
+    prior: float | None,
+    w: cp.Expression | None,
+    offset: Offset,
+    form: str,
+) -> BagTerms:
+    """Check a factory's arguments. The record and the expressions share one copy of Φ."""
+    require_choice(form, "form", FORMS)
+    Phi = as_matrix(Phi, "Phi")
+    pairs = as_pairs(pairs, len(Phi))
+    z = as_answers(similar, len(pairs))
+    theta, lam, offset = resolve_prior(prior, z), _as_lam(lam), _as_offset(offset, len(Phi))
+    w = unknown(w, "w", Phi.shape[1])
+    locked = Phi.flags.owndata and not Phi.flags.writeable
+    require_memory(
+        8 * ((0 if locked else len(Phi)) + pairs.size * (form == "literal")) * Phi.shape[1],
+        f"The {form} form's copy of Phi",
+        "Use form='compact' and a reduced basis, or fewer bags.",
+    )
+    Phi = Phi if locked else read_only(Phi.copy())
+    constant = 0.0 if isinstance(offset, cp.Expression) else offset
+    rows = BagRows.from_pairs(Phi, pairs, z, theta, constant)
+    bags = used = np.flatnonzero(np.bincount(pairs.ravel()))
+    F, c, t = rows.F, rows.c, rows.t
+    if form == "literal":
+        order = np.repeat(np.argsort(-z, kind="stable"), 2)
+        bags = pairs[order[::2]].ravel()
+        F, c, t = Phi[bags], pair_weights(z, theta)[order], z[order] / (2 * theta - 1)
+    shared = cp.Constant(F.data)  # CVXPY would copy an array, but shares a buffer
+    own_offset = offset[bags] if offset.ndim else offset
+    row_of_term = np.searchsorted(used, bags)
+    return BagTerms(form, shared, own_offset, w, lam, c, t, theta, rows, row_of_term, Phi, offset)
+
+
+def _as_lam(lam: Any) -> Lam:
+    if not isinstance(lam, cp.Expression):
+        return as_positive(lam, "lam", zero=True)
+    if lam.shape != () or lam.variables() or not lam.is_nonneg():
+        raise ValueError(
+            "lam must be a number or a non-negative scalar parameter for the model to be convex "
+            "(DCP): use cp.Parameter(nonneg=True)."
+        )
+    return lam
+
+
+def _as_offset(offset: Any, bags: int) -> Array | cp.Expression:
+    """Numbers, or an affine expression that is no mere constant; one in all, or one to a bag."""
+    if isinstance(offset, cp.Expression) and not (offset.variables() or offset.parameters()):
+        offset = offset.value
+    if not isinstance(offset, cp.Expression):
+        offset = read_only(as_floats(offset, "offset").copy())
+        require_finite(offset, "offset")
+    elif not offset.is_affine() or offset.is_complex():
+        raise ValueError(
+            f"offset must be real and affine for the model to be convex (DCP), but {offset} is not."
+        )
+    if offset.shape == (1,):
+        return offset[0]
+    if offset.shape not in ((), (bags,)):
+        raise ValueError(
+            f"offset must be a scalar or have shape ({bags},), one entry for each row of Phi, "
+            f"but has shape {offset.shape}."
+        )
+    return offset

@@ -1,0 +1,1 @@
+"""The record of each convex loss, with its fast algorithm."""

@@ -1,0 +1,1 @@
+"""The solvers. `table` lists them, and `automatic` chooses among them."""

@@ -1,0 +1,1 @@
+"""A CVXPY model as arrays: compiling, dualising, facial reduction, residuals."""

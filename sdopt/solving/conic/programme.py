@@ -1,0 +1,71 @@
+"""The standard form of a conic programme."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.memory import require_memory
+from sdopt.solving.conic.cones import Cones, arrow, svec
+
+
+@dataclass(frozen=True, eq=False)
+class ConicProgramme:
+    """The pair
+
+    primal   minimise   ½xᵀPx + cᵀx + offset    subject to  b - Ax ∈ K
+    dual     maximise  -½xᵀPx - bᵀz + offset    subject to  Px + c + Aᵀz = 0,  z ∈ K*
+    """
+
+    P: Matrix
+    c: Array
+    offset: float
+    A: Matrix
+    b: Array
+    cones: Cones
+
+    @cached_property
+    def absolute(self) -> Matrix:
+        """|A|, entry by entry."""
+        return abs(self.A)
+
+    def objective(self, x: Array) -> float:
+        return float(self.c @ x + x @ (self.P @ x) / 2 + self.offset)
+
+    def with_arrows(self) -> tuple["ConicProgramme", Matrix]:
+        """The same programme with each ‖u‖ ≤ t as [t uᵀ; u tI] ⪰ 0, and the map T of the rows.
+
+        Multipliers come back as Tᵀz.
+        """
+        cones = self.cones
+        if not cones.soc:
+            return self, sp.eye_array(len(self.b), format="csr")
+        what = f"A second-order cone of size {max(cones.soc):,} as a block"
+        require_memory(100 * sum(float(n) ** 2 for n in cones.soc), what, "Use Clarabel or SCS.")
+        rest = len(self.b) - cones.linear - sum(cones.soc)
+        pieces = [sp.eye_array(cones.linear), *map(arrow, cones.soc), sp.eye_array(rest)]
+        T = sp.block_diag(pieces, format="csr")
+        cones = replace(cones, soc=(), psd=[*cones.soc, *cones.psd])
+        return replace(self, A=T @ self.A, b=T @ self.b, cones=cones), T
+
+    def without_objective(self) -> "ConicProgramme":
+        """The question whether the constraints can be met."""
+        return replace(self, P=sp.csr_array(self.P.shape), c=np.zeros_like(self.c), offset=0.0)
+
+
+def symmetric_entries(
+    side: int, k: Indices, i: Indices, j: Indices, values: Array | float
+) -> Matrix:
+    """The columns svec(F_k), where F_k has these values at (i, j) and (j, i), for i ≥ j."""
+    weighted = values * np.where(i == j, 1.0, np.sqrt(2))
+    return sp.csr_array((weighted, (i * (i + 1) // 2 + j, k)), (side * (side + 1) // 2, k[-1] + 1))
+
+
+def one_block(gains: Array, G: Matrix, h: Array, constant: Array, F: Matrix) -> ConicProgramme:
+    """max gainsᵀy s.t. Gy ≤ h and constant + Σ y_k F_k ⪰ 0."""
+    A, b = sp.vstack([G, -F], format="csr"), np.append(h, svec(constant))
+    A.eliminate_zeros()
+    cones = Cones(nonneg=len(h), psd=[len(constant)])
+    return ConicProgramme(sp.csr_array((len(gains),) * 2), -gains, 0.0, A, b, cones)

@@ -1,0 +1,1 @@
+"""The SDPA and MPS file formats."""

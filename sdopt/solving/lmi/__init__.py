@@ -1,0 +1,1 @@
+"""The interior-point method applied to any conic programme with symmetric cones."""
