@@ -187,3 +187,13 @@ def test_a_mixture_with_disconnected_graphs_converges(classes):
     graphs = [neighbor_graph(X[np.isin(digits, classes)], k) for k in (5, 10, 20, 40)]
     result = sdopt.solve(kernel_learning(graphs), max_iter=200)
     assert (result.status, result.method, result.certified) == ("optimal", "low rank", True)
+
+
+@pytest.mark.parametrize("distance", [6, 8, 10])
+def test_an_outlier_that_absorbs_the_balance_needs_no_hand_over(distance):
+    X = np.random.default_rng(0).standard_normal((200, 5))
+    X[0] = distance * np.eye(5)[0]
+    kernels = [sdopt.kernels.rbf(X, width=width) for width in (1.5, 3, 6)]
+    for f in (gmmc(kernels[1], operator="laplacian"), kernel_learning(kernels)):
+        result = sdopt.solve(f, max_iter=60)
+        assert (result.status, result.method) == ("optimal", "low rank")

@@ -27,6 +27,7 @@ from sdopt.algorithms.low_rank.pencils import Pencil
 _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
+_LONG_ROW = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,11 @@ class AugmentedLagrangian:
         self._restart(stack[0], pencil.images(stack))
 
         energies = _traces(self._AW, self._W)
-        level = max(energies.mean() / np.vdot(self._W, self._W), 1e-100)
-        self._gamma = np.minimum(level * self._row_weights(), objective.cap)
+        # An outlier's row may be as long as all others together, yet its γ is 0.
+        lengths = _dots(self._W, self._W)
+        level = max(energies.mean() / np.minimum(lengths, _LONG_ROW).sum(), 1e-100)
+        held = self._row_weights() * _LONG_ROW / np.maximum(lengths, _LONG_ROW)
+        self._gamma = np.minimum(level * held, objective.cap)
         self._beta = np.full(len(energies), 1 / len(energies))
         self._penalty, self._tau = level, 1 / (level * n)
         self._sigma = level * self._row_weights()  # σ and τ are the proximal steps of γ and β
