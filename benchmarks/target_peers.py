@@ -22,12 +22,11 @@ class Equation10:
             raise sdopt.SolverUnavailable("CVXOPT is not installed.") from None
 
         started = time.perf_counter()
-        record, theta, sides = problem.structure, problem.prior, problem._model.sides
+        terms, theta = problem._terms, problem.prior
         # The rows of X_S and of -X_D, each with its weight θ_S/(2N_S) or θ_D/(2N_D).
-        X = np.vstack([side.z * record.rows.F[side.rows] for side in sides])
-        c = np.concatenate([np.full(len(side.rows), side.weight) for side in sides])
+        X, c = terms.z[:, None] * terms.Phi.value, terms.c
         n, r = X.shape
-        P = np.diag(np.append(np.full(r, record.lam), np.zeros(n)))
+        P = np.diag(np.append(np.full(r, terms.lam), np.zeros(n)))
         q = np.append(-(1 - theta) / (2 * theta - 1) * c @ X, c)
         G = -np.block([[0 * X, np.eye(n)], [X / 2, np.eye(n)], [X, np.eye(n)]])
         h = np.repeat([0.0, -0.5, 0.0], n)

@@ -118,7 +118,7 @@ def hinge(card):
             card.faster(f"{name}: faster than Eq. 10 in CVXOPT", target, [match])
         own = [case for case in general.values() if case.instance == name]
         best = min(own, key=lambda case: (case.status == "skipped", case.charged))
-        work = f"{name}: faster than the best general solver ({best.backend})"
+        work = f"{name}: faster than the best general solver ({best.variant})"
         card.faster(work, 10, [(ours[name], best)])
 
 
@@ -185,7 +185,7 @@ def solves_table(cases):
     header = ["Instance", "Solver", "Status", "Method", "Gap", "Build", "Compile", "Solve", "MB"]
     lines = [
         [
-            *(case.instance, case.backend, case.status, case.method, figure(case.gap, ".0e")),
+            *(case.instance, case.variant, case.status, case.method, figure(case.gap, ".0e")),
             *map(seconds, (case.build_time, case.compile_time, case.solve_time)),
             figure(case.peak_memory / 1e6, ".0f"),
         ]

@@ -7,6 +7,7 @@ milliseconds from the same untouched state; elsewhere each is a fresh interprete
 import contextlib
 import gc
 import json
+import multiprocessing
 import os
 import signal
 import sys
@@ -31,6 +32,7 @@ _UNTIMED = {"start-up": 60.0, "warm-up": 5.0, "data": 120.0, "certificate": 120.
 def serve(start_method: str) -> None:
     """Answer each job on standard input with a row on standard output."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    multiprocessing.get_context(start_method)  # fail now, and not as the crash of a solver
     parent = os.getppid()
     machine = describe_machine()
     gc.freeze()  # or each child's first collection would copy every page

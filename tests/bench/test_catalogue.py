@@ -53,7 +53,7 @@ def test_a_data_folder_adds_the_public_sets():
     assert added == {"hinge-musk1-50", "gmmc-ionosphere-30"}
     for name in added:
         assert sdopt.solve(bench.build(name, data=data)).status == "optimal"
-    assert len(bench.build("squared-musk1x10-50", data=data)._model.Phi) == 920
+    assert len(bench.build("squared-musk1x10-50", data=data)._terms.all_Phi) == 920
 
 
 def test_ones_own_table_is_found_by_its_name(tmp_path):

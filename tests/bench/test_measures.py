@@ -35,7 +35,7 @@ def cases(tmp_path):
 
 
 def test_standings_equal_those_worked_by_hand(cases):
-    table = standings(cases).set_index("backend")
+    table = standings(cases).set_index("variant")
     assert table.index.tolist() == ["a", "c", "b"]
     assert table[["solved", "tried", "false_claims"]].to_numpy().tolist() == [
         [2, 2, 0],

@@ -64,7 +64,7 @@ def test_the_filled_duals_satisfy_the_kkt_conditions(form):
     for gradient in lagrangian.grad.values():
         assert abs(gradient).max() < 1e-6
     for constraint in f.constraints:
-        assert constraint.violation().max() < 1e-12
+        assert np.max(constraint.violation()) < 1e-12
         assert abs(constraint.dual_value @ constraint.expr.value) < 1e-10
         assert constraint is f.parts.get("link") or constraint.dual_value.min() >= 0
 
