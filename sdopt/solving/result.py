@@ -9,6 +9,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
+from sdopt._base.threads import blas_threads
 from sdopt.kernels.factors import clipped_factor
 
 Status: TypeAlias = Literal["optimal", "inaccurate", "limit", "infeasible", "unbounded"]
@@ -23,7 +24,8 @@ class Gram:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         n = len(self.factor)
         require_memory(8 * n**2, f"A dense {n} × {n} matrix", "Use result.factor(...) instead.")
-        return np.asarray(self.factor @ self.factor.T, dtype=dtype)
+        with blas_threads(n * self.factor.size):
+            return np.asarray(self.factor @ self.factor.T, dtype=dtype)
 
 
 def factor_of(matrix: Array | Gram) -> Array:
