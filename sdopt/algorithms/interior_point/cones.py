@@ -1,18 +1,18 @@
-"""The method's two kinds of cone: each holds a slack and its multiplier, and steps them.
+"""The method's cones: each holds a slack and its multiplier, and steps them.
 
 A `Direction` solves the linearised complementarity condition, slack × multiplier = target·I,
 less Mehrotra's second-order term from the predictor.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from sdopt._base.arrays import Array, Matrix, dense
+from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.algorithms.interior_point.programme import Block, inverse_congruence, symmetric_part
 
 _LANCZOS_FROM_SIDE = 200
@@ -23,6 +23,42 @@ class Direction(NamedTuple):
     multiplier: Array
 
 
+class Cone(Protocol):
+    """What the method asks of each. `a` and `b` are the step lengths of slack and multiplier."""
+
+    @property
+    def degree(self) -> float:
+        """Its complementarity on the central path, divided by μ."""
+
+    @property
+    def columns(self) -> Indices | None:
+        """The variables that `schur` is about, if not all."""
+
+    def complementarity(self, move: Direction | None = None, a: float = 0, b: float = 0) -> float:
+        """slack × multiplier, now or after a step."""
+
+    def force(self) -> Array:
+        """Its share of the Lagrangian's gradient."""
+
+    def schur(self) -> Matrix:
+        """How fast `force` grows with y along Newton's step: sparse or dense."""
+
+    def centring(self, target: float, predictor: Direction) -> Any:
+        """What the corrector adds to the predictor's equations."""
+
+    def load(self, centring: Any) -> Array:
+        """`force` after a full step in which y stays put. `centring` is None in the predictor."""
+
+    def direction(self, dy: Array, centring: Any) -> Direction:
+        """Its own part of Newton's step."""
+
+    def shrinkage(self, move: Direction) -> tuple[float, float]:
+        """The reciprocals of the longest steps that the slack and the multiplier allow."""
+
+    def advanced(self, move: Direction, a: float, b: float) -> Self:
+        """The cone after the step. Raises `LinAlgError` if that leaves its interior."""
+
+
 @dataclass(frozen=True, eq=False)
 class LinearCone:
     """Gy + s = h - residual, with s > 0 and multipliers z > 0."""
@@ -31,6 +67,8 @@ class LinearCone:
     s: Array
     z: Array
     residual: Array
+
+    columns = None
 
     @classmethod
     def start(cls, G: Matrix, h: Array, y: Array, mu: float, shift: float) -> Self:
@@ -50,8 +88,10 @@ class LinearCone:
     def force(self) -> Array:
         return np.asarray(self.G.T @ self.z)
 
-    def schur(self) -> Array:
-        return dense(self.G.T @ sp.diags_array(self.z / self.s) @ self.G)
+    def schur(self) -> Matrix:
+        G = self.G
+        weighted = G.data * np.repeat(self.z / self.s, np.diff(G.indptr))
+        return G.T @ sp.csr_array((weighted, G.indices, G.indptr), G.shape)
 
     def centring(self, target: float, predictor: Direction) -> Array:
         return (target - predictor.slack * predictor.multiplier) / self.s
@@ -66,7 +106,6 @@ class LinearCone:
         return Direction(ds, dz if centring is None else dz + centring)
 
     def shrinkage(self, move: Direction) -> tuple[float, float]:
-        """The reciprocals of the longest steps that the slack and the multiplier allow."""
         return (-move.slack / self.s).max(initial=0.0), (-move.multiplier / self.z).max(initial=0.0)
 
     def advanced(self, move: Direction, a: float, b: float) -> "LinearCone":
@@ -88,6 +127,8 @@ class SemidefiniteCone:
     root: Array
     frame: Array
     residual: Array | None
+
+    columns = None
 
     @classmethod
     def start(cls, block: Block, y: Array, mu: float, shift: float) -> Self:
@@ -142,11 +183,9 @@ class SemidefiniteCone:
         return Direction(dS, dX if centring is None else dX + centring)
 
     def shrinkage(self, move: Direction) -> tuple[float, float]:
-        """The reciprocals of the longest steps that the slack and the multiplier allow."""
         return -_least_eigenvalue(move.slack), -_least_eigenvalue(move.multiplier, self.root)
 
     def advanced(self, move: Direction, a: float, b: float) -> "SemidefiniteCone":
-        """The cone after the step. Raises `LinAlgError` if that leaves its interior."""
         L = la.cholesky(np.eye(self.degree) + a * move.slack, lower=True)
         half = la.blas.dtrmm(1.0, L, self.X + b * move.multiplier, lower=True, trans_a=True)
         X = symmetric_part(la.blas.dtrmm(1.0, L, half, lower=True, side=True))

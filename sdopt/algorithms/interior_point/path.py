@@ -4,22 +4,25 @@ Mehrotra's predictor-corrector with the HKM direction, from a feasible or an inf
 `central_path` only yields iterates: the caller decides what is good enough.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Matrix, dense
-from sdopt.algorithms.interior_point.cones import Direction, LinearCone, SemidefiniteCone
+from sdopt._base.arrays import Array, Matrix
+from sdopt.algorithms.interior_point.cones import Cone, Direction, LinearCone, SemidefiniteCone
+from sdopt.algorithms.interior_point.newton import NewtonSystem
 from sdopt.algorithms.interior_point.programme import LmiProgramme
-
-Cone: TypeAlias = LinearCone | SemidefiniteCone
+from sdopt.algorithms.interior_point.second_order import SecondOrderCone
 
 _MAX_STEPS = 200
 _SHORTEST_STEP = 1e-7
+_PROGRESS = ((10, 0.9), (30, 0.5))
+"""A path has stalled when so many steps do not bring its error down to this share."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +33,13 @@ class Iterate:
     y: Array
     v: Array
     linear: LinearCone
+    second_order: Sequence[SecondOrderCone]
     blocks: Sequence[SemidefiniteCone]
+    terms: Sequence[Cone]
 
     @property
     def cones(self) -> list[Cone]:
-        return [self.linear, *self.blocks]
+        return [self.linear, *self.second_order, *self.blocks, *self.terms]
 
     @cached_property
     def expansion(self) -> tuple[float, Array, Matrix | None]:
@@ -57,36 +62,64 @@ class Iterate:
 
 
 def central_path(
-    programme: LmiProgramme, y: Array, mu: float, shift: float = 0.0
+    programme: LmiProgramme, y: Array, mu: float, shift: float = 0.0, terms: Sequence[Cone] = ()
 ) -> Iterator[Iterate]:
     """Yield the start and then each iterate, until rounding stops all progress.
 
     The start is perfectly centred, with each slack × multiplier equal to `mu`. With `shift` = 0,
     y must satisfy the inequalities strictly; otherwise the slacks start at `shift` or more.
+    `terms` are parts of the objective that keep a state of their own, as cones do.
     """
+    G, h, sizes = sp.csr_array(programme.G), programme.h, np.array(programme.second_order, np.intp)
+    k = len(h) - sizes.sum()
     point = Iterate(
         programme,
         y,
         np.zeros(0 if programme.E is None else programme.E.shape[0]),
-        LinearCone.start(programme.G, programme.h, y, mu, shift),
+        LinearCone.start(G[:k], h[:k], y, mu, shift),
+        [SecondOrderCone.start(sizes, G[k:], h[k:], y, mu, shift)] if len(sizes) else [],
         [SemidefiniteCone.start(block, y, mu, shift) for block in programme.blocks],
+        terms,
     )
     yield point
+    system = NewtonSystem.of(replace(programme, G=G), point.expansion[2], terms)
     for _ in range(_MAX_STEPS):
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
-                point = _step(point)
+                point = _step(point, system)
         except (la.LinAlgError, FloatingPointError, ValueError):  # ValueError: NaN met in SciPy
             return
         yield point
 
 
-def _step(point: Iterate) -> Iterate:
+def while_progressing(path: Iterator[Iterate]) -> Iterator[Iterate]:
+    """The path, until the worst of its three errors has stopped falling or its point explodes."""
+    history: list[float] = []
+    for iterate in path:
+        infeasibility = np.abs(iterate.linear.residual).max()
+        errors = np.array(
+            [iterate.complementarity, infeasibility, np.abs(iterate.stationarity).max()]
+        )
+        if not history:
+            first = np.where(errors > 1e-9 * errors[0] / iterate.linear.s.max(), errors, np.inf)
+            first[:2] = errors[:2]
+        history.append((errors / first).max())
+        if not history[-1] < 1e30:
+            return
+        yield iterate
+        if any(
+            len(history) > steps and history[-1] > share * max(history[-1 - steps : -1])
+            for steps, share in _PROGRESS
+        ):
+            return
+
+
+def _step(point: Iterate, system: NewtonSystem) -> Iterate:
     cones = point.cones
     _, gradient, hessian = point.expansion
-    newton = _newton_solver(point, hessian)
+    newton = system.factor(cones, hessian, point.y, point.v)
 
-    def direction(centrings: Sequence[Array | None]) -> tuple[Array, Array, list[Direction]]:
+    def direction(centrings: Sequence[Any]) -> tuple[Array, Array, list[Direction]]:
         load = sum(cone.load(c) for cone, c in zip(cones, centrings, strict=True))
         dy, v = newton(-gradient - load)
         return dy, v, [cone.direction(dy, c) for cone, c in zip(cones, centrings, strict=True)]
@@ -95,7 +128,7 @@ def _step(point: Iterate) -> Iterate:
         shrinkages = [cone.shrinkage(move) for cone, move in zip(cones, moves, strict=True)]
         a, b = fraction / np.maximum(np.max(shrinkages, axis=0), fraction)
         # With curvature in f, only equal steps reduce the stationarity residual.
-        return (a, b) if hessian is None else (min(a, b), min(a, b))
+        return (a, b) if hessian is None and not point.terms else (min(a, b), min(a, b))
 
     *_, predictors = direction([None] * len(cones))
     a, b = step_lengths(predictors, 1.0)
@@ -108,65 +141,22 @@ def _step(point: Iterate) -> Iterate:
     dy, v, moves = direction([cone.centring(target, move) for cone, move in predicted])
     a, b = step_lengths(moves, 0.9 + 0.09 * min(a, b))
 
+    def advanced(group: Sequence[Any]) -> list[Any]:
+        return [cone.advanced(moves[cones.index(cone)], a, b) for cone in group]
+
     while max(a, b) > _SHORTEST_STEP:
         try:
-            stepped = zip(point.blocks, moves[1:], strict=True)
-            blocks = [cone.advanced(move, a, b) for cone, move in stepped]
+            blocks = advanced(point.blocks)
         except la.LinAlgError:  # the estimate of the longest step was too hopeful
             a, b = 0.8 * a, 0.8 * b
             continue
-        linear = point.linear.advanced(moves[0], a, b)
         return Iterate(
-            point.programme, point.y + a * dy, point.v + b * (v - point.v), linear, blocks
+            point.programme,
+            point.y + a * dy,
+            point.v + b * (v - point.v),
+            point.linear.advanced(moves[0], a, b),
+            advanced(point.second_order),
+            blocks,
+            advanced(point.terms),
         )
     raise la.LinAlgError("no step stays inside the cones")
-
-
-def _newton_solver(
-    point: Iterate, hessian: Matrix | None
-) -> Callable[[Array], tuple[Array, Array]]:
-    """Factor [H Eᵀ; E 0] once, and return the map from a right-hand side to (dy, new v)."""
-    H = point.linear.schur()
-    for block in point.blocks:
-        H += block.schur()
-    if hessian is not None:
-        H += dense(hessian)
-    programme = point.programme
-    if programme.E is None:
-        solve = _positive_solver(H)
-        return lambda rhs: (solve(rhs), point.v)
-
-    # Adding EᵀE makes H definite where only the equalities pin a variable down.
-    E, miss = dense(programme.E), programme.d - programme.E @ point.y
-    stiffness = np.where(E != 0, H.diagonal(), np.inf).min(axis=1)
-    weights = np.where(np.isfinite(stiffness) & (stiffness > 0), stiffness, 1.0)
-    weights /= np.maximum(np.einsum("ij,ij->i", E, E), np.finfo(float).eps)
-    solve = _positive_solver(H + E.T @ (weights[:, None] * E))
-    responses = solve(E.T)
-    solve_multipliers = _positive_solver(E @ responses)
-
-    def newton(rhs: Array) -> tuple[Array, Array]:
-        free = solve(rhs - E.T @ (point.v - weights * miss))
-        dv = solve_multipliers(E @ free - miss)
-        return free - responses @ dv, point.v + dv
-
-    return newton
-
-
-def _positive_solver(H: Array) -> Callable[[Array], Array]:
-    """Solve with a matrix that is positive definite but for rounding or redundancy."""
-    diagonal = np.where(H.diagonal() > 0, H.diagonal(), 1.0)
-    for damping in (0.0, 1e-14, 1e-12, 1e-10, 1e-8):
-        try:
-            factor = la.cho_factor(H + np.diag(damping * diagonal), lower=True, overwrite_a=True)
-            break
-        except la.LinAlgError:
-            continue
-    else:
-        raise la.LinAlgError("the Schur complement is not positive definite")
-
-    def solve(rhs: Array) -> Array:
-        x = la.cho_solve(factor, rhs, check_finite=False)
-        return np.asarray(x + la.cho_solve(factor, rhs - H @ x, check_finite=False))
-
-    return solve

@@ -1,10 +1,11 @@
 """The programmes that the interior-point method solves.
 
     minimise    f(y)
-    subject to  C - Σ y_i A_i ⪰ 0   for each block,    Gy ≤ h,    Ey = d
+    subject to  C - Σ y_i A_i ⪰ 0   for each block,    h - Gy ∈ K,    Ey = d
 
-f is smooth and convex. Each A_i is a few outer products, or else one of a few dense matrices;
-that is what makes a step cost O(n³), where a general solver pays O(n⁴) or O(n⁶).
+K is linear and second-order cones, and f is convex. Each A_i is a few outer products, or else one
+of a few dense matrices; that is what makes a step cost O(n³), where a general solver pays O(n⁴) or
+O(n⁶).
 """
 
 from collections.abc import Mapping, Sequence
@@ -122,7 +123,10 @@ class Block:
 
 @dataclass(frozen=True, eq=False)
 class LmiProgramme:
-    """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are sparse, maybe empty."""
+    """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are sparse, maybe empty.
+
+    The last rows of G and h belong to second-order cones of the sizes in `second_order`.
+    """
 
     objective: Objective
     blocks: Sequence[Block]
@@ -130,6 +134,7 @@ class LmiProgramme:
     h: Array
     E: Matrix | None = None
     d: Array | None = None
+    second_order: Sequence[int] = ()
 
 
 def box(lower: Array, upper: Array) -> tuple[Matrix, Array]:

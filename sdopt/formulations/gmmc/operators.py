@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from sdopt._base.arrays import Array, Matrix, read_only, squared_row_norms
 from sdopt._base.rounding import rounding_error
+from sdopt._base.threads import blas_threads
 from sdopt.kernels.factors import kernel_uncertainty
 from sdopt.kernels.laplacians import scale_symmetrically
 
@@ -81,7 +82,8 @@ class InverseOperator:
     @cached_property
     def inverse(self) -> Array:
         """Q."""
-        triangle = la.lapack.dpotri(self.root, lower=True)[0]
+        with blas_threads(len(self.root) ** 3):
+            triangle = la.lapack.dpotri(self.root, lower=True)[0]
         return np.asarray(read_only(triangle + np.tril(triangle, -1).T))
 
     @cached_property

@@ -12,6 +12,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, read_only, squared_row_norms
 from sdopt._base.rounding import rounding_error
+from sdopt._base.threads import blas_threads
 from sdopt.algorithms.certificate import Certificate, Point
 from sdopt.algorithms.interior_point.path import central_path
 from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic, box
@@ -60,7 +61,8 @@ class MmcRecord:
 
     @cached_property
     def K(self) -> Array:
-        return np.asarray(read_only(self.L @ self.L.T))
+        with blas_threads(self.work):
+            return np.asarray(read_only(self.L @ self.L.T))
 
     def dual_slack(self, point: Point) -> Array:
         """diag μ + (ρeᵀ + eρᵀ)/2 - K∘ααᵀ: the multiplier of M ⪰ 0."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -37,7 +38,7 @@ class Cones:
         """Whether there are no exponential or power cones."""
         return not (self.exp or self.p3d or self.pnd)
 
-    @property
+    @cached_property
     def sizes(self) -> Indices:
         """The number of rows in each cone. Every linear row is a cone of its own."""
         curved = [*self.soc, *(n * (n + 1) // 2 for n in self.psd)]
@@ -77,10 +78,27 @@ class Cones:
             _push_into_power(take(1, len(alpha) + 1), np.array([alpha]), dual)
         return admitted
 
+    def from_dual(self) -> Matrix:
+        """The map D for which z ∈ K* reads Dz ∈ K, in all rows but the equalities."""
+        self_dual = self.sizes[self.zero : self.linear + len(self.soc) + len(self.psd)].sum()
+        exponents = [*([alpha, 1 - alpha] for alpha in self.p3d), *self.pnd]
+        blocks = [sp.eye_array(self_dual, self.zero + self_dual, k=self.zero)]
+        if self.exp:
+            blocks.append(sp.kron(sp.eye_array(self.exp), [[1, -1, 0], [-1, 0, 0], [0, 0, 1]]))
+        if exponents:
+            blocks.append(sp.diags_array(1 / np.concatenate([[*a, 1.0] for a in exponents])))
+        D = sp.csr_array(sp.block_diag(blocks))
+        D.eliminate_zeros()
+        return D
+
+    def largest(self, values: Array) -> Array:
+        """In each row, the largest of the values in its cone."""
+        sizes = self.sizes
+        return np.repeat(np.maximum.reduceat(values, np.cumsum(sizes) - sizes), sizes)
+
     def shared(self, magnitudes: Array) -> Array:
         """The scale of each row, given that the rows of one cone are compared with each other."""
-        sizes = self.sizes
-        scales = np.repeat(np.maximum.reduceat(magnitudes, np.cumsum(sizes) - sizes), sizes)
+        scales = self.largest(magnitudes)
         for n, rows in self.blocks():
             i, j = np.tril_indices(n)
             roots = np.sqrt(magnitudes[rows][i == j])

@@ -32,7 +32,6 @@ from cvxpy.problems.problem import SolverStats
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solution import Solution, failure_solution
 from cvxpy.reductions.solvers import defines
-from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
 from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 from cvxpy.reductions.solvers.solver import Solver
@@ -223,13 +222,6 @@ def has_semidefinite_cone(problem: cp.Problem) -> bool:
 def can_solve(solver: Solver, problem: cp.Problem) -> bool:
     """Whether the solver has the cones that the problem needs."""
     return bool(solver.can_solve(ProblemForm(problem)))
-
-
-def run_clarabel(programme: ConicProgramme, options: dict[str, Any]) -> Any:
-    """Clarabel's own solution of a programme, with `status`, `x` and `z`."""
-    P, A = sp.triu(programme.P, format="csc"), programme.A.tocsc()
-    data = {"P": P, "c": programme.c, "A": A, "b": programme.b, "dims": programme.cones}
-    return CLARABEL().solve_via_data(data, False, False, options)
 
 
 def forget_solution(problem: cp.Problem) -> None:

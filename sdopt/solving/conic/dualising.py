@@ -69,7 +69,7 @@ class Dual:
             offset=float(z0 @ primal.b - primal.offset),
             A=sp.vstack([-forces[others], -Z[cones.zero :]], format="csr"),
             b=np.append(primal.c[others], z0[cones.zero :]),
-            cones=Cones(len(others), cones.nonneg, psd=cones.psd),
+            cones=Cones(len(others), cones.nonneg, cones.soc, cones.psd),
         )
 
     def recover(self, y: Array, multipliers: Array) -> tuple[Array, Array]:

@@ -34,6 +34,37 @@ class ConicProgramme:
     def objective(self, x: Array) -> float:
         return float(self.c @ x + x @ (self.P @ x) / 2 + self.offset)
 
+    def gradient(self, x: Array, z: Array) -> Array:
+        """Px + c + Aᵀz, the gradient of the Lagrangian."""
+        return np.asarray(self.P @ x + self.c + self.A.T @ z)
+
+    @cached_property
+    def bounding_rows(self) -> tuple[Indices, Indices, Array]:
+        """The linear rows that hold a single variable, with that variable and its coefficient."""
+        rows = np.flatnonzero(np.diff(self.A.indptr[: self.cones.linear + 1]) == 1)
+        return rows, self.A.indices[self.A.indptr[rows]], self.A.data[self.A.indptr[rows]]
+
+    @cached_property
+    def bounds(self) -> tuple[Array, Array]:
+        """The least and the greatest value that those rows allow each variable."""
+        rows, columns, slopes = self.bounding_rows
+        limits, is_equality = self.b[rows] / slopes + 0.0, rows < self.cones.zero
+        lower, upper = np.full(len(self.c), -np.inf), np.full(len(self.c), np.inf)
+        np.maximum.at(lower, columns, np.where(is_equality | (slopes < 0), limits, -np.inf))
+        np.minimum.at(upper, columns, np.where(is_equality | (slopes > 0), limits, np.inf))
+        return lower, upper
+
+    def absorbing(self, z: Array, imbalance: Array) -> Array:
+        """z, with the multipliers of those rows moved to cancel `imbalance` where they can."""
+        rows, columns, slopes = self.bounding_rows
+        moved = z[rows] - imbalance[columns] / slopes
+        able = np.flatnonzero((moved >= 0) | (rows < self.cones.zero))
+        able = able[np.argsort(-np.abs(z[rows] * slopes)[able], kind="stable")]
+        chosen = able[np.unique(columns[able], return_index=True)[1]]
+        z = z.copy()
+        z[rows[chosen]] = moved[chosen]
+        return z
+
     def with_arrows(self) -> tuple["ConicProgramme", Matrix]:
         """The same programme with each ‖u‖ ≤ t as [t uᵀ; u tI] ⪰ 0, and the map T of the rows.
 

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import EPS, Array, Matrix
-from sdopt.solving.conic.cvxpy_internals import run_clarabel
+from sdopt.solving.conic.clarabel import run_clarabel
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.conic.residuals import violation
 from sdopt.solving.result import Status
@@ -69,13 +69,13 @@ def find_proof(
 
 def clarabel_oracle(time_limit: float | None) -> Oracle:
     """The oracle for any cones."""
-    options = {"tol_feas": 1e-11, "tol_infeas_rel": 1e-11, "time_limit": time_limit or np.inf}
+    options = {"tol_feas": 1e-11, "tol_infeas_rel": 1e-11}
 
     def feasibility(programme: ConicProgramme) -> tuple[Array, Array]:
         if not len(programme.b):
             return np.zeros_like(programme.c), programme.b
-        found = run_clarabel(programme.without_objective(), options)
-        return np.nan_to_num(found.x), np.nan_to_num(found.z)
+        found = run_clarabel(programme.without_objective(), time_limit, **options)
+        return found.x, found.z
 
     return feasibility
 
@@ -85,6 +85,7 @@ def _proves_infeasible(programme: ConicProgramme, z: Array, tol: float) -> bool:
     for candidate in _without_noise(z):
         ray = programme.cones.move_inside(candidate, dual=True)
         ray[(candidate == 0) & (np.abs(ray) <= 100 * EPS * np.abs(ray).max())] = 0.0
+        ray = programme.absorbing(ray, programme.A.T @ ray)
         terms, error = programme.absolute.T @ np.abs(ray), np.abs(programme.A.T @ ray)
         share = np.max(error / np.where(terms > 0, terms, 1.0))
         # bᵀz cancels heavily on an ill-conditioned LMI, so a more exact z may show less of it.

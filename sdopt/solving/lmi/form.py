@@ -1,6 +1,6 @@
 """A conic programme as the interior-point method takes it, and what a step on it will cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,10 +8,11 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
-from sdopt._base.arrays import Array, Matrix
+from sdopt._base.arrays import Array
 from sdopt.algorithms.interior_point.path import Iterate, central_path
-from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic
+from sdopt.algorithms.interior_point.programme import Block, LmiProgramme, Quadratic
 from sdopt.solving.conic.cones import svec
+from sdopt.solving.conic.definitions import Substituted
 from sdopt.solving.conic.dualising import Dual, matrix_variables
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.lmi.coefficients import Coefficients
@@ -23,24 +24,28 @@ class LmiForm:
 
     Attributes
     ----------
-    programme
-        What is solved: `original` with its second-order cones as blocks, or its `dual`.
-    rows
-        The map from the rows of `original` to those with blocks.
+    dual
+        The dual of `original`, if that is what is solved.
+    substituted
+        The one or the other, without the variables that its equalities define.
     """
 
     original: ConicProgramme
-    programme: ConicProgramme
-    rows: Matrix
     dual: Dual | None
+    substituted: Substituted
 
     @classmethod
     def of(cls, original: ConicProgramme) -> "LmiForm":
-        programme, rows = original.with_arrows()
-        dual = Dual(programme, matrix_variables(programme))
-        if dual.pays:
-            return cls(original, dual.programme, rows, dual)
-        return cls(original, programme, rows, None)
+        dual = Dual(original, matrix_variables(original))
+        posed = dual.programme if (pays := dual.pays) else original
+        # A variable in a block keeps its coefficient, whose structure a substitution would blur.
+        in_blocks = posed.A.indices[posed.A.indptr[posed.cones.linear + sum(posed.cones.soc)] :]
+        return cls(original, dual if pays else None, Substituted.of(posed, np.unique(in_blocks)))
+
+    @property
+    def programme(self) -> ConicProgramme:
+        """What is solved."""
+        return self.substituted.programme
 
     @cached_property
     def coefficients(self) -> list[Coefficients]:
@@ -53,6 +58,7 @@ class LmiForm:
         programme = self.programme
         m, p = float(len(programme.c)), programme.cones.zero
         widths = np.diff(programme.A.indptr[p : programme.cones.linear + 1]).astype(float)
+        widths = np.append(widths, np.minimum(programme.cones.soc, m))
         newton = m**3 / 3 + 8 * m**2 * p + 4 * m * p**2 + 200 * m**2 + 50 * widths @ widths
         return float(newton + sum(block.flops for block in self.coefficients))
 
@@ -67,30 +73,24 @@ class LmiForm:
 
     def path(self, start_scale: float) -> Iterator[Iterate]:
         """The iterates, from a start `start_scale` times as far out as the data suggest."""
-        programme, scales, cones = self.programme, self._scales, self.programme.cones
-        A = sp.diags_array(scales[: cones.linear]) @ programme.A[: cones.linear]
-        b, p = scales * programme.b, cones.zero
-        # A last row, 0 ≤ size, gives the method a cone even where the model has none.
-        G = sp.vstack([A[p:], sp.csr_array((1, A.shape[1]))], format="csr")
-        y = lsqr(A[:p], b[:p], iter_lim=50)[0] if p else np.zeros(A.shape[1])
+        programme, scales = self.programme, self._scales
+        p = programme.cones.zero
+        A, b = sp.diags_array(scales[:p]) @ programme.A[:p], (scales * programme.b)[:p]
+        y = lsqr(A, b, iter_lim=50)[0] if p else np.zeros(A.shape[1])
         size, price = self._sizes(y)
         blocks = [
             coefficients.block(programme.b[rows], scales[rows.start])
-            for coefficients, (_, rows) in zip(self.coefficients, cones.blocks(), strict=True)
+            for coefficients, (_, rows) in zip(
+                self.coefficients, programme.cones.blocks(), strict=True
+            )
         ]
-        objective = Quadratic(programme.c, programme.P if programme.P.count_nonzero() else None)
-        equalities = (A[:p], b[:p]) if p else (None, None)
-        posed = LmiProgramme(
-            objective, blocks, G, np.append(b[p : cones.linear], size), *equalities
-        )
+        posed = lmi_programme(programme, scales, blocks, size)
         return central_path(posed, y, start_scale**2 * size * price, start_scale * size)
 
     def point(self, iterate: Iterate) -> tuple[Array, Array]:
         """The original programme's x and z at an iterate."""
-        blocks = [svec((V := block.factor) @ V.T) for block in iterate.blocks]
-        z = self._scales * np.concatenate([iterate.v, iterate.linear.z[:-1], *blocks])
-        x, z = (iterate.y, z) if self.dual is None else self.dual.recover(iterate.y, z)
-        return x, self.rows.T @ z
+        x, z = self.substituted.recover(iterate.y, self._scales * multipliers(iterate))
+        return (x, z) if self.dual is None else self.dual.recover(x, z)
 
     @cached_property
     def _equilibrium(self) -> tuple[Array, Array]:
@@ -116,8 +116,32 @@ class LmiForm:
         bounds = room[programme.cones.zero : programme.cones.linear]
         # A bound that holds with room to spare may be a stand-in for infinity, so one is no guide.
         needed = [-bounds.min(initial=0.0), np.abs(y / columns).max()]
-        needed += [np.abs(room[rows]).max() for _, rows in programme.cones.blocks()]
+        needed.append(np.abs(room[programme.cones.linear :]).max(initial=0.0))
         size = max(needed) or (np.median(bounds[bounds > 0]) if bounds.any() else 1.0)
         slopes = np.abs(programme.c) + abs(programme.P) @ (size * columns)
         price = (columns * slopes).max() or 1.0
         return float(size), float(3 * price)
+
+
+def lmi_programme(
+    programme: ConicProgramme, scales: Array, blocks: Sequence[Block], size: float
+) -> LmiProgramme:
+    """The programme in the method's own terms, with its rows scaled and these as its blocks."""
+    cones, p = programme.cones, programme.cones.zero
+    end = cones.linear + sum(cones.soc)
+    A, b = (
+        sp.csr_array(sp.diags_array(scales[:end]) @ programme.A[:end]),
+        (scales * programme.b)[:end],
+    )
+    # A first row, 0 ≤ size, gives the method a cone even where the model has none.
+    G = sp.vstack([sp.csr_array((1, A.shape[1])), A[p:]], format="csr")
+    objective = Quadratic(programme.c, programme.P if programme.P.count_nonzero() else None)
+    E, d = (A[:p], b[:p]) if p else (None, None)
+    return LmiProgramme(objective, blocks, G, np.append(size, b[p:]), E, d, cones.soc)
+
+
+def multipliers(iterate: Iterate) -> Array:
+    """The multipliers of the scaled rows of an `lmi_programme`."""
+    blocks = [svec((V := block.factor) @ V.T) for block in iterate.blocks]
+    second_order = [cone.z for cone in iterate.second_order]
+    return np.concatenate([iterate.v, iterate.linear.z[1:], *second_order, *blocks])

@@ -1,7 +1,6 @@
 """Follows the method's path to an optimum, or else to a certificate that there is none."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
@@ -10,7 +9,7 @@ import scipy.sparse as sp
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.interior_point.path import Iterate
+from sdopt.algorithms.interior_point.path import Iterate, while_progressing
 from sdopt.solving.conic import rays
 from sdopt.solving.conic.cones import svec
 from sdopt.solving.conic.cvxpy_internals import Outcome
@@ -21,7 +20,6 @@ from sdopt.solving.lmi.form import LmiForm
 
 _METHOD = "interior point"
 _RESTARTS = (1e4, 1e8, 1e12, 1e16)
-_PATIENCE = 10
 _RAY_ACCURACY = 1e-11
 
 
@@ -100,7 +98,7 @@ def _follow(form: LmiForm, budget: Budget, tol: float, start_scale: float) -> _C
         return _Candidate(x, z, measure(programme, x, z, tol))
 
     best = None
-    path = budget.paced(_while_progressing(form.path(start_scale)), form.flops)
+    path = budget.paced(while_progressing(form.path(start_scale)), form.flops)
     for steps, iterate in enumerate(path):
         size = max(abs(iterate.value + offset), unit)
         if steps:
@@ -115,25 +113,6 @@ def _follow(form: LmiForm, budget: Budget, tol: float, start_scale: float) -> _C
             break
     last = candidate(iterate)
     return best if best is not None and _error(best) < min(_error(last), 1e-3) else last
-
-
-def _while_progressing(path: Iterator[Iterate]) -> Iterator[Iterate]:
-    """The path, until the worst of its three errors has stopped falling or its point explodes."""
-    history: list[float] = []
-    for iterate in path:
-        infeasibility = np.abs(iterate.linear.residual).max()
-        errors = np.array(
-            [iterate.complementarity, infeasibility, np.abs(iterate.stationarity).max()]
-        )
-        if not history:
-            first = np.where(errors > 1e-9 * errors[0] / iterate.linear.s.max(), errors, np.inf)
-            first[:2] = errors[:2]
-        history.append((errors / first).max())
-        if not history[-1] < 1e30:
-            return
-        yield iterate
-        if len(history) > _PATIENCE and history[-1] > 0.5 * max(history[-1 - _PATIENCE : -1]):
-            return
 
 
 def _error(candidate: _Candidate) -> float:

@@ -35,9 +35,6 @@ def test_it_agrees_with_clarabel_on_random_models(model):
 
 
 @pytest.mark.filterwarnings("ignore:.*ended with status")
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="It finds no proof, and ends as 'inaccurate'."
-)
 def test_a_tiny_coefficient_does_not_hide_infeasibility():
     f = sdopt.gmmc(sdopt.kernels.rbf([[0.0], [1.0], [2.0]], width=1), operator="laplacian")
     model = sdopt.compose(
@@ -75,7 +72,7 @@ def test_a_matrix_variable_is_solved_through_the_dual():
     f = sdopt.gmmc_primal(kernel(20), C_delta=0.7)
     spread = cp.sum_squares(cp.diag(f.M) - 1)
     model = sdopt.compose(f, penalty=spread, constraints=[cp.sum(f.M, axis=1) <= 0.01])
-    assert len(posed(model).programme.c) == 5 * 20
+    assert len(posed(model).programme.c) == 3 * 20
     expected = model.solve("CLARABEL"), f.M.value, f.margin.dual_value
     result = sdopt.solve(model, "lmi", tol=1e-8)
     for found, wanted in zip((result.value, result[f.M], result[f.margin]), expected, strict=True):

@@ -1,0 +1,98 @@
+"""Clarabel on a `ConicProgramme`, for the small programmes that sdopt poses itself."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import clarabel
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array
+from sdopt._base.memory import fits
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.result import Status
+
+_BYTES_PER_ENTRY, _BYTES_PER_ROW, _BYTES_PER_SIDE4 = 260, 900, 13
+_STATUSES: dict[str, Status] = {
+    "Solved": "optimal",
+    "PrimalInfeasible": "infeasible",
+    "AlmostPrimalInfeasible": "infeasible",
+    "DualInfeasible": "unbounded",
+    "AlmostDualInfeasible": "unbounded",
+    "MaxTime": "limit",
+    "MaxIterations": "limit",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """A solver's claim about a programme, with its point and multipliers or its ray."""
+
+    status: Status
+    x: Array
+    z: Array
+    iterations: int
+
+
+class Clarabel:
+    """One programme, to be solved for any number of linear costs. `options` are Clarabel's."""
+
+    def __init__(self, programme: ConicProgramme, tol: float = 1e-8, **options: Any) -> None:
+        self._programme, self._solver = programme, None
+        self._settings = clarabel.DefaultSettings()
+        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol)
+        for name, value in {"verbose": False, "max_threads": 1, **tolerances, **options}.items():
+            setattr(self._settings, name, value)
+
+    def solve(self, c: Array | None = None) -> Found:
+        programme = self._programme if c is None else replace(self._programme, c=c)
+        try:
+            if self._solver is not None and self._solver.is_data_update_allowed():
+                self._solver.update(q=programme.c)
+            else:
+                self._solver = self._built(programme)
+            found = self._solver.solve()
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
+                raise
+            self._solver = None
+            return Found("inaccurate", 0 * programme.c, np.zeros(len(programme.b)), 0)
+        status = _STATUSES.get(str(found.status), "inaccurate")
+        x, z = (np.nan_to_num(v, posinf=0.0, neginf=0.0) for v in (found.x, found.z))
+        return Found(status, x, z, found.iterations)
+
+    def _built(self, programme: ConicProgramme) -> Any:
+        cones = programme.cones
+        listed = [
+            clarabel.ZeroConeT(int(cones.zero)),
+            clarabel.NonnegativeConeT(int(cones.nonneg)),
+            *map(clarabel.SecondOrderConeT, cones.soc),
+            *map(clarabel.PSDTriangleConeT, cones.psd),
+            *(clarabel.ExponentialConeT() for _ in range(cones.exp)),
+            *map(clarabel.PowerConeT, cones.p3d),
+            *(clarabel.GenPowerConeT(alpha, 1) for alpha in cones.pnd),
+        ]
+        P, A = sp.triu(programme.P, format="csc"), programme.A.tocsc()
+        return clarabel.DefaultSolver(P, programme.c, A, programme.b, listed, self._settings)
+
+
+def run_clarabel(programme: ConicProgramme, time_limit: float | None, **options: Any) -> Found:
+    """Solve once."""
+    seconds = math.inf if time_limit is None else max(time_limit, 0.0)
+    return Clarabel(programme, time_limit=seconds, **options).solve()
+
+
+def clarabel_bytes(entries: float, rows: float, sides: list[int]) -> float:
+    """Clarabel's memory for so many non-zeros, rows and columns, and semidefinite blocks."""
+    squares = sorted((float(side) ** 2 for side in sides), reverse=True)
+    # Each block is a dense part of the KKT matrix, and two blocks fill in between them.
+    fill = squares[0] * squares[1] if len(squares) > 1 else 0.0
+    dense = _BYTES_PER_SIDE4 * (sum(size**2 for size in squares) + fill)
+    return _BYTES_PER_ENTRY * entries + _BYTES_PER_ROW * rows + dense
+
+
+def clarabel_fits(programme: ConicProgramme) -> bool:
+    """Whether there is memory for it. Clarabel ends the process when there is not."""
+    entries, rows = programme.A.nnz + programme.P.nnz, sum(programme.A.shape)
+    return fits(clarabel_bytes(entries, rows, list(programme.cones.psd)))
