@@ -4,6 +4,9 @@ import math
 
 from sdopt._base.arrays import EPS
 
+ROUNDING = 1e-12
+"""An equation holds to rounding if it fails by no more than this share of its own terms."""
+
 
 def rounding_error(terms: float) -> float:
     """The error of a sum of this many products, as a share of the sum of their sizes.

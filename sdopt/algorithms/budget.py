@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -46,6 +47,20 @@ class Budget:
             self.time_limit is not None and self.elapsed + self._reserved >= self.time_limit
         )
 
+    @contextmanager
+    def aiming_at(self, tol: float) -> Iterator[None]:
+        """Another tolerance for one stage, on the same clock."""
+        usual, self.tol = self.tol, tol
+        try:
+            yield
+        finally:
+            self.tol = usual
+
+    def say(self, line: str) -> None:
+        """Show a line on standard error when verbose."""
+        if self.verbose:
+            print(line, file=sys.stderr, flush=True)
+
     def reserve(self, seconds: float) -> None:
         """Count as `spent` this long before the limit, to leave time for work that must follow."""
         self._reserved = seconds
@@ -66,5 +81,4 @@ class Budget:
         self.iterations += 1
         if self.verbose:
             shown = "  ".join(f"{name} {value:<13.7g}" for name, value in figures.items())
-            line = f"{method} {self.iterations:4d} {self.elapsed:8.2f} s  {shown}"
-            print(line.rstrip(), file=sys.stderr, flush=True)
+            self.say(f"{method} {self.iterations:4d} {self.elapsed:8.2f} s  {shown}".rstrip())

@@ -1,8 +1,47 @@
-"""The caller's own variables and expressions, as the factories accept them."""
+"""The caller's own variables, parameters and expressions, as the factories accept them."""
+
+from typing import TypeAlias
 
 import cvxpy as cp
+import numpy as np
+
+from sdopt._base.validation import as_positive
 
 FORMS = ("compact", "literal")
+
+Weight: TypeAlias = float | cp.Expression
+"""A number, or a scalar `cvxpy.Parameter` that is read at each solve."""
+
+
+def as_weight(given: object, name: str, **admitted: bool) -> Weight:
+    """A positive number as `as_positive` admits it, or a scalar expression of parameters."""
+    if not isinstance(given, cp.Expression):
+        return as_positive(given, name, **admitted)
+    if given.shape != () or given.variables():
+        raise ValueError(
+            f"{name} must be a number or a scalar parameter for the model to be convex (DCP): "
+            "use cp.Parameter(nonneg=True)."
+        )
+    return given if given.parameters() else current(given, name, **admitted)
+
+
+def current(weight: Weight, name: str, **admitted: bool) -> float:
+    """The weight's value now."""
+    if not isinstance(weight, cp.Expression):
+        return weight
+    if weight.value is None:
+        raise ValueError(f"{name} is a parameter without a value: set its .value.")
+    return as_positive(np.asarray(weight.value).item(), name, **admitted)
+
+
+def require_numbers(given: object, name: str) -> None:
+    """Refuse a CVXPY expression where the factory needs the numbers themselves."""
+    if isinstance(given, cp.Expression):
+        raise TypeError(
+            f"{name} cannot be a CVXPY {type(given).__name__}: the factory factors and checks its "
+            f"numbers once. Pass an array, and call the factory again for each {name}; "
+            "solve(..., warm_start=result) then starts from the last answer."
+        )
 
 
 def unknown(given: object, name: str, size: int) -> cp.Expression:

@@ -8,6 +8,7 @@ import cvxpy as cp
 
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.convexity import require_convex, require_dcp
+from sdopt.solving.identities import require_sound
 
 
 def compose(
@@ -36,7 +37,8 @@ def compose(
     Raises
     ------
     ValueError
-        A part is not convex by CVXPY's rules (DCP). The message names it.
+        A part is not convex by CVXPY's rules (DCP). The message names it. Or two parts have
+        one CVXPY id, because one came from another process.
 
     Examples
     --------
@@ -60,12 +62,15 @@ def compose(
         require_dcp(problem, f"problem {position}{name}")
     penalty, added = _as_penalty(penalty), _as_constraints(constraints)
 
-    joined = {c.id: c for c in (*(c for p in problems for c in p.constraints), *added)}
+    joined = {id(c): c for c in (*(c for p in problems for c in p.constraints), *added)}
     gains = [p.objective.expr for p in problems if isinstance(p.objective, cp.Maximize)]
     losses = [p.objective.expr for p in problems if isinstance(p.objective, cp.Minimize)]
     if losses:
-        return cp.Problem(cp.Minimize(sum(losses) - sum(gains) + penalty), [*joined.values()])
-    return cp.Problem(cp.Maximize(sum(gains) - penalty), [*joined.values()])
+        model = cp.Problem(cp.Minimize(sum(losses) - sum(gains) + penalty), [*joined.values()])
+    else:
+        model = cp.Problem(cp.Maximize(sum(gains) - penalty), [*joined.values()])
+    require_sound(model)
+    return model
 
 
 def _as_penalty(penalty: object) -> cp.Expression | float:

@@ -10,8 +10,10 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices
+from sdopt.algorithms.certificate import Structure
+from sdopt.solving.component import Component, Part
 from sdopt.solving.driver import solve_like_cvxpy
-from sdopt.solving.model import ConicForm, Form, Model, Part
+from sdopt.solving.model import ConicForm, Form, Model
 from sdopt.solving.result import Result
 
 
@@ -19,8 +21,8 @@ class Formulation(Model):
     """One of the papers' programmes: a `cvxpy.Problem` with named parts.
 
     The factories (`sd_squared`, `gmmc`, ...) make these. Each part is an attribute, such as
-    ``f.w`` or ``f.lmi``. Sums, multiples and copies are plain problems, so a changed model is
-    never mistaken for the original.
+    ``f.w`` or ``f.lmi``. Sums, multiples and copies are plain problems, in which `sdopt.solve`
+    recognises the formulation by its own constraints and terms.
 
     Attributes
     ----------
@@ -38,6 +40,7 @@ class Formulation(Model):
     def __init__(
         self,
         name: str,
+        component: Component,
         objective: cp.Minimize | cp.Maximize,
         constraints: Mapping[str, cp.Constraint],
         expressions: Mapping[str, cp.Expression],
@@ -47,16 +50,23 @@ class Formulation(Model):
     ) -> None:
         super().__init__(objective, list(constraints.values()))
         self.name = name
+        self.component = component
         self.composed = composed
         self.form = form
         self._parts = {**expressions, **constraints}
         self.__dict__.update(self._parts)
         for label, constraint in constraints.items():
             constraint.label = label  # so that a larger model's result knows it by name too
+        component.attach(name, objective, self._parts, composed=composed)
 
     @property
     def parts(self) -> Mapping[str, Part]:
         return MappingProxyType(self._parts)
+
+    @property
+    def structure(self) -> Structure:
+        """The record: the read-only arrays that define it, at its parameters' current values."""
+        return self.component.structure
 
     @abstractmethod
     def scores(self, result: Result) -> Array:
@@ -103,6 +113,10 @@ class Formulation(Model):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> cp.Problem:
         return copy.deepcopy(self.copy(), memo)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.component.renumber(self.constraints)
 
     def __repr__(self) -> str:
         return f"<Formulation {self.name} with parts {', '.join(self._parts)}>"

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import require_memory
 from sdopt._base.threads import blas_threads
+from sdopt.formulations.arguments import require_numbers
 from sdopt.kernels.factors import semidefinite
 from sdopt.kernels.laplacians import as_weights, combinatorial
 from sdopt.kernels.symmetric import ROUNDING, as_symmetric
@@ -32,6 +33,7 @@ def require_copies(kernels: Sequence[object], copies: int) -> None:
 
 def checked_kernel(K: object) -> Array:
     """A positive semidefinite copy of K."""
+    require_numbers(K, "K")
     if sp.issparse(K):
         raise TypeError(
             "K is sparse, but mmc and operator='inverse' are dense by nature. For a graph use "
@@ -50,6 +52,7 @@ def checked_kernel(K: object) -> Array:
 
 def checked_weights(K: object, name: str) -> Matrix:
     """A symmetric, non-negative copy of K."""
+    require_numbers(K, name)
     weights = as_weights(K, name)
     _require_two_points(weights, name)
     return weights

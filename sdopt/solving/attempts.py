@@ -8,7 +8,6 @@ import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import cvxpy as cp
 
@@ -17,37 +16,47 @@ from sdopt.solving.backend import NO_TIME, Answer, Backend, Settings, remaining
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.conic.cvxpy_internals import forget_solution
 from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.values import restore, snapshot, write_values
-from sdopt.solving.verification.verdicts import Verdict, judge
+from sdopt.solving.judging import judge
+from sdopt.solving.values import Held, held_by, write_values
+from sdopt.solving.verification.verdict import Verdict
 
 _MOST_TIGHTENING = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """One run of a back end, the verdict on it, and a `snapshot` of what it found."""
+    """One run of a back end, the verdict on it, and the values that it leaves."""
 
     solver: str
     answer: Answer
     verdict: Verdict
-    held: dict[str, Any]
+    held: Held
 
 
 def best_attempt(problem: cp.Problem, backends: Iterable[Backend], settings: Settings) -> Attempt:
     """The attempt with the least error. Its values are left in the problem.
 
-    Its answer's `compile_time` covers all attempts, and the choice of the first back end.
+    Its answer's `compile_time` covers all attempts, and the choice of the back ends.
     """
     started = time.perf_counter()
     attempts: list[Attempt] = []
     failures: list[cp.SolverError] = []
-    choosing = None
+    choosing = 0.0
 
     def left() -> Settings:
         return remaining(settings, time.perf_counter() - started)
 
-    for backend in backends:
-        choosing = time.perf_counter() - started if choosing is None else choosing
+    offered = iter(backends)
+    while True:
+        began = time.perf_counter()
+        try:
+            backend = next(offered, None)
+        except TooLargeError as error:
+            failures.append(SolverUnavailable(str(error)))
+            break
+        choosing += time.perf_counter() - began
+        if backend is None:
+            break
         try:
             attempts.append(_attempt(problem, backend, left(), settings.tol))
             if tighter := _tightened(backend, attempts[-1], left()):
@@ -59,12 +68,9 @@ def best_attempt(problem: cp.Problem, backends: Iterable[Backend], settings: Set
     if not attempts:
         raise failures[0]
 
-    best = min(attempts, key=lambda attempt: attempt.verdict.error)
-    if best.verdict.values is not None:
-        write_values(problem, best.verdict.values)
-    elif best is not attempts[-1] or failures:
-        restore(problem, best.held["_by_id"])
-    compile_time = (choosing or 0.0) + sum(attempt.answer.compile_time for attempt in attempts)
+    best = min(attempts, key=_rank)
+    write_values(problem, best.held)
+    compile_time = choosing + sum(attempt.answer.compile_time for attempt in attempts)
     return replace(best, answer=replace(best.answer, compile_time=compile_time))
 
 
@@ -80,7 +86,19 @@ def _attempt(problem: cp.Problem, backend: Backend, settings: Settings, tol: flo
         raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
     rest = replace(remaining(settings, time.perf_counter() - started), tol=tol)
     verdict = judge(problem, answer, rest)
-    return Attempt(backend.name, answer, verdict, snapshot(problem, verdict.values))
+    return Attempt(backend.name, answer, verdict, _left_by(problem, verdict))
+
+
+def _left_by(problem: cp.Problem, verdict: Verdict) -> Held:
+    held = held_by(problem)
+    if verdict.held is not None:
+        return {**dict.fromkeys(held), **verdict.held}
+    return dict.fromkeys(held) if verdict.status in ("infeasible", "unbounded") else held
+
+
+def _rank(attempt: Attempt) -> tuple[bool, float, float]:
+    verdict = attempt.verdict
+    return verdict.status in ("inaccurate", "limit"), verdict.error, verdict.violation
 
 
 def _tightened(backend: Backend, attempt: Attempt, settings: Settings) -> Settings | None:

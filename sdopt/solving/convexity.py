@@ -33,18 +33,18 @@ def require_convex(
     if (culprit := _unknown_curvature(part)) is not None:
         inputs = " and ".join(argument.curvature.lower() for argument in culprit.args)
         cause = (
-            f"{_quote(culprit)} has no known curvature, given arguments that are {inputs}. "
+            f"{quoted(culprit)} has no known curvature, given arguments that are {inputs}. "
             "Rewrite it with CVXPY's atoms, such as sum_squares or norm."
         )
     elif isinstance(part, cp.Constraint):
         sides = " and ".join(argument.curvature.lower() for argument in part.args)
         cause = (
-            f"the sides of {_quote(part)} are {sides}. "
+            f"the sides of {quoted(part)} are {sides}. "
             "Write convex <= concave; both sides of == and >> must be affine."
         )
     else:
         term = _wrong_term(part, concave)
-        cause = f"{_quote(term)} is {term.curvature.lower()}. Check its sign."
+        cause = f"{quoted(term)} is {term.curvature.lower()}. Check its sign."
     raise NotConvexError(f"{name} is not {wanted} (DCP): {cause}")
 
 
@@ -68,7 +68,8 @@ def _wrong_term(expression: cp.Expression, concave: bool) -> cp.Expression:
     return _wrong_term(next(t for t in expression.args if not _curves(t, concave)), concave)
 
 
-def _quote(part: cp.Expression | cp.Constraint) -> str:
+def quoted(part: cp.Expression | cp.Constraint) -> str:
+    """The part as a message shows it."""
     text = " ".join(str(part).split())
     half = _LONGEST_QUOTE // 2
     return f"`{text if len(text) <= _LONGEST_QUOTE else f'{text[:half]} … {text[-half:]}'}`"

@@ -12,10 +12,11 @@ from sdopt.solving.attempts import Attempt, best_attempt
 from sdopt.solving.backend import Answer, Backend, Settings, checked_settings
 from sdopt.solving.backends.table import backends_for, is_automatic
 from sdopt.solving.convexity import require_dcp
-from sdopt.solving.model import Model, has_structure
+from sdopt.solving.identities import exclusive, require_sound
+from sdopt.solving.judging import judge
+from sdopt.solving.model import has_structure
 from sdopt.solving.result import Result
-from sdopt.solving.values import checked_values, snapshot, write_outcome
-from sdopt.solving.verification.verdicts import judge
+from sdopt.solving.values import checked_values, held_by, snapshot, write_outcome, write_values
 
 _ADVICE = {
     "inaccurate": "Rescale the data, loosen tol, or try another solver.",
@@ -79,18 +80,19 @@ def solve(
     return _solve(problem, solver, settings, stacklevel=3)
 
 
-def certify(f: Model, values: Mapping[str, Any], *, tol: float = 1e-6) -> Result:
-    """Bound a formulation's optimum from a point found elsewhere.
+def certify(f: cp.Problem, values: Mapping[Any, Any], *, tol: float = 1e-6) -> Result:
+    """Bound a model's optimum from a point found elsewhere.
 
     The point is made feasible first, and the result holds it as repaired. `f` is left untouched.
 
     Parameters
     ----------
     f
-        A formulation with plain variables.
+        A formulation, or a model composed of any.
     values
         Values of variables and duals of constraints by part name, such as ``{"w": w}`` or
-        ``{"gamma": gamma, "lmi": M}``. The bounds hold whatever is left out, but may be loose.
+        ``{"gamma": gamma, "lmi": M}``. A formulation's bounds hold whatever is left out, but may be
+        loose. A composed model needs every variable, by its name or by the variable itself.
     tol
         The gap within which the status is ``"optimal"``.
 
@@ -102,16 +104,17 @@ def certify(f: Model, values: Mapping[str, Any], *, tol: float = 1e-6) -> Result
     >>> round(bounds.lower, 6), round(bounds.upper, 6)
     (2.0, 2.0)
     """
-    if not has_structure(f):
-        raise TypeError(
-            "certify takes a formulation as its factory returned it, with plain variables. "
-            "A composed model has no certificate: sdopt.solve checks its residuals instead."
-        )
     require_solvable(f)
-    started = time.perf_counter()
-    answer = Answer(checked_values(f, values))
-    verdict = judge(f, answer, checked_settings(tol))
-    return _result(f, Attempt("certify", answer, verdict, snapshot(f, verdict.values)), started)
+    started, settings = time.perf_counter(), checked_settings(tol)
+    answer = Answer(checked_values(f, values, complete=not has_structure(f)))
+    with exclusive(f):
+        before = held_by(f)
+        try:
+            verdict = judge(f, answer, settings)
+            held = held_by(f) if verdict.held is None else verdict.held
+        finally:
+            write_values(f, before)
+    return _result(f, Attempt("certify", answer, verdict, held), started)
 
 
 def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any]) -> float:
@@ -131,6 +134,7 @@ def require_solvable(problem: object) -> None:
     for parameter in problem.parameters():
         if parameter.value is None:
             raise ValueError(f"The parameter {parameter.name()} has no value: set its .value.")
+    require_sound(problem)
     if not has_structure(problem):
         require_dcp(problem)
 
@@ -142,11 +146,11 @@ def _solve(problem: cp.Problem, solver: object, settings: Settings, stacklevel: 
             f"options belong to one solver: leave out {', '.join(settings.options)}, or name it, "
             "as in solver='SCS'."
         )
-    backends = backends_for(solver, problem)
-    started = time.perf_counter()
-    attempt = best_attempt(problem, backends, settings)
-    result = _result(problem, attempt, started)
-    write_outcome(problem, result)
+    with exclusive(problem):
+        started = time.perf_counter()
+        attempt = best_attempt(problem, backends_for(solver, problem, settings), settings)
+        result = _result(problem, attempt, started)
+        write_outcome(problem, result)
     if result.status != "optimal":
         warnings.warn(_explanation(result, attempt, settings.tol), stacklevel=stacklevel)
     return result
@@ -169,7 +173,8 @@ def _result(problem: cp.Problem, attempt: Attempt, started: float) -> Result:
         iterations=answer.iterations,
         compile_time=answer.compile_time,
         solve_time=max(0.0, time.perf_counter() - started - answer.compile_time),
-        **attempt.held,
+        remark=verdict.remark,
+        **snapshot(problem, attempt.held),
     )
 
 

@@ -1,29 +1,17 @@
-"""`Model`: all that `solve` knows of a formulation.
-
-A model has two faces. To CVXPY it is a problem with named *parts*. To its own solver and
-certificate it is a *record* of arrays, and a solution is a *point*: more arrays, by name.
-`to_point` and `from_point` translate between the two.
-"""
+"""`Model`: all that `solve` knows of a formulation."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeGuard
+from typing import TypeGuard
 
 import cvxpy as cp
 
 from sdopt._base.arrays import Array
-from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Certificate, Point, Run, Structure
+from sdopt.algorithms.certificate import Certificate, Point
 from sdopt.solving.backend import Answer
+from sdopt.solving.component import Component, Part
 from sdopt.solving.conic.programme import ConicProgramme
-from sdopt.solving.result import Gram
-
-Part: TypeAlias = Any
-"""A CVXPY variable, expression or constraint."""
-
-Values: TypeAlias = Mapping[str, Array | Gram]
-"""Values of variables and duals of constraints, by part name."""
 
 SDPA_FILE = "SDPA file"
 """The name under which `best_form` is asked on behalf of the solvers that read such files."""
@@ -54,32 +42,16 @@ class RecordAnswer(Answer):
 
 
 class Model(cp.Problem):
-    """A CVXPY problem that a record describes, unless it is `composed`."""
+    """A CVXPY problem that its component's record describes, unless it is `composed`."""
 
     name: str
+    component: Component
     composed: bool
 
     @property
     @abstractmethod
     def parts(self) -> Mapping[str, Part]:
         """Its variables, expressions and constraints by name."""
-
-    @property
-    @abstractmethod
-    def structure(self) -> Structure:
-        """The record: the read-only arrays that define it, at its parameters' current values."""
-
-    @abstractmethod
-    def solve_structured(self, budget: Budget) -> Run:
-        """Run the fast algorithm on the record."""
-
-    @abstractmethod
-    def to_point(self, values: Values) -> Point:
-        """The record's point from parts' values, any of which may be missing."""
-
-    @abstractmethod
-    def from_point(self, point: Point) -> Values:
-        """The value of every variable and the dual of every constraint at a certified point."""
 
     @abstractmethod
     def best_form(self, solver: str) -> Form | ConicForm | None:

@@ -62,11 +62,12 @@ class Result:
     gap : float
         (upper - lower)/max(|upper|, |lower|, floor).
     certified : bool
-        Whether the bounds are proved by feasible points. False for a composed model, and where
-        a bound rests on an iterative test of definiteness.
+        Whether the bounds are proved by feasible points, to rounding.
     violation : float
-        The returned point's relative constraint violation. It is 0 for a formulation, whose
-        point is made feasible before it is returned.
+        The returned point's largest relative violation of a constraint as it was written. It is 0
+        for a plain formulation, whose point is made feasible before it is returned.
+    remark : str
+        Why the bounds are not certified, or what keeps them apart; empty if all is well.
     solver, method : str
         The back end, and the algorithm within it.
     iterations : int or None
@@ -89,6 +90,7 @@ class Result:
     solve_time: float
     _by_name: Mapping[str, Any] = field(default_factory=dict)
     _by_id: Mapping[int, Any] | None = None
+    remark: str = ""
 
     def __getitem__(self, key: str | cp.Expression | cp.Constraint) -> Any:
         value = self._find(key)
@@ -147,4 +149,5 @@ class Result:
             f"  bounds  [{self.lower:.9g}, {self.upper:.9g}], gap {self.gap:.1e}, {evidence}\n"
             f"  solver  {self.solver} ({self.method}){steps}\n"
             f"  time    {self.compile_time:.3g} s to compile, {self.solve_time:.3g} s to solve"
+            + (f"\n  remark  {self.remark}" if self.remark else "")
         )

@@ -3,15 +3,20 @@
 import copy
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse as sp
 
 from sdopt._base.validation import as_floats
+from sdopt.solving.component import Part, Values
 from sdopt.solving.conic.cvxpy_internals import record_outcome
-from sdopt.solving.model import Model, Part, Values
+from sdopt.solving.model import Model
 from sdopt.solving.result import Gram, Result
+
+Held: TypeAlias = Mapping[int, Any]
+"""Values of variables and duals of constraints, by CVXPY's ids."""
 
 LARGEST_DENSE_DUAL = 2000
 """A semidefinite dual of larger side stays a factor in the result, and `dual_value` is None."""
@@ -43,22 +48,39 @@ def read_values(problem: cp.Problem) -> dict[str, Any]:
     return {name: value for name, value in held.items() if value is not None}
 
 
-def checked_values(problem: cp.Problem, values: Mapping[str, Any]) -> Values:
-    """Values from outside as arrays, once their names and shapes are known to be right."""
+def checked_values(
+    problem: cp.Problem, values: Mapping[Any, Any], *, complete: bool = False
+) -> Values:
+    """Values from outside as arrays, once their keys and shapes are known to be right.
+
+    A key is a part's name, or a variable of the problem. `complete` asks for every variable.
+    """
     if not isinstance(values, Mapping):
         raise TypeError("values must be a mapping from part names to arrays, such as {'w': w}.")
-    parts = named_parts(problem)
-    checked = {}
-    for name, value in values.items():
-        if name not in parts:
-            raise ValueError(f"There is no part {name!r}. The parts are: {', '.join(parts)}.")
+    parts, checked = keyed_parts(problem), {}
+    names = {id(part): name for name, part in reversed(parts.items())}
+    for key, value in values.items():
+        if (name := key if isinstance(key, str) else names.get(id(key))) not in parts:
+            known = ", ".join(named_parts(problem))
+            raise ValueError(f"There is no part {key!r}. The parts are: {known}.")
         if value is None:  # as CVXPY leaves what was not computed
             continue
         checked[name] = held = value if isinstance(value, Gram) else as_floats(value, name)
         shape = (len(held.factor),) * 2 if isinstance(held, Gram) else held.shape
         if shape != parts[name].shape:
             raise ValueError(f"{name} must have shape {parts[name].shape}, but has shape {shape}.")
+    given = {id(parts[name]) for name in checked}
+    if complete and (missing := [v.name() for v in problem.variables() if id(v) not in given]):
+        raise ValueError(
+            f"A composed model needs a value for every variable, and has none for {', '.join(missing)}. "
+            "Where two have one name, use the variables themselves as keys."
+        )
     return checked
+
+
+def keyed_parts(problem: cp.Problem) -> Mapping[str, Part]:
+    """`named_parts`, and every variable under a name that no other has."""
+    return {**named_parts(problem), **{f"variable {v.id}": v for v in problem.variables()}}
 
 
 def is_finite(value: Any) -> bool:
@@ -66,15 +88,33 @@ def is_finite(value: Any) -> bool:
     return bool(np.isfinite(value.factor if isinstance(value, Gram) else value).all())
 
 
-def write_values(problem: cp.Problem, values: Values) -> None:
-    """Store values and duals in the problem, as a solver would."""
-    for name, part in named_parts(problem).items():
-        value = values.get(name)
-        if isinstance(part, cp.Variable) and value is not None:
-            part.save_value(np.array(value, dtype=float))
-        elif isinstance(part, cp.Constraint) and name in values:
-            too_large = isinstance(value, Gram) and len(value.factor) > LARGEST_DENSE_DUAL
-            part.save_dual_value(None if too_large else np.array(value, dtype=float)[()])
+def by_id(parts: Mapping[str, Part], values: Values) -> Held:
+    """The values of those names that are variables or constraints among these parts."""
+    holders = {k: p for k, p in parts.items() if isinstance(p, cp.Variable | cp.Constraint)}
+    return {holders[name].id: value for name, value in values.items() if name in holders}
+
+
+def held_by(problem: cp.Problem) -> Held:
+    """The values and duals that the problem holds now."""
+    return {part.id: _held_value(part) for part in (*problem.variables(), *problem.constraints)}
+
+
+def write_values(problem: cp.Problem, held: Held) -> None:
+    """Store values and duals in the problem, as a solver would. Other parts are left alone."""
+    for variable in problem.variables():
+        if variable.id in held:
+            variable.save_value(_expanded(held[variable.id]))
+    for constraint in problem.constraints:
+        if constraint.id in held:
+            duals = held[constraint.id]
+            each = duals if isinstance(duals, list) else [duals] * len(constraint.dual_variables)
+            for dual, value in zip(constraint.dual_variables, each, strict=True):
+                too_large = isinstance(value, Gram) and len(value.factor) > LARGEST_DENSE_DUAL
+                dual.save_value(None if too_large else _expanded(value))
+
+
+def _expanded(value: Any) -> Any:
+    return value if value is None or sp.issparse(value) else np.array(value)[()]
 
 
 def write_outcome(problem: cp.Problem, result: Result) -> None:
@@ -82,26 +122,10 @@ def write_outcome(problem: cp.Problem, result: Result) -> None:
     record_outcome(problem, _CVXPY_STATUS[result.status], result)
 
 
-def restore(problem: cp.Problem, by_id: Mapping[int, Any]) -> None:
-    """Put back the values and duals of a `snapshot`."""
-    for variable in problem.variables():
-        variable.save_value(by_id.get(variable.id))
-    for constraint in problem.constraints:
-        duals = by_id.get(constraint.id)
-        each = duals if isinstance(duals, list) else [duals] * len(constraint.dual_variables)
-        for dual, value in zip(constraint.dual_variables, each, strict=True):
-            dual.save_value(value)
-
-
-def snapshot(problem: cp.Problem, values: Values | None = None) -> dict[str, Any]:
-    """A `Result`'s private fields: from `values`, or else from what the problem holds."""
+def snapshot(problem: cp.Problem, held: Held) -> dict[str, Any]:
+    """A `Result`'s private fields."""
     parts = named_parts(problem)
-    if values is None:
-        holders = [*problem.variables(), *problem.constraints]
-        by_id = {holder.id: _held_value(holder) for holder in holders}
-    else:
-        by_id = {parts[name].id: value for name, value in values.items()}
-    by_id |= {parameter.id: parameter.value for parameter in problem.parameters()}
+    by_id = {**held, **{parameter.id: parameter.value for parameter in problem.parameters()}}
     by_id = {key: copy.deepcopy(value) for key, value in by_id.items() if value is not None}
 
     by_name = {}

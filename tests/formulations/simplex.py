@@ -7,6 +7,7 @@ import numpy as np
 
 import sdopt
 from sdopt.algorithms.certificate import Certificate, Run
+from sdopt.solving.component import Component
 
 
 def nearest_distribution(a):
@@ -14,7 +15,8 @@ def nearest_distribution(a):
     a = np.array(a, dtype=float)
     x = cp.Variable(len(a), name="x")
     objective = cp.Minimize(cp.sum_squares(x - a) / 2)
-    return Projection(Record(a), objective, {"positive": x >= 0, "total": cp.sum(x) == 1}, {"x": x})
+    constraints = {"positive": x >= 0, "total": cp.sum(x) == 1}
+    return Projection("nearest_distribution", Sorting(Record(a)), objective, constraints, {"x": x})
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,15 @@ class Record:
         return Certificate((lower, upper), (rounding,) * 2, floor=1.0, point={"x": x, "nu": nu})
 
 
-class Projection(sdopt.Formulation):
-    def __init__(self, record, objective, constraints, variables):
-        super().__init__("nearest_distribution", objective, constraints, variables)
+class Sorting(Component):
+    def __init__(self, record):
         self._record = record
 
     @property
     def structure(self):
         return self._record
 
-    def solve_structured(self, budget):
+    def solve(self, budget, start=None):
         a = self._record.a
         nu = np.max((np.cumsum(np.sort(a)[::-1]) - 1) / np.arange(1, len(a) + 1))
         return Run(self._record.certify({"x": a - nu, "nu": nu}), method="sorting")
@@ -57,6 +58,8 @@ class Projection(sdopt.Formulation):
         nu = point["nu"]
         return {"x": point["x"], "total": nu, "positive": np.maximum(nu - self._record.a, 0)}
 
+
+class Projection(sdopt.Formulation):
     def scores(self, result):
         return result[self.x] - 1 / self.x.size
 

@@ -25,13 +25,14 @@ class NewtonSystem:
     eliminated: Indices
 
     @classmethod
-    def of(cls, programme: LmiProgramme, hessian: Matrix | None, terms: Sequence[Cone]) -> Self:
+    def of(cls, programme: LmiProgramme, hessian: Matrix | None, terms: Sequence[Indices]) -> Self:
+        """`terms` holds the columns of each term of the objective."""
         G, m = programme.G, programme.G.shape[1]
         free = np.ones(m, bool)
         for block in programme.blocks:
             free[block.weights.indices] = free[list(block.dense)] = False
-        for term in terms:
-            free[term.columns] = False
+        for columns in terms:
+            free[columns] = False
         if programme.E is not None:
             free[programme.E.indices] = False
         if hessian is not None:

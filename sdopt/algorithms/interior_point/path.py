@@ -62,13 +62,19 @@ class Iterate:
 
 
 def central_path(
-    programme: LmiProgramme, y: Array, mu: float, shift: float = 0.0, terms: Sequence[Cone] = ()
+    programme: LmiProgramme,
+    y: Array,
+    mu: float,
+    shift: float = 0.0,
+    terms: Sequence[Cone] = (),
+    system: NewtonSystem | None = None,
 ) -> Iterator[Iterate]:
     """Yield the start and then each iterate, until rounding stops all progress.
 
     The start is perfectly centred, with each slack × multiplier equal to `mu`. With `shift` = 0,
     y must satisfy the inequalities strictly; otherwise the slacks start at `shift` or more.
-    `terms` are parts of the objective that keep a state of their own, as cones do.
+    `terms` are parts of the objective that keep a state of their own, as cones do. They need
+    a `system` that knows their columns.
     """
     G, h, sizes = sp.csr_array(programme.G), programme.h, np.array(programme.second_order, np.intp)
     k = len(h) - sizes.sum()
@@ -82,7 +88,7 @@ def central_path(
         terms,
     )
     yield point
-    system = NewtonSystem.of(replace(programme, G=G), point.expansion[2], terms)
+    system = system or NewtonSystem.of(replace(programme, G=G), point.expansion[2], ())
     for _ in range(_MAX_STEPS):
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):

@@ -1,8 +1,11 @@
 """From the factories' arguments to their record."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
@@ -10,6 +13,7 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import Array, Indices, Matrix, read_only
 from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_answers, as_pairs, as_positive, require_choice
+from sdopt.formulations.arguments import Weight, as_weight, current, require_numbers
 from sdopt.formulations.gmmc.operators import GraphOperator, InverseOperator, Operator
 from sdopt.formulations.gmmc.record import GmmcRecord
 from sdopt.formulations.kernel_checks import (
@@ -26,6 +30,7 @@ from sdopt.kernels.spectrum import spectral_scale
 def gmmc_operator(K: object, operator: str, ridge: float | None) -> Operator:
     """The operator of `gmmc` and `gmmc_primal`."""
     require_choice(operator, "operator", ("inverse", "laplacian", "normalized"))
+    require_numbers(K, "K")
     if operator == "inverse":
         matrix = checked_kernel(K)
         ridge = 1e-3 * np.trace(matrix) / len(matrix) if ridge is None else ridge
@@ -42,6 +47,7 @@ def gmmc_operator(K: object, operator: str, ridge: float | None) -> Operator:
 def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
     """The scaled Laplacians of `kernel_learning`."""
     require_choice(scale, "scale", ("spectral", "none"))
+    require_numbers(kernels, "kernels")
     if sp.issparse(kernels) or getattr(kernels, "ndim", 3) != 3:
         raise ValueError("kernels must be a list of kernel matrices: for a single one, pass [K].")
     kernels = list(kernels)
@@ -63,28 +69,72 @@ def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
     return operators
 
 
-def gmmc_record(
+@dataclass(frozen=True, eq=False)
+class GmmcTerms:
+    """The symbols of a programme. `data` is its record, with 1 for each weight that is a parameter."""
+
+    data: GmmcRecord
+    C_e: Weight
+    C_delta: Weight
+    pair_weight: Weight
+
+    @property
+    def n(self) -> int:
+        return self.data.n
+
+    @property
+    def is_soft(self) -> bool:
+        """Whether C_δ bounds γ."""
+        return math.isfinite(self.data.C_delta)
+
+    @property
+    def record(self) -> GmmcRecord:
+        """The record at the parameters' current values."""
+        if all(isinstance(w, float) for w in (self.C_e, self.C_delta, self.pair_weight)):
+            return self.data
+        links = math.sqrt(current(self.pair_weight, "pair_weight", zero=True)) * self.data.links
+        C_e, C_delta = current(self.C_e, "C_e", zero=True), current(self.C_delta, "C_delta")
+        return GmmcRecord(self.data.operators, read_only(links), C_e, C_delta)
+
+    def with_known_pairs(self, A: Any) -> cp.Expression:
+        """A + Σ weight·(e_i - z·e_j)(e_i - z·e_j)ᵀ, padded if A has a row for the bias."""
+        A, links = cp.Expression.cast_to_const(A), self.data.links
+        if links.shape[0] == 0:
+            return A
+        guidance = links.T @ links
+        guidance.resize(A.shape)
+        return A + self.pair_weight * guidance
+
+    def bounds(self, gamma: cp.Expression) -> Mapping[str, cp.Constraint]:
+        """0 ≤ γ ≤ C_δ, as named constraints."""
+        return {"nonnegative": gamma >= 0} | (
+            {"cap": gamma <= self.C_delta} if self.is_soft else {}
+        )
+
+
+def gmmc_terms(
     operators: Sequence[Operator],
-    C_e: float | None,
-    C_delta: float,
+    C_e: Weight | None,
+    C_delta: Weight,
     pairs: ArrayLike | None,
     similar: ArrayLike | None,
-    pair_weight: float | None,
-) -> GmmcRecord:
-    """The record of `gmmc`, `gmmc_primal` and `kernel_learning`, with the defaults filled in."""
+    pair_weight: Weight | None,
+) -> GmmcTerms:
+    """Check the arguments of `gmmc`, `gmmc_primal` or `kernel_learning`, and fill in defaults."""
     n = operators[0].matrix.shape[0]
     mean_eigenvalue = np.mean([operator.matrix.trace() for operator in operators]) / n
-    C_e = as_positive(10 * mean_eigenvalue / n if C_e is None else C_e, "C_e", zero=True)
+    C_e = as_weight(10 * mean_eigenvalue / n if C_e is None else C_e, "C_e", zero=True)
+    C_delta = as_weight(C_delta, "C_delta", infinity=True)
     if (pairs is None) != (similar is None) or (pairs is None and pair_weight is not None):
         raise ValueError("Known pairs need both pairs= and similar=, and pair_weight needs them.")
-    links = sp.csr_array((0, n))
+    links, weight = sp.csr_array((0, n)), mean_eigenvalue if pair_weight is None else pair_weight
     if pairs is not None and similar is not None and (np.size(pairs) or np.size(similar)):
-        weight = mean_eigenvalue if pair_weight is None else pair_weight
-        root = math.sqrt(as_positive(weight, "pair_weight", zero=True))
         ends = as_pairs(pairs, n)
-        links = root * pair_links(ends, as_answers(similar, len(ends)), n)
-    C_delta = as_positive(C_delta, "C_delta", infinity=True)
-    return GmmcRecord(tuple(operators), read_only(links), C_e, C_delta)
+        links = pair_links(ends, as_answers(similar, len(ends)), n)
+    if isinstance(weight := as_weight(weight, "pair_weight", zero=True), float):
+        links, weight = math.sqrt(weight) * links, 1.0
+    numbers = (each if isinstance(each, float) else 1.0 for each in (C_e, C_delta))
+    return GmmcTerms(GmmcRecord(tuple(operators), read_only(links), *numbers), C_e, C_delta, weight)
 
 
 def pair_links(ends: Indices, z: Array, n: int) -> Matrix:

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Matrix
 from sdopt._base.validation import require_choice
-from sdopt.formulations.arguments import FORMS, is_plain, unknown
-from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_record
-from sdopt.formulations.gmmc.formulation import GmmcDual, gamma_bounds, with_known_pairs
+from sdopt.formulations.arguments import FORMS, Weight, is_plain, unknown
+from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_terms
+from sdopt.formulations.gmmc.component import DualComponent
+from sdopt.formulations.gmmc.formulation import GmmcDual
 from sdopt.formulations.gmmc.operators import InverseOperator
 
 
@@ -22,13 +23,13 @@ def gmmc(
     K: ArrayLike | Matrix,
     *,
     operator: str = "inverse",
-    C_e: float | None = None,
-    C_delta: float = math.inf,
+    C_e: Weight | None = None,
+    C_delta: Weight = math.inf,
     ridge: float | None = None,
     gamma: cp.Expression | None = None,
     pairs: ArrayLike | None = None,
     similar: ArrayLike | None = None,
-    pair_weight: float | None = None,
+    pair_weight: Weight | None = None,
     form: str = "compact",
 ) -> GmmcDual:
     """Generalised maximum margin clustering (Valizadegan and Jin, 2006).
@@ -46,9 +47,9 @@ def gmmc(
         The kernel matrix. The Laplacians take any non-negative weights, sparse ones too.
     operator : {"inverse", "laplacian", "normalized"}
         A is Q - QeeᵀQ/(eᵀQe) with Q = (K + ridge·I)⁻¹; or D - K; or I - D^-½KD^-½.
-    C_e : float, optional
+    C_e : float or cvxpy.Parameter, optional
         The weight of the class balance. The default is 10·tr A/n².
-    C_delta : float
+    C_delta : float or cvxpy.Parameter
         The soft margin's bound C_δ. At or below the least eigenvalue of A there are no labels.
     ridge : float, optional
         For the inverse only. The default is 10⁻³·tr K/n.
@@ -56,7 +57,8 @@ def gmmc(
         The caller's own γ.
     pairs, similar, pair_weight : optional
         Known answers z = ±1 about pairs (i, j). Each adds weight·(e_i - z·e_j)(e_i - z·e_j)ᵀ to A.
-        The default weight is tr A/n, low enough to survive some wrong answers.
+        The default weight is tr A/n, low enough to survive some wrong answers. It may be a
+        parameter too; each is read at every solve.
     form : {"compact", "literal"}
         For the inverse, the literal form keeps the bias as a last row and column:
         PᵀQP + C_e·e₀e₀ᵀ - diag(γ, 0) ⪰ 0 with P = (I, e). The Laplacians have only one form.
@@ -82,22 +84,22 @@ def gmmc(
     """
     require_choice(form, "form", FORMS)
     margin = gmmc_operator(K, operator, ridge)
-    record = gmmc_record([margin], C_e, C_delta, pairs, similar, pair_weight)
-    n, C_e = record.n, record.C_e
-    gamma = unknown(gamma, "gamma", n)
+    terms = gmmc_terms([margin], C_e, C_delta, pairs, similar, pair_weight)
+    n, C_e = terms.n, terms.C_e
+    given, gamma = gamma, unknown(gamma, "gamma", n)
 
     if form == "literal" and isinstance(margin, InverseOperator):
         P = np.column_stack([np.eye(n), np.ones(n)])
         e0 = np.append(np.ones(n), 0.0)
-        A = with_known_pairs(P.T @ margin.inverse @ P, record)
+        A = terms.with_known_pairs(P.T @ margin.inverse @ P)
         lmi = A + C_e * np.outer(e0, e0) - cp.diag(cp.hstack([gamma, 0])) >> 0
     else:
-        A = with_known_pairs(margin.matrix, record)
+        A = terms.with_known_pairs(margin.matrix)
         lmi = A - cp.diag(gamma) + C_e >> 0  # the scalar stands for C_e·eeᵀ, and keeps A sparse
 
     objective = cp.Maximize(cp.sum(gamma))
-    constraints = {"lmi": lmi, **gamma_bounds(gamma, record.C_delta)}
-    parts = {"gamma": gamma}
+    constraints = {"lmi": lmi, **terms.bounds(gamma)}
+    component, parts = DualComponent(terms, given, side=lmi.shape[0]), {"gamma": gamma}
     return GmmcDual(
-        record, "gmmc", objective, constraints, parts, composed=not is_plain(gamma), form=form
+        "gmmc", component, objective, constraints, parts, composed=not is_plain(gamma), form=form
     )

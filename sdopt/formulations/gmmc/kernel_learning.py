@@ -11,21 +11,22 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Matrix
 from sdopt._base.validation import require_choice
-from sdopt.formulations.arguments import FORMS, is_plain, unknown
-from sdopt.formulations.gmmc.arguments import gmmc_record, learning_operators
-from sdopt.formulations.gmmc.formulation import GmmcDual, gamma_bounds, with_known_pairs
+from sdopt.formulations.arguments import FORMS, Weight, is_plain, unknown
+from sdopt.formulations.gmmc.arguments import gmmc_terms, learning_operators
+from sdopt.formulations.gmmc.component import DualComponent
+from sdopt.formulations.gmmc.formulation import GmmcDual
 
 
 def kernel_learning(
     kernels: Sequence[ArrayLike | Matrix],
     *,
     scale: str = "spectral",
-    C_e: float | None = None,
-    C_delta: float = math.inf,
+    C_e: Weight | None = None,
+    C_delta: Weight = math.inf,
     beta: cp.Expression | None = None,
     pairs: ArrayLike | None = None,
     similar: ArrayLike | None = None,
-    pair_weight: float | None = None,
+    pair_weight: Weight | None = None,
     form: str = "compact",
 ) -> GmmcDual:
     """Unsupervised kernel learning (Valizadegan and Jin, 2006).
@@ -70,21 +71,21 @@ def kernel_learning(
     """
     require_choice(form, "form", FORMS)
     operators = learning_operators(kernels, scale)
-    record = gmmc_record(operators, C_e, C_delta, pairs, similar, pair_weight)
-    beta = unknown(beta, "beta", len(operators))
-    gamma = cp.Variable(record.n, name="gamma")
+    terms = gmmc_terms(operators, C_e, C_delta, pairs, similar, pair_weight)
+    given, beta = beta, unknown(beta, "beta", len(operators))
+    gamma = cp.Variable(terms.n, name="gamma")
 
     mixture = sum(beta[k] * L.matrix for k, L in enumerate(operators))
     constraints = {
-        "lmi": with_known_pairs(mixture, record) - cp.diag(gamma) + record.C_e >> 0,
-        **gamma_bounds(gamma, record.C_delta),
+        "lmi": terms.with_known_pairs(mixture) - cp.diag(gamma) + terms.C_e >> 0,
+        **terms.bounds(gamma),
         "beta_nonnegative": beta >= 0,
         "beta_sum": cp.sum(beta) == 1,
     }
     objective, parts = cp.Maximize(cp.sum(gamma)), {"beta": beta, "gamma": gamma}
     return GmmcDual(
-        record,
         "kernel_learning",
+        DualComponent(terms, given, side=terms.n),
         objective,
         constraints,
         parts,

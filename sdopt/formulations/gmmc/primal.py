@@ -3,54 +3,26 @@
 import math
 
 import cvxpy as cp
-import numpy as np
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import Array, Matrix, squared_row_norms
+from sdopt._base.arrays import Matrix, dense
 from sdopt._base.memory import require_memory
-from sdopt.algorithms.certificate import Point
-from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_record
-from sdopt.formulations.gmmc.formulation import NEGLIGIBLE, GmmcFamily
-from sdopt.formulations.scores import leading_scores
-from sdopt.solving.model import Values
-from sdopt.solving.result import Gram, Result, factor_of
-
-
-class GmmcPrimal(GmmcFamily):
-    """`gmmc_primal`: a programme in M, whose margin constraint has the dual γ."""
-
-    M: cp.Variable
-
-    def scores(self, result: Result) -> Array:
-        V = result.factor(self.M)
-        if squared_row_norms(V).mean() <= NEGLIGIBLE:
-            raise self._no_labels()
-        return leading_scores(V)
-
-    def to_point(self, values: Values) -> Point:
-        point = {"gamma": np.asarray(values["margin"])} if "margin" in values else {}
-        return point | ({"V": factor_of(values["M"])} if "M" in values else {})
-
-    def from_point(self, point: Point) -> Values:
-        record, V, gamma = self.structure, point["V"], point["gamma"]
-        slack = record.matrix(record.uniform, record.C_e) - np.diag(gamma)
-        values: Values = {"M": Gram(V), "margin": gamma, "psd": slack}
-        if "delta" not in self.parts:
-            return values
-        delta = np.maximum(1 - squared_row_norms(V), 0.0)
-        return {**values, "delta": delta, "nonnegative": record.C_delta - gamma}
+from sdopt.formulations.arguments import Weight
+from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_terms
+from sdopt.formulations.gmmc.component import PrimalComponent
+from sdopt.formulations.gmmc.formulation import GmmcPrimal
 
 
 def gmmc_primal(
     K: ArrayLike | Matrix,
     *,
     operator: str = "inverse",
-    C_e: float | None = None,
-    C_delta: float = math.inf,
+    C_e: Weight | None = None,
+    C_delta: Weight = math.inf,
     ridge: float | None = None,
     pairs: ArrayLike | None = None,
     similar: ArrayLike | None = None,
-    pair_weight: float | None = None,
+    pair_weight: Weight | None = None,
 ) -> GmmcPrimal:
     """The dual of GMMC's dual, which has the same optimum and M as its variable.
 
@@ -64,8 +36,8 @@ def gmmc_primal(
     Returns
     -------
     Formulation
-        With parts ``M``, ``psd``, ``margin`` (whose dual is γ) and, for a finite C_δ, ``delta``
-        and ``nonnegative``.
+        With parts ``M``, ``energy`` (the terms in M), ``psd``, ``margin`` (whose dual is γ) and,
+        for a finite C_δ, ``delta`` and ``nonnegative``.
 
     Notes
     -----
@@ -81,18 +53,19 @@ def gmmc_primal(
     array([ 1.,  1., -1., -1.])
     """
     margin = gmmc_operator(K, operator, ridge)
-    record = gmmc_record([margin], C_e, C_delta, pairs, similar, pair_weight)
-    n = record.n
+    terms = gmmc_terms([margin], C_e, C_delta, pairs, similar, pair_weight)
+    n = terms.n
     require_memory(64 * n**2, f"A variable M of side {n}", "Use gmmc, which keeps M as a factor.")
-    A = record.matrix(record.uniform, record.C_e)
+    A = terms.with_known_pairs(dense(margin.matrix)) + terms.C_e
 
     M = cp.Variable((n, n), symmetric=True, name="M")
-    cost = cp.sum(cp.multiply(A, M))
-    if math.isinf(record.C_delta):
-        parts, constraints = {"M": M}, {"psd": M >> 0, "margin": cp.diag(M) >= 1}
-    else:
+    energy = cp.sum(cp.multiply(A, M))
+    if terms.is_soft:
         delta = cp.Variable(n, name="delta")
-        cost += record.C_delta * cp.sum(delta)
-        parts = {"M": M, "delta": delta}
+        cost, parts = energy + terms.C_delta * cp.sum(delta), {"M": M, "delta": delta}
         constraints = {"psd": M >> 0, "margin": cp.diag(M) + delta >= 1, "nonnegative": delta >= 0}
-    return GmmcPrimal(record, "gmmc_primal", cp.Minimize(cost), constraints, parts)
+    else:
+        cost, parts = energy, {"M": M}
+        constraints = {"psd": M >> 0, "margin": cp.diag(M) >= 1}
+    parts["energy"] = energy
+    return GmmcPrimal("gmmc_primal", PrimalComponent(terms), cp.Minimize(cost), constraints, parts)

@@ -82,6 +82,22 @@ class GmmcRecord:
         definite = isinstance(self.operators[0], InverseOperator) and self.C_e > 0
         return 0.0 if definite else 1e-6 * self.trace
 
+    @property
+    def cause(self) -> str:
+        """What makes the rounding error large when it is, and the remedy."""
+        is_kernel = isinstance(self.operators[0], InverseOperator)
+        return _SINGULAR_KERNEL if is_kernel else _SINGULAR_GRAPH
+
+    @cached_property
+    def level(self) -> float:
+        """A rough guess at the mean of γ without a cap: at the least eigenvalue of A."""
+        if not isinstance(operator := self.operators[0], InverseOperator):
+            return self.trace / self.n * (0.01 if sp.issparse(operator.matrix) else 0.1)
+        v = np.random.default_rng(0).standard_normal(self.n)
+        for _ in range(4):
+            v = operator.root @ (operator.root.T @ ((v - v.mean()) / la.norm(v)))
+        return float(1 / la.norm(v - v.mean()))
+
     def matrix(self, beta: Array, C_e: float) -> Array:
         """A(β) as a dense array, with the given weight on eeᵀ."""
         A = dense(self.links.T @ self.links) + C_e
@@ -172,7 +188,7 @@ class GmmcRecord:
             self.floor,
             proven,
             {"gamma": gamma, "beta": beta, "V": V},
-            _SINGULAR_KERNEL if isinstance(operator, InverseOperator) else _SINGULAR_GRAPH,
+            self.cause,
         )
 
     def _repair(self, V: Array) -> tuple[float, float, Array]:

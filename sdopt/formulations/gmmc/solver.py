@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Certificate, Run
+from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.handover import low_rank_then_interior_point
 from sdopt.algorithms.interior_point.certifying import (
     feasible_start,
@@ -28,14 +28,14 @@ from sdopt.algorithms.interior_point.programme import (
 from sdopt.algorithms.low_rank.lagrangian import Progress
 from sdopt.algorithms.low_rank.objectives import CappedSum
 from sdopt.algorithms.low_rank.search import low_rank_search
-from sdopt.formulations.gmmc.components import by_components
+from sdopt.formulations.gmmc.disconnected import by_components
 from sdopt.formulations.gmmc.record import GmmcRecord
 
 _LARGEST_DENSIFIED = 2000
 """A sparse problem of up to this many points is made dense if the low-rank method stalls on it."""
 
 
-def solve_gmmc(record: GmmcRecord, budget: Budget) -> Run:
+def solve_gmmc(record: GmmcRecord, budget: Budget, start: Point | None = None) -> Run:
     """The best certificate that the budget allows."""
     split = by_components(record, lambda rest: solve_gmmc(rest, budget))
     if split is not None and (split.certificate.settles(budget.tol) or budget.spent):

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import read_only
 from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_positive, require_choice
-from sdopt.formulations.arguments import FORMS
+from sdopt.formulations.arguments import FORMS, Weight, as_weight
 from sdopt.formulations.kernel_checks import checked_kernel
+from sdopt.formulations.mmc.component import MmcComponent
 from sdopt.formulations.mmc.formulation import Mmc
 from sdopt.formulations.mmc.record import MmcRecord
 from sdopt.kernels.factors import centred, kernel_factor, kernel_uncertainty
@@ -21,7 +22,7 @@ from sdopt.kernels.factors import centred, kernel_factor, kernel_uncertainty
 def mmc(
     K: ArrayLike,
     *,
-    C: float = 100.0,
+    C: Weight = 100.0,
     balance: float | None = None,
     center: bool = True,
     form: str = "compact",
@@ -41,7 +42,7 @@ def mmc(
     ----------
     K : (n, n) array
         A positive semidefinite kernel matrix.
-    C : float
+    C : float or cvxpy.Parameter
         The weight of the margin errors.
     balance : float, optional
         ℓ, the largest difference between the clusters' sizes. None leaves the constraint out.
@@ -71,8 +72,9 @@ def mmc(
     array([ 1,  1, -1, -1])
     """
     require_choice(form, "form", FORMS)
-    record = _record(K, C, balance, center)
-    n, C = record.n, record.C
+    C = as_weight(C, "C")
+    record = _record(K, C if isinstance(C, float) else 1.0, balance, center)
+    n = record.n
     M = cp.Variable((n, n), symmetric=True, name="M")
     delta = cp.Variable(n, name="delta")
 
@@ -96,11 +98,10 @@ def mmc(
     if record.balance is not None:
         constraints["balance_upper"] = cp.sum(M, axis=1) <= record.balance
         constraints["balance_lower"] = cp.sum(M, axis=1) >= -record.balance
-    return Mmc(record, "mmc", cp.Minimize(t), constraints, parts, form=form)
+    return Mmc("mmc", MmcComponent(record, C, u, s), cp.Minimize(t), constraints, parts, form=form)
 
 
 def _record(K: object, C: float, balance: float | None, center: bool) -> MmcRecord:
-    C = as_positive(C, "C")
     balance = None if balance is None else as_positive(balance, "balance", zero=True)
     matrix = checked_kernel(K)
     size, uncertainty = np.trace(matrix), kernel_uncertainty(matrix)

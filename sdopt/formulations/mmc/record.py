@@ -17,7 +17,7 @@ from sdopt.algorithms.certificate import Certificate, Point
 from sdopt.algorithms.interior_point.path import central_path
 from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic, box
 
-_CAUSE = (
+CAUSE = (
     "The rounding of K's own entries, magnified by C, moves the optimum that far. Centre the "
     "points before computing K, lower C, or loosen tol."
 )
@@ -104,7 +104,7 @@ class MmcRecord:
         upper = float(s + 2 * C * np.maximum(1 - u, 0.0).sum())
         above = self._for_any_kernel(upper * (1 + rounding)) - upper
         repaired = {**point, "u": u, "s": np.array(s)}
-        return Certificate((lower, upper), (below, above), self.floor, True, repaired, _CAUSE)
+        return Certificate((lower, upper), (below, above), self.floor, True, repaired, CAUSE)
 
     def _for_any_kernel(self, upper: float) -> float:
         """From an upper bound for LLᵀ, one for every kernel matrix within `uncertainty` of it.

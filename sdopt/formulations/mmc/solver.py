@@ -1,9 +1,10 @@
 """The structured solver of MMC.
 
 Without a balance the dual has n variables, and the low-rank method goes first. The interior-point
-method takes a balance, small problems, and whatever the other does not finish.
+method takes a balance that binds, small problems, and whatever the other does not finish.
 """
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -13,7 +14,7 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array
 from sdopt._base.memory import fits, require_memory
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Certificate, Run
+from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.handover import low_rank_then_interior_point
 from sdopt.algorithms.interior_point.certifying import (
     feasible_start,
@@ -32,11 +33,17 @@ _PATIENCE = 60
 _BALANCED_BYTES = 1600
 
 
-def solve_mmc(record: MmcRecord, budget: Budget) -> Run:
+def solve_mmc(record: MmcRecord, budget: Budget, start: Point | None = None) -> Run:
     """The best certificate that the budget allows."""
-    if record.balance is not None:
-        return mmc_interior(record, budget)
-    return low_rank_then_interior_point(mmc_low_rank, mmc_interior, record, record.n, budget)
+    free = replace(record, balance=None) if record.balance is not None else record
+    run = low_rank_then_interior_point(mmc_low_rank, mmc_interior, free, record.n, budget)
+    if record.balance is None:
+        return run
+    # A bound on the problem without the balance is one with it, and the point may be balanced.
+    point = run.certificate.point
+    if np.abs(point["V"] @ point["V"].sum(axis=0)).max() <= record.balance:
+        return run
+    return mmc_interior(record, budget)
 
 
 def mmc_low_rank(record: MmcRecord, budget: Budget) -> Run:

@@ -19,10 +19,9 @@ from sdopt._base.validation import (
     require_finite,
 )
 from sdopt.bags.pairs import pair_weights, resolve_prior
-from sdopt.formulations.arguments import FORMS, unknown
+from sdopt.formulations.arguments import FORMS, Weight, require_numbers, unknown
 from sdopt.formulations.sd.rows import BagRows
 
-Lam: TypeAlias = float | cp.Expression
 Offset: TypeAlias = ArrayLike | cp.Expression
 
 
@@ -41,24 +40,28 @@ class BagTerms:
         Each term's weight, and its target: z/(2θ - 1), or for a bag the mean of that.
     theta
         The class prior θ.
-    rows, row_of_term
-        The record's data, with one row for each bag in a pair; and each term's row there.
+    rows, row_of_term, bag_of_row
+        The record's data, with one row for each bag in a pair; each term's row, and each row's bag.
     all_Phi, all_offset
         For every bag, in a pair or not.
+    given
+        Those of w and the offset that are the caller's own expressions.
     """
 
     form: str
     Phi: cp.Constant
     offset: Array | cp.Expression
     w: cp.Expression
-    lam: Lam
+    lam: Weight
     c: Array
     t: Array
     theta: float
     rows: BagRows
     row_of_term: Indices
+    bag_of_row: Indices
     all_Phi: Array
     all_offset: Array | cp.Expression
+    given: list[cp.Expression]
 
     @property
     def z(self) -> Array:
@@ -75,7 +78,7 @@ def bag_terms(
     Phi: ArrayLike,
     pairs: ArrayLike,
     similar: ArrayLike,
-    lam: Lam,
+    lam: Weight,
     prior: float | None,
     w: cp.Expression | None,
     offset: Offset,
@@ -83,10 +86,12 @@ def bag_terms(
 ) -> BagTerms:
     """Check a factory's arguments. The record and the expressions share one copy of Φ."""
     require_choice(form, "form", FORMS)
+    require_numbers(Phi, "Phi")
     Phi = as_matrix(Phi, "Phi")
     pairs = as_pairs(pairs, len(Phi))
     z = as_answers(similar, len(pairs))
     theta, lam, offset = resolve_prior(prior, z), _as_lam(lam), _as_offset(offset, len(Phi))
+    given = [each for each in (w, offset) if isinstance(each, cp.Expression)]
     w = unknown(w, "w", Phi.shape[1])
     locked = Phi.flags.owndata and not Phi.flags.writeable
     require_memory(
@@ -106,10 +111,12 @@ def bag_terms(
     shared = cp.Constant(F.data)  # CVXPY would copy an array, but shares a buffer
     own_offset = offset[bags] if offset.ndim else offset
     row_of_term = np.searchsorted(used, bags)
-    return BagTerms(form, shared, own_offset, w, lam, c, t, theta, rows, row_of_term, Phi, offset)
+    return BagTerms(
+        form, shared, own_offset, w, lam, c, t, theta, rows, row_of_term, used, Phi, offset, given
+    )
 
 
-def _as_lam(lam: Any) -> Lam:
+def _as_lam(lam: Any) -> Weight:
     if not isinstance(lam, cp.Expression):
         return as_positive(lam, "lam", zero=True)
     if lam.shape != () or lam.variables() or not lam.is_nonneg():

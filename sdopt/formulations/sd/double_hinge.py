@@ -3,8 +3,9 @@
 import cvxpy as cp
 from numpy.typing import ArrayLike
 
-from sdopt.formulations.sd.arguments import Lam, Offset, bag_terms
-from sdopt.formulations.sd.double_hinge_forms import CompactDoubleHinge, LiteralDoubleHinge
+from sdopt.formulations.arguments import Weight
+from sdopt.formulations.sd.arguments import Offset, bag_terms
+from sdopt.formulations.sd.double_hinge_forms import CompactSlacks, DoubleHinge, LiteralSlacks
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.solvers.double_hinge import DoubleHingeRecord
 
@@ -14,7 +15,7 @@ def sd_double_hinge(
     pairs: ArrayLike,
     similar: ArrayLike,
     *,
-    lam: Lam,
+    lam: Weight,
     prior: float | None = None,
     w: cp.Expression | None = None,
     offset: Offset = 0,
@@ -80,6 +81,8 @@ def sd_double_hinge(
         constraints = {"link": g == scores, "flat": xi >= 1, "rising": xi >= g, "falling": xi >= -g}
         variables = {"g": g, "xi": xi}
 
-    kind = LiteralDoubleHinge if form == "literal" else CompactDoubleHinge
+    slacks = LiteralSlacks if form == "literal" else CompactSlacks
     parts = {"penalty": penalty, **variables, "risk": risk}
-    return kind("sd_double_hinge", DoubleHingeRecord, terms, objective, constraints, parts)
+    return DoubleHinge(
+        "sd_double_hinge", slacks(DoubleHingeRecord, terms), objective, constraints, parts
+    )

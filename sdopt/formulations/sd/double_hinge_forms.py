@@ -1,31 +1,40 @@
 """The forms of the double hinge, each with the way between its slacks and the record's point."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.certificate import Point
+from sdopt.formulations.sd.component import BagComponent
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.record import BagRecord
-from sdopt.solving.model import SDPA_FILE, Form, Values
+from sdopt.solving.component import Values
+from sdopt.solving.model import SDPA_FILE, Form
 
 
-class CompactDoubleHinge(BagFormulation):
-    """The dual of `link` holds the slopes."""
+class DoubleHinge(BagFormulation):
+    """What `sd_double_hinge` returns."""
 
     def _form_for(self, solver: str) -> Form | None:
         return None if solver == SDPA_FILE else _with_scaled_columns(self.structure)
 
-    def to_point(self, values: Values) -> Point:
+
+class CompactSlacks(BagComponent):
+    """The dual of `link` holds the slopes."""
+
+    def to_point(self, values: Mapping[str, Any]) -> Point:
         point = dict(super().to_point(values))
         if "link" in values:
-            rows = self._terms.rows
+            rows = self.symbols.rows
             point["slope"] = rows.t / 2 - np.asarray(values["link"]) / rows.c
         return point
 
     def from_point(self, point: Point) -> Values:
-        rows, slope = self._terms.rows, point["slope"]
-        g = rows.scores(point["w"])
+        rows, slope = self.symbols.rows, point["slope"]
+        g = self.scores(point)
         falling, flat, rising = _shares(slope) * rows.c / 2
         return {
             "w": point["w"],
@@ -38,12 +47,12 @@ class CompactDoubleHinge(BagFormulation):
         }
 
 
-class LiteralDoubleHinge(BagFormulation):
+class LiteralSlacks(BagComponent):
     """Each place has a slack of its own, and shares its bag's slope."""
 
     def from_point(self, point: Point) -> Values:
-        terms, values = self._terms, {"w": point["w"]}
-        margins = terms.z * terms.rows.scores(point["w"])[terms.row_of_term]
+        terms, values = self.symbols, {"w": point["w"]}
+        margins = terms.z * self.scores(point)[terms.row_of_term]
         slacks = (np.maximum(1, np.abs(margins)) - margins) / 2
         duals = terms.c * _shares(terms.z * point["slope"][terms.row_of_term])
         for name, places in (("xi", terms.z > 0), ("eta", terms.z < 0)):

@@ -7,16 +7,10 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices
-from sdopt._base.validation import (
-    as_positive,
-)
-from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Point, Run
 from sdopt.formulations.arguments import is_plain
 from sdopt.formulations.formulation import Formulation
-from sdopt.formulations.sd.arguments import BagTerms
+from sdopt.formulations.sd.component import BagComponent
 from sdopt.formulations.sd.record import BagRecord
-from sdopt.solving.model import Values
 from sdopt.solving.result import Result
 
 
@@ -29,30 +23,29 @@ class BagFormulation(Formulation):
         The class prior θ in use, given or estimated.
     """
 
+    component: BagComponent
+
     def __init__(
         self,
         name: str,
-        record_type: type[BagRecord],
-        terms: BagTerms,
+        component: BagComponent,
         objective: cp.Minimize,
         constraints: Mapping[str, cp.Constraint],
         parts: Mapping[str, cp.Expression],
     ) -> None:
+        terms = component.symbols
         free_offset = isinstance(terms.all_offset, cp.Expression)
         parts = {"w": terms.w, **parts} | ({"offset": terms.all_offset} if free_offset else {})
         composed = free_offset or not is_plain(terms.w)
-        super().__init__(name, objective, constraints, parts, composed=composed, form=terms.form)
+        super().__init__(
+            name, component, objective, constraints, parts, composed=composed, form=terms.form
+        )
         self.prior = terms.theta
-        self._record_type, self._terms = record_type, terms
+        self._terms = terms
 
     @property
     def structure(self) -> BagRecord:
-        lam = self._terms.lam
-        if isinstance(lam, cp.Expression):
-            if lam.value is None:
-                raise ValueError("lam is a parameter without a value: set its .value.")
-            lam = as_positive(np.asarray(lam.value).item(), "lam", zero=True)
-        return self._record_type(self._terms.rows, lam)
+        return self.component.structure
 
     def scores(self, result: Result) -> Array:
         """Φw + offset: one score for each row of Φ, whether or not it is in a pair."""
@@ -70,12 +63,3 @@ class BagFormulation(Formulation):
                 stacklevel=2,
             )
         return labels
-
-    def to_point(self, values: Values) -> Point:
-        return {"w": np.asarray(values["w"])} if "w" in values else {}
-
-    def from_point(self, point: Point) -> Values:
-        return {"w": point["w"]}
-
-    def solve_structured(self, budget: Budget) -> Run:
-        return self.structure.solve(budget)

@@ -3,7 +3,9 @@
 import cvxpy as cp
 from numpy.typing import ArrayLike
 
-from sdopt.formulations.sd.arguments import Lam, Offset, bag_terms
+from sdopt.formulations.arguments import Weight
+from sdopt.formulations.sd.arguments import Offset, bag_terms
+from sdopt.formulations.sd.component import BagComponent
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.solvers.logistic import LogisticRecord
 
@@ -13,7 +15,7 @@ def sd_logistic(
     pairs: ArrayLike,
     similar: ArrayLike,
     *,
-    lam: Lam,
+    lam: Weight,
     prior: float | None = None,
     w: cp.Expression | None = None,
     offset: Offset = 0,
@@ -52,4 +54,4 @@ def sd_logistic(
     penalty = terms.lam / 2 * cp.sum_squares(w)
 
     objective, parts = cp.Minimize(risk + penalty), {"penalty": penalty, "risk": risk}
-    return BagFormulation("sd_logistic", LogisticRecord, terms, objective, {}, parts)
+    return BagFormulation("sd_logistic", BagComponent(LogisticRecord, terms), objective, {}, parts)

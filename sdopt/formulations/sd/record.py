@@ -21,13 +21,14 @@ from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run, relative_gap
+from sdopt.formulations.sd.lines import Lines
 from sdopt.formulations.sd.rounding import primal_error, proved_dual
 from sdopt.formulations.sd.rows import BagRows
 
-_FLOOR = 1.0  # the optimum crosses zero along the λ path
+FLOOR = 1.0  # the optimum crosses zero along the λ path
 _TIGHT_GAP = 1e-10
 _WORK_VECTORS = 50
-_CAUSE = (
+CAUSE = (
     "The columns of Phi are so nearly dependent, for their size and this lam, that the scores "
     "cancel. Centre and scale the features, drop redundant ones, raise lam, or loosen tol."
 )
@@ -41,6 +42,8 @@ class BagRecord(ABC):
     lam: float
 
     largest_slope: ClassVar[float] = 0.5
+    lines: ClassVar[Lines | None] = None
+    """E as a maximum of lines. The squared loss has none."""
 
     @staticmethod
     @abstractmethod
@@ -137,12 +140,12 @@ class BagRecord(ABC):
             g = self.rows.scores(w)
             upper, pull = self.primal(w, g), self.rows.pull(slope)
             dual = self.dual(slope, partner, pull)
-            wanted = dual - tol / 20 * max(abs(upper), _FLOOR)
+            wanted = dual - tol / 20 * max(abs(upper), FLOOR)
             lower = proved_dual(self, slope, partner, pull, wanted)
             dual = lower if dual == -math.inf else dual
             rounding = dual - lower if lower < dual else 0.0, primal_error(self, w, g)
         point = {"w": w, "slope": slope}
-        return Certificate((dual, upper), rounding, _FLOOR, True, point, _CAUSE)
+        return Certificate((dual, upper), rounding, FLOOR, True, point, CAUSE)
 
     def falls_without_end(self, change: Array) -> bool:
         """Whether the risk goes to -∞ as the scores move ever further along `change`."""
@@ -163,12 +166,12 @@ class Bounds:
 
     @property
     def gap(self) -> float:
-        return relative_gap(self.lower, self.upper, _FLOOR)
+        return relative_gap(self.lower, self.upper, FLOOR)
 
     @property
     def scale(self) -> float:
         """The size of the objective, against which the gap is measured."""
-        return max(abs(self.upper), _FLOOR)
+        return max(abs(self.upper), FLOOR)
 
     def offer(
         self, w: Array, slope: Array, g: Array | None = None, pull: Array | None = None

@@ -42,11 +42,11 @@ def proved_dual(record: Record, slope: Array, w: Array, pull: Array, wanted: flo
     """
     rows, lam = record.rows, record.lam
     error = 2 * rounding_error(len(slope)) * rows.pull_terms(slope)
-    lower = _terms(record, slope) - _penalty(la.norm(np.abs(pull) + error), lam, len(w))
+    lower = dual_risk(record, slope) - _penalty(la.norm(np.abs(pull) + error), lam, len(w))
     if lower >= wanted > -math.inf:
         return lower
     if np.abs(rows.t).max() / 2 <= record.largest_slope * (1 - rounding_error(1)):
-        lower = max(lower, _terms(record, rows.t / 2))  # its pull is exactly zero
+        lower = max(lower, dual_risk(record, rows.t / 2))  # its pull is exactly zero
     target = rows.nearest_pull(lam * w, slope, pull)
     return max(lower, _corrected(record, slope, target, np.abs(pull - target) + error))
 
@@ -81,7 +81,7 @@ def _corrected(record: Record, slope: Array, target: Array, miss: Array) -> floa
     edges = np.minimum(record.dual_terms(slope - room), record.dual_terms(slope + room))
     loss = step * la.norm(rows.c * np.maximum(record.dual_terms(slope) - edges, 0.0))
     penalty = (math.sqrt(penalty) + step * math.sqrt(scale / 2)) ** 2
-    return float(_terms(record, slope) - loss - penalty)
+    return float(dual_risk(record, slope) - loss - penalty)
 
 
 def _distinct_columns(F: Array) -> tuple[Indices, Indices]:
@@ -96,7 +96,7 @@ def _distinct_columns(F: Array) -> tuple[Indices, Indices]:
     return np.unique(leaders, return_counts=True)
 
 
-def _terms(record: Record, slope: Array) -> float:
+def dual_risk(record: Record, slope: Array) -> float:
     """The dual objective without its penalty, rounded down."""
     rows, terms = record.rows, record.dual_terms(slope)
     size = rows.c @ (1 + np.abs(terms) + (np.abs(slope) + np.abs(rows.t)) * np.abs(rows.offset))

@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from sdopt._base.arrays import Array
 from sdopt._base.threads import blas_threads
 from sdopt.algorithms.budget import Budget
-from sdopt.formulations.sd.arguments import Lam, Offset, bag_terms
+from sdopt.formulations.arguments import Weight
+from sdopt.formulations.sd.arguments import Offset, bag_terms
+from sdopt.formulations.sd.component import BagComponent
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.solvers.squared import SquaredRecord
 
@@ -17,7 +19,7 @@ def sd_squared(
     pairs: ArrayLike,
     similar: ArrayLike,
     *,
-    lam: Lam,
+    lam: Weight,
     prior: float | None = None,
     w: cp.Expression | None = None,
     offset: Offset = 0,
@@ -77,11 +79,11 @@ def sd_squared(
     penalty = terms.lam / 2 * cp.sum_squares(w)
 
     objective, parts = cp.Minimize(risk + penalty), {"penalty": penalty, "risk": risk}
-    return BagFormulation("sd_squared", SquaredRecord, terms, objective, {}, parts)
+    return BagFormulation("sd_squared", BagComponent(SquaredRecord, terms), objective, {}, parts)
 
 
 def sd_closed_form(
-    Phi: ArrayLike, pairs: ArrayLike, similar: ArrayLike, *, lam: Lam, prior: float | None = None
+    Phi: ArrayLike, pairs: ArrayLike, similar: ArrayLike, *, lam: Weight, prior: float | None = None
 ) -> Array:
     """The w that minimises `sd_squared`, whose arguments these are: Eq. 9 of Feng et al.
 

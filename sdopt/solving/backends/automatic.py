@@ -9,10 +9,12 @@ import cvxpy as cp
 
 from sdopt._base.memory import TooLargeError
 from sdopt._base.threads import blas_threads
-from sdopt.solving.backend import Backend
+from sdopt.solving.backend import Backend, Settings
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.backends.lmi import LMISolver, lmi_form
 from sdopt.solving.backends.structured import StructuredBackend
+from sdopt.solving.composed.recognition import recognise
+from sdopt.solving.composed.routes import CHEAP_STEP, routes
 from sdopt.solving.conic.cvxpy_internals import can_solve, has_semidefinite_cone
 from sdopt.solving.conic.faces import find_face
 from sdopt.solving.errors import SolverUnavailable
@@ -21,7 +23,6 @@ from sdopt.solving.model import has_structure
 
 _LMI_SOLVER = LMISolver()
 _LMI, _CLARABEL, _SCS = map(CvxpyBackend, (_LMI_SOLVER, "CLARABEL", "SCS"))
-_CHEAP_STEP = 2e10
 _CHEAP_ENTRIES = 10**6
 _SCS_STEPS = 10_000
 
@@ -29,7 +30,7 @@ _SCS_STEPS = 10_000
 _chosen: weakref.WeakKeyDictionary[cp.Problem, CvxpyBackend] = weakref.WeakKeyDictionary()
 
 
-def automatic_backends(problem: cp.Problem) -> Iterator[Backend]:
+def automatic_backends(problem: cp.Problem, settings: Settings) -> Iterator[Backend]:
     """The back ends to try, best first. Each is worked out only when it is asked for."""
     if has_structure(problem):
         yield StructuredBackend()
@@ -39,6 +40,9 @@ def automatic_backends(problem: cp.Problem) -> Iterator[Backend]:
             "solver='auto' takes only convex models, and this one has integer variables. "
             "Name a solver, such as 'HIGHS' for a linear model."
         )
+    if problem.variables():
+        with suppress(cp.SolverError):  # it needs cones that only the general route has
+            yield from routes(recognise(problem), settings)
     reduced = face.problem if (face := find_face(problem)) else problem
     with blas_threads():
         first = _chosen.get(reduced) or _cheapest(reduced)
@@ -66,10 +70,10 @@ def _next_if_cheap(tried: CvxpyBackend, problem: cp.Problem) -> CvxpyBackend | N
     with suppress(SolverUnavailable, TooLargeError):
         if tried.name == "LMI":
             backend = replace(_CLARABEL, compiled=(compiled := _CLARABEL.compile(fresh)))
-            return backend if clarabel_flops(compiled.programme) <= _CHEAP_STEP else None
+            return backend if clarabel_flops(compiled.programme) <= CHEAP_STEP else None
         if can_solve(_LMI_SOLVER, problem):
             backend = replace(_LMI, compiled=(compiled := _LMI.compile(fresh)))
-            return backend if lmi_form(compiled.data).flops <= _CHEAP_STEP else None
+            return backend if lmi_form(compiled.data).flops <= CHEAP_STEP else None
         # Clarabel stalls on exponential cones when logistic scores are large.
         if (compiled := _SCS.compile(fresh)).programme.A.nnz <= _CHEAP_ENTRIES:
             return replace(_SCS, compiled=compiled, defaults={"max_iters": _SCS_STEPS})

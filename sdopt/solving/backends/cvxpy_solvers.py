@@ -16,7 +16,7 @@ from sdopt.solving.conic.answer import STATUSES, ConicAnswer
 from sdopt.solving.conic.cvxpy_internals import Compiled, Solution, Solver, forget_solution
 from sdopt.solving.conic.faces import find_face
 from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.lmi.cost import clarabel_flops, require_room, semidefinite_sides
+from sdopt.solving.lmi.cost import clarabel_flops, require_room, require_room_to_compile
 from sdopt.solving.model import Form, RecordAnswer, has_structure
 from sdopt.solving.result import Status
 from sdopt.solving.values import is_finite
@@ -73,7 +73,7 @@ class CvxpyBackend:
 
     def compile(self, problem: cp.Problem, options: dict[str, Any] | None = None) -> Compiled:
         """Raises `TooLargeError` or `SolverUnavailable` if the solver cannot take the problem."""
-        require_room(self.name, semidefinite_sides(problem))
+        require_room_to_compile(problem)
         try:
             compiled = Compiled.of(problem, self.solver, options)
         except cp.SolverError:
@@ -81,7 +81,7 @@ class CvxpyBackend:
                 f"{self.name} does not support this model's cones or variables. Use solver='auto'."
             ) from None
         if problem.variables():
-            require_room(self.name, compiled.semidefinite_sides)  # atoms may add blocks
+            require_room(self.name, compiled.programme)
         return compiled
 
     def _solve(self, problem: cp.Problem, settings: Settings, started: float) -> ConicAnswer:
@@ -123,11 +123,6 @@ class CvxpyBackend:
         except TimeoutError:
             return Solution(cp.SOLVER_ERROR, None, {}, {}, {})
         except BaseException as error:
-            if str(error).startswith("Problem data contains NaN"):  # CVXPY's own check
-                raise ValueError(
-                    "The model holds a NaN or an infinite coefficient: check the arrays and "
-                    "parameters in the terms and constraints that were added."
-                ) from None
             if not _is_failure(error) or (isinstance(error, TypeError) and settings.options):
                 raise
             raise SolveError(

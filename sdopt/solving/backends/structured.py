@@ -27,8 +27,8 @@ class StructuredBackend:
                 "Use tol, time_limit and max_iter."
             )
         budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
-        with blas_threads(problem.structure.work):
-            run = problem.solve_structured(budget)
+        with blas_threads(problem.component.structure.work):
+            run = problem.component.solve(budget)
         shortfall: Status = "limit" if budget.spent else "inaccurate"
         return RecordAnswer(
             status="optimal" if run.certificate.gap <= settings.tol else shortfall,

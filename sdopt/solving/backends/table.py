@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import cvxpy as cp
 
-from sdopt.solving.backend import Backend
+from sdopt.solving.backend import Backend, Settings
 from sdopt.solving.backends.automatic import automatic_backends
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.backends.executables import EXECUTABLES
@@ -36,9 +36,9 @@ def solvers() -> dict[str, str | None]:
     return {"structured": None, "LMI": None} | others
 
 
-def backends_for(solver: object, problem: cp.Problem) -> Iterable[Backend]:
+def backends_for(solver: object, problem: cp.Problem, settings: Settings) -> Iterable[Backend]:
     """The back ends that a `solver` argument stands for, in the order in which to try them."""
-    return automatic_backends(problem) if is_automatic(solver) else [backend_for(solver)]
+    return automatic_backends(problem, settings) if is_automatic(solver) else [backend_for(solver)]
 
 
 def is_automatic(solver: object) -> bool:

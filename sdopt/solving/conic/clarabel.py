@@ -33,6 +33,7 @@ class Found:
     x: Array
     z: Array
     iterations: int
+    descent: tuple[Array, Array] | None = None
 
 
 class Clarabel:

@@ -28,6 +28,21 @@ class Cones:
     p3d: Sequence[float] = ()
     pnd: Sequence[Sequence[float]] = ()
 
+    @classmethod
+    def product(cls, factors: Sequence["Cones"]) -> "Cones":
+        """All their cones, sorted by kind."""
+        counts = {k: sum(getattr(f, k) for f in factors) for k in ("zero", "nonneg", "exp")}
+        lists = {
+            k: [c for f in factors for c in getattr(f, k)] for k in ("soc", "psd", "p3d", "pnd")
+        }
+        return cls(**counts, **lists)  # type: ignore[arg-type]
+
+    @property
+    def kinds(self) -> Indices:
+        """For each row, the position of its cone's kind among the fields."""
+        counts = self.zero, self.nonneg, len(self.soc), len(self.psd), self.exp, len(self.p3d)
+        return np.repeat(np.repeat(np.arange(7), [*counts, len(self.pnd)]), self.sizes)
+
     @property
     def linear(self) -> int:
         """The number of equalities and inequalities, which come first."""

@@ -7,6 +7,7 @@ CVXPY may change any of them, so pyproject.toml bounds its version, and a test c
 import copy
 import functools
 import re
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,10 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.diag import diag_mat
+from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import symmetric_wrap
 from cvxpy.constraints import (
     SOC,
@@ -28,6 +33,7 @@ from cvxpy.constraints import (
     SvecPSD,
     Zero,
 )
+from cvxpy.lin_ops import lin_utils
 from cvxpy.problems.problem import SolverStats
 from cvxpy.problems.problem_form import ProblemForm
 from cvxpy.reductions.solution import Solution, failure_solution
@@ -43,18 +49,36 @@ from sdopt.solving.conic.cones import Cones, triangle
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.result import Result
 
-__all__ = ["AddExpression", "Equality", "Inequality", "Solution", "Solver", "symmetric_wrap"]
+__all__ = [
+    "AddExpression",
+    "DivExpression",
+    "Equality",
+    "Inequality",
+    "MulExpression",
+    "NegExpression",
+    "Solution",
+    "Solver",
+    "symmetric_wrap",
+]
 
 SOLVER_NAMES = {*defines.SOLVER_MAP_CONIC, *defines.SOLVER_MAP_QP}
 INSTALLED_SOLVERS = [name for name in defines.INSTALLED_SOLVERS if name in SOLVER_NAMES]
 SYMMETRIC_CONES = (SOC, SvecPSD)
 LINEAR_CONES = (Zero, NonNeg)
+SELECTIONS = (index, special_index, diag_mat, cp.transpose, cp.upper_tri)
+"""The atoms whose entries are entries of their argument."""
+
+_NOT_FINITE = (
+    "The model holds a NaN or an infinite coefficient: check the arrays and parameters in the "
+    "terms and constraints that were added."
+)
 
 PROGRAMME = "programme"
 """Where the data of a `StandardForm` interface holds its `ConicProgramme`."""
 
 _ALL_CONES = (*SYMMETRIC_CONES, ExpCone, PowCone3D, PowConeND)
 _SCS_INTERRUPTED = -5
+_compiling = threading.RLock()  # the compiler keeps state in globals
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,16 +92,12 @@ class Compiled:
     @classmethod
     def of(cls, problem: cp.Problem, solver: str | Solver, options: Any = None) -> "Compiled":
         """Compile for this solver. Raises `cvxpy.SolverError` if it lacks a cone."""
-        compiled = cls(
-            *problem.get_problem_data(_without_bounds(solver, problem), solver_opts=options)
-        )
+        with _compiling:
+            data = problem.get_problem_data(_without_bounds(solver, problem), solver_opts=options)
+        compiled = cls(*data)
         if problem.variables():
             _require_cones(compiled.stuffed, compiled.chain.solver)
         return compiled
-
-    @property
-    def semidefinite_sides(self) -> list[int]:
-        return list(self.stuffed.cone_dims.psd)
 
     @property
     def integer_columns(self) -> tuple[Indices, Indices]:
@@ -107,6 +127,32 @@ class Compiled:
             named[name] = variable.size
         return list(named.items())
 
+    def columns_of(self, variable: cp.Variable) -> Indices | None:
+        """The column of each of its entries; None if they are not simply entries of x."""
+        (key, *others), stuffed = self._lowered.get(variable.id, [variable.id]), self.stuffed
+        if others or key not in stuffed.var_id_to_col:
+            return None
+        start, size = stuffed.var_id_to_col[key], stuffed.id_to_var[key].size
+        if size == variable.size:
+            return np.asarray(start + np.arange(size).reshape(variable.shape, order="F"))
+        if variable.ndim != 2 or size != (n := variable.shape[0]) * (n + 1) // 2:
+            return None
+        columns, (i, j) = np.empty((n, n), np.intp), np.triu_indices(n)
+        columns[i, j] = columns[j, i] = start + np.arange(size)
+        return columns if variable.is_symmetric() else None
+
+    @cached_property
+    def _lowered(self) -> dict[int, list[int]]:
+        return dict(self.chain.compose_var_id_map())
+
+    @property
+    def owners(self) -> tuple[Indices, Indices]:
+        """A number for the constraint that each row came from, and the variable of each column."""
+        stuffed = self.stuffed
+        starts = np.sort(list(stuffed.var_id_to_col.values()))
+        rows = np.repeat(np.arange(len(stuffed.constraints)), [c.size for c in stuffed.constraints])
+        return rows, np.searchsorted(starts, np.arange(stuffed.x.size), side="right")
+
     def run(self, problem: cp.Problem, options: dict[str, Any], verbose: bool) -> Solution:
         """Call the solver."""
         chain, inverse = self.chain, self.inverse_data[-1]
@@ -120,8 +166,12 @@ class Compiled:
         return chain.solver.invert(raw, inverse)
 
     def solution(self, x: Array, z: Array) -> Solution:
-        """A point of `programme` as a solution, if this was compiled by `compile_problem`."""
-        return self.chain.solver.invert(Outcome(cp.OPTIMAL, x, z), self.inverse_data[-1])
+        """A point of `programme` as a solution."""
+        stuffed = self.stuffed
+        if (rows := _rows(stuffed, self.chain.solver, dual=True)) is not None:
+            z = rows.T @ (z / rows.multiply(rows).sum(axis=1))
+        duals = get_dual_values(z, extract_dual_value, stuffed.constraints)
+        return Solution(cp.OPTIMAL, self.programme.objective(x), {stuffed.x.id: x}, duals, {})
 
     def store(self, solution: Solution, problem: cp.Problem) -> None:
         """Leave the solution in the problem's variables and constraints."""
@@ -211,7 +261,18 @@ def compile_problem(
     Raises `cvxpy.SolverError` if it needs other cones.
     """
     fresh = cp.Problem(problem.objective, problem.constraints)
-    return Compiled(*fresh.get_problem_data(_Compiler(cones, quadratic), ignore_dpp=True))
+    with _compiling:
+        return Compiled(*fresh.get_problem_data(_Compiler(cones, quadratic), ignore_dpp=True))
+
+
+_FOR_ANY_CONES = _Compiler(_ALL_CONES, quadratic=True)
+
+
+def compile_again(problem: cp.Problem) -> Compiled:
+    """Compile a problem of our own, reusing the last compilation if only parameters changed."""
+    reusable = bool(problem.parameters()) and problem.is_dpp()
+    with _compiling:
+        return Compiled(*problem.get_problem_data(_FOR_ANY_CONES, ignore_dpp=not reusable))
 
 
 def has_semidefinite_cone(problem: cp.Problem) -> bool:
@@ -222,6 +283,22 @@ def has_semidefinite_cone(problem: cp.Problem) -> bool:
 def can_solve(solver: Solver, problem: cp.Problem) -> bool:
     """Whether the solver has the cones that the problem needs."""
     return bool(solver.can_solve(ProblemForm(problem)))
+
+
+def renumber(parts: Sequence[cp.Variable | cp.Constraint]) -> None:
+    """Give each a new id."""
+    for part in parts:
+        part.id = lin_utils.get_id()
+
+
+def reserve_ids(largest: int) -> None:
+    """Keep CVXPY from handing out ids up to this one, which another process has."""
+    lin_utils.ID_COUNTER.count = max(lin_utils.ID_COUNTER.count, largest + 1)
+
+
+def forget_compilation(problem: cp.Problem) -> None:
+    """Drop what CVXPY has kept of compiling the problem."""
+    problem._cache.invalidate()
 
 
 def forget_solution(problem: cp.Problem) -> None:
@@ -282,6 +359,8 @@ def _standard_form(stuffed: Any, interface: Solver) -> ConicProgramme:
     if (vacuous := b == np.inf).any():  # x ≤ ∞ becomes 0 ≤ 1
         A, b = sp.diags_array(1.0 - vacuous) @ A, np.where(vacuous, 1.0, b)
     A.eliminate_zeros()
+    if not all(np.isfinite(numbers).all() for numbers in (P.data, c, offset, A.data, b)):
+        raise ValueError(_NOT_FINITE)
     dims = stuffed.cone_dims
     cones = Cones(dims.zero, dims.nonneg, dims.soc, dims.psd, dims.exp, dims.p3d, dims.pnd)
     return ConicProgramme((P + P.T) / 2, c, float(np.sum(offset)), A, b, cones)

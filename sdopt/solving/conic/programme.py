@@ -26,6 +26,12 @@ class ConicProgramme:
     b: Array
     cones: Cones
 
+    @classmethod
+    def of(cls, A: Matrix, b: Array, cones: Cones, c: Array | None = None) -> "ConicProgramme":
+        """With a linear objective, or none."""
+        m = A.shape[1]
+        return cls(sp.csr_array((m, m)), np.zeros(m) if c is None else c, 0.0, A, b, cones)
+
     @cached_property
     def absolute(self) -> Matrix:
         """|A|, entry by entry."""
@@ -99,4 +105,4 @@ def one_block(gains: Array, G: Matrix, h: Array, constant: Array, F: Matrix) -> 
     A, b = sp.vstack([G, -F], format="csr"), np.append(h, svec(constant))
     A.eliminate_zeros()
     cones = Cones(nonneg=len(h), psd=[len(constant)])
-    return ConicProgramme(sp.csr_array((len(gains),) * 2), -gains, 0.0, A, b, cones)
+    return ConicProgramme.of(A, b, cones, -gains)

@@ -11,11 +11,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array
+from sdopt._base.rounding import ROUNDING
 from sdopt.solving.conic.clarabel import clarabel_fits, run_clarabel
 from sdopt.solving.conic.programme import ConicProgramme
-
-ROUNDING = 1e-12
-"""A constraint holds to rounding if it fails by no more than this share of its own terms."""
 
 _PASSES = 4
 _REACHES = (1e3, 1e6)
@@ -36,8 +34,16 @@ class Restored:
     is_thorough: bool = True
 
 
-def restore(programme: ConicProgramme, x: Array, time_limit: float | None = None) -> Restored:
-    """The best of a few corrections of x. The programme should be scaled; its objective is unused."""
+def restore(
+    programme: ConicProgramme,
+    x: Array,
+    time_limit: float | None = None,
+    weights: Array | None = None,
+) -> Restored:
+    """The best of a few corrections of x, each the least in the sum of its squares times `weights`.
+
+    The programme should be scaled. Its objective is not used.
+    """
     cones, (lower, upper) = programme.cones, programme.bounds
     taking_part = np.ones(len(programme.b), bool)
     for side, rows in cones.blocks():
@@ -45,6 +51,7 @@ def restore(programme: ConicProgramme, x: Array, time_limit: float | None = None
     is_thorough = bool(taking_part.all())
     small = replace(cones, psd=[side for side in cones.psd if side <= _LARGEST_SIDE])
     A, found = programme.A if is_thorough else programme.A[taking_part], []
+    metric = sp.diags_array(np.ones(len(x)) if weights is None else weights, format="csr")
     for passes in range(_PASSES + 1):
         x = np.minimum(np.maximum(np.where(np.abs(x) < _NOISE, 0.0, x), lower), upper)
         slack = programme.b - programme.A @ x
@@ -58,7 +65,7 @@ def restore(programme: ConicProgramme, x: Array, time_limit: float | None = None
             break
         size = np.abs(shortfall[failing]).max()
         lacking = np.where(np.abs(shortfall) <= size, shortfall, 0.0) / size
-        correction = ConicProgramme(sp.eye_array(len(x), format="csr"), 0 * x, 0.0, A, x, small)
+        correction = ConicProgramme(metric, 0 * x, 0.0, A, x, small)
         if not clarabel_fits(correction):
             return replace(found[-1], is_thorough=False)
         for reach in _REACHES:
@@ -80,6 +87,7 @@ def restore_dual(
     cones, z = programme.cones, programme.cones.move_inside(z, dual=True)
     if not balanced.any():
         return x, z, Restored(z, z[:0], 0.0)
+    z = programme.absorbing(z, np.where(balanced, programme.gradient(x, z), 0.0))
     curved = balanced & (programme.P.diagonal() > 0)
     P = programme.P[balanced]
     dual = ConicProgramme(

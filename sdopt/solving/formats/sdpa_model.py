@@ -12,7 +12,7 @@ from sdopt.solving.backend import Answer
 from sdopt.solving.conic.answer import ConicAnswer
 from sdopt.solving.conic.cvxpy_internals import SYMMETRIC_CONES, compile_problem
 from sdopt.solving.formats.sdpa import SdpaFile
-from sdopt.solving.lmi.cost import require_room, semidefinite_sides
+from sdopt.solving.lmi.cost import require_room, require_room_to_compile
 from sdopt.solving.model import SDPA_FILE, ConicForm, RecordAnswer, has_structure
 
 
@@ -41,7 +41,7 @@ class SdpaForm:
 
 def sdpa_form(problem: cp.Problem, *, best: bool = False) -> SdpaForm:
     """The problem as written; or with `best`, a formulation's best form for such solvers."""
-    require_room("An SDPA file", semidefinite_sides(problem))
+    require_room_to_compile(problem)
     form = problem.best_form(SDPA_FILE) if best and has_structure(problem) else None
     if isinstance(form, ConicForm):
         return SdpaForm(SdpaFile(form.programme), lambda x, z: RecordAnswer(point=form.point(x, z)))
@@ -59,7 +59,7 @@ def _written_form(problem: cp.Problem) -> SdpaForm:
             "exponential or power ones, as the logistic loss does. Use another loss or penalty."
         ) from None
     programme, rows = compiled.programme.with_arrows()
-    require_room("An SDPA file", programme.cones.psd)
+    require_room("An SDPA file", programme)
     used = SdpaFile(programme).used
     if not len(used) or np.delete(programme.c, used).any():
         raise ValueError(

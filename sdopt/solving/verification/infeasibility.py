@@ -4,8 +4,9 @@ from sdopt._base.memory import TooLargeError
 from sdopt.algorithms.budget import Budget
 from sdopt.solving.backend import Settings
 from sdopt.solving.conic import rays
+from sdopt.solving.conic.clarabel import clarabel_fits
 from sdopt.solving.conic.programme import ConicProgramme
-from sdopt.solving.lmi.cost import has_room, lmi_is_cheapest
+from sdopt.solving.lmi.cost import lmi_is_cheapest
 from sdopt.solving.lmi.form import LmiForm
 from sdopt.solving.lmi.search import lmi_oracle
 
@@ -18,7 +19,7 @@ def confirm(
         return offered
     if _suits_lmi(programme):
         oracle = lmi_oracle(Budget(time_limit=settings.time_limit))
-    elif has_room("CLARABEL", programme.cones.psd):
+    elif clarabel_fits(programme):
         oracle = rays.clarabel_oracle(settings.time_limit)
     else:
         return None

@@ -196,7 +196,7 @@ def test_screening_agrees_with_the_interior_point_method(signal, lam):
     result = sdopt.solve(f, tol=1e-8)
     assert (result.status, result.method) == ("optimal", screening.METHOD)
     bounds = Bounds(f.structure)
-    interior_point(screening.PIECES, bounds, Budget(1e-8))
+    interior_point(screening.DOUBLE_HINGE, bounds, Budget(1e-8))
     assert result.value == pytest.approx(bounds.upper, rel=2e-8, abs=2e-8)
 
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.lines import DOUBLE_HINGE
 from sdopt.formulations.sd.record import BagRecord, Bounds
 from sdopt.formulations.sd.solvers.interior_point import interior_point
 from sdopt.formulations.sd.solvers.screening import (
     METHOD,
-    PIECES,
     smooth_and_screen,
     worth_screening,
 )
@@ -16,6 +16,8 @@ from sdopt.formulations.sd.solvers.screening import (
 
 class DoubleHingeRecord(BagRecord):
     """E(g) = max(1, |g|)/2."""
+
+    lines = DOUBLE_HINGE
 
     @staticmethod
     def even_part(g: Array) -> Array:
@@ -30,4 +32,4 @@ class DoubleHingeRecord(BagRecord):
             smooth_and_screen(bounds, budget, start)
             if bounds.finished(budget):
                 return METHOD
-        return interior_point(PIECES, bounds, budget, start)
+        return interior_point(DOUBLE_HINGE, bounds, budget, start)

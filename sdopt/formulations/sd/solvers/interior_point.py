@@ -11,14 +11,13 @@ factors one r × r matrix, λI + FᵀWF.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.lines import Linearised, Lines
 from sdopt.formulations.sd.record import Bounds
 from sdopt.formulations.sd.rows import BagRows, LinearSolver, reweighted_solver
 
@@ -27,24 +26,6 @@ _MOST_STEPS = 200
 _STEPS_PAST_ROUNDING = 8
 _TO_BOUNDARY = 0.995
 _CORRECTORS = 2
-
-
-@dataclass(frozen=True, eq=False)
-class Pieces:
-    """The lines a_k + e_k·g, and the softness τ of their maximum."""
-
-    a: Array
-    e: Array
-    tau: float
-
-    def lines(self, g: Array) -> Array:
-        """Each line at each score."""
-        return self.a[:, None] + self.e[:, None] * g
-
-    @cached_property
-    def spread(self) -> Array:
-        """S such that pᵀSp is the variance of e under p. Nothing cancels in that sum."""
-        return np.asarray(np.subtract.outer(self.e, self.e) ** 2 / 2)
 
 
 class PathPoint(NamedTuple):
@@ -57,14 +38,12 @@ class PathPoint(NamedTuple):
     slack: float
 
 
-def interior_point(
-    pieces: Pieces, bounds: Bounds, budget: Budget, start: Array | None = None
-) -> str:
+def interior_point(lines: Lines, bounds: Bounds, budget: Budget, start: Array | None = None) -> str:
     """Narrow `bounds` until the gap closes, a limit is reached, or rounding stops progress."""
     rows, lam = bounds.record.rows, bounds.record.lam
     b = rows.pull(np.zeros_like(rows.c))
     for w, margin, steps in _starts(rows, b, lam, start):
-        path = row_path(pieces, rows.F, rows.c, b, rows.offset, lam, w, margin)
+        path = row_path(lines, rows.F, rows.c, b, rows.offset, lam, w, margin)
         for _ in range(steps):
             if bounds.finished(budget):
                 return _METHOD
@@ -99,21 +78,20 @@ def _starts(
 
 
 def row_path(
-    pieces: Pieces, F: Array, c: Array, b: Array, offset: Array, lam: float, w: Array, margin: float
+    lines: Lines, F: Array, c: Array, b: Array, offset: Array, lam: float, w: Array, margin: float
 ) -> Iterator[PathPoint]:
     """Iterates that minimise Σ c·E(Fw + offset) - bᵀw + λ/2 ‖w‖², until rounding error prevails.
 
     They start at `w`, with ξ above the highest line by `margin`: a guess at how far scores move.
     """
     g = F @ w + offset
-    s = pieces.lines(g).max(axis=0) + margin - pieces.lines(g)
-    x = np.array([1 / s / (1 / s).sum(axis=0), s])  # π and s, which move together
-    pull = b - (c * (pieces.e @ x[0])) @ F
-    products, count = x[0] * x[1], len(pieces.e) * c.sum()
+    x = lines.start(g, margin)  # π and s, which move together
+    pull = b - (c * (lines.e @ x[0])) @ F
+    products, count = x[0] * x[1], len(lines.e) * c.sum()
     slack, spare = (products @ c).sum(), _STEPS_PAST_ROUNDING
     solver = reweighted_solver(F, lam)
     for _ in range(_MOST_STEPS):
-        newton = _newton_system(pieces, F, c, solver, x, g, pull - lam * w)
+        newton = _newton_system(lines, F, c, solver, x, g, pull - lam * w)
         _, dx = newton(-products)
         pi, s = x + _length(x, dx, 1.0) * dx
         mu = (((pi * s) @ c).sum() / slack) ** 3 * slack / count
@@ -132,7 +110,7 @@ def row_path(
             (dw, dx), length = other, longer
         w, x = w + length * dw, x + length * dx
 
-        g, slope, products = F @ w + offset, pieces.e @ x[0], x[0] * x[1]
+        g, slope, products = F @ w + offset, lines.e @ x[0], x[0] * x[1]
         pull, slack = b - (c * slope) @ F, (products @ c).sum()
         yield PathPoint(w, slope, g, pull, slack)
         spare -= not slack > 1e-15 * (1 + lam * (w @ w))
@@ -141,7 +119,7 @@ def row_path(
 
 
 def _newton_system(
-    pieces: Pieces,
+    lines: Lines,
     F: Array,
     c: Array,
     solver: Callable[[Array], LinearSolver],
@@ -150,24 +128,13 @@ def _newton_system(
     descent: Array,
 ) -> Callable[[Array], tuple[Array, Array]]:
     """The map from a wanted change in the products π·s to Newton's step in w and in (π, s)."""
-    pi, s, e = x[0], x[1], pieces.e
-    soft = s + pieces.tau
-    d = pi / soft
-    total = d.sum(axis=0)
-    share = d / total
-    solve = solver(c * (share * (pieces.spread @ d)).sum(axis=0))
-    response = d * (e[:, None] - e @ share)  # of π to a change in g
-
-    # Each line implies a value of ξ. They differ by rounding, and by the curvature of τ·log π.
-    xi = pieces.lines(g) + (s - pieces.tau * np.log(pi) if pieces.tau else s)
-    correction, deficit = pi * (xi - xi[0]), 1 - pi.sum(axis=0)
+    rows = Linearised(lines, x, g)
+    solve = solver(c * rows.curvature)
 
     def step(change: Array) -> tuple[Array, Array]:
-        q = (change + correction) / soft
-        q += share * (deficit - q.sum(axis=0))
-        dw = solve(descent - (c * (e @ q)) @ F)
-        dpi = q + response * (F @ dw)
-        return dw, np.array([dpi, (change - s * dpi) / pi])
+        q = rows.drift(change)
+        dw = solve(descent - (c * (lines.e @ q)) @ F)
+        return dw, rows.step(change, q, F @ dw)
 
     return step
 

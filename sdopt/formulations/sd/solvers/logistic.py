@@ -5,18 +5,20 @@ from scipy.special import entr
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.lines import LOGISTIC
 from sdopt.formulations.sd.record import BagRecord, Bounds
 from sdopt.formulations.sd.rows import ridge_solver, weighted_gram
-from sdopt.formulations.sd.solvers.interior_point import Pieces, interior_point
+from sdopt.formulations.sd.solvers.interior_point import interior_point
 
 _METHOD = "Newton"
-_PIECES = Pieces(a=np.zeros(2), e=np.array([0.5, -0.5]), tau=1)
 _MOST_STEPS = 25
 _STEP_LENGTHS = 0.5 ** np.arange(8)
 
 
 class LogisticRecord(BagRecord):
     """E(g) = log(exp(g/2) + exp(-g/2))."""
+
+    lines = LOGISTIC
 
     @staticmethod
     def even_part(g: Array) -> Array:
@@ -32,7 +34,7 @@ class LogisticRecord(BagRecord):
         self._newton(bounds, budget, np.zeros_like(bounds.w) if start is None else start)
         if bounds.finished(budget):
             return _METHOD
-        return interior_point(_PIECES, bounds, budget, start)
+        return interior_point(LOGISTIC, bounds, budget, start)
 
     def _newton(self, bounds: Bounds, budget: Budget, w: Array) -> None:
         rows, lam = self.rows, self.lam

@@ -10,15 +10,15 @@ no proof of its own; a row that was fixed wrongly joins the next round.
 
 import numpy as np
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import fits
 from sdopt.algorithms.budget import Budget
+from sdopt.formulations.sd.lines import DOUBLE_HINGE
 from sdopt.formulations.sd.record import BagRecord, Bounds
-from sdopt.formulations.sd.rows import ridge_solver, weighted_gram
-from sdopt.formulations.sd.solvers.interior_point import Pieces, row_path
+from sdopt.formulations.sd.rows import BagRows, ridge_solver, weighted_gram
+from sdopt.formulations.sd.solvers.interior_point import row_path
 
 METHOD = "Newton with screening"
-PIECES = Pieces(a=np.array([0.5, 0, 0]), e=np.array([0, 0.5, -0.5]), tau=0)
 
 _MOST_STEPS = 60
 _MOST_ROUNDS = 6
@@ -28,7 +28,7 @@ _DAMPING = 1e-6  # keeps a feature that is zero in all the rows near a kink from
 
 def worth_screening(n: int, r: int) -> bool:
     """Whether this beats the interior-point method on all n rows."""
-    return n >= _few(r) / 2
+    return n >= few(r) / 2
 
 
 def smooth_and_screen(bounds: Bounds, budget: Budget, start: Array | None) -> None:
@@ -44,20 +44,18 @@ def _smoothing_newton(
     record = bounds.record
     rows, lam = record.rows, record.lam
     n, r = rows.F.shape
-    least = n // 4 if w is None else min(n // 4, max(n // 64, _few(r) // 2))
+    least = n // 4 if w is None else min(n // 4, max(n // 64, few(r) // 2))
     if w is None:  # the squared loss's solution
         w = ridge_solver(rows.gram / 2, lam)(rows.pull(rows.offset / 2))
     g, mu, crowd, just_shrunk = rows.scores(w), 1e-14, 2 * n, False
     for _ in range(_MOST_STEPS):
         if not just_shrunk:  # else the last Hessian serves once more: the new band is off centre
-            distance = _to_kink(g)
+            distance = to_kink(g)
             # Where the scores grow, the band would empty and leave the Hessian singular.
             mu = max(mu, np.partition(distance, least)[least])
             near = np.flatnonzero(distance <= mu)
-            curvature = rows.c[near] * (1 + (np.abs(g[near]) + 1 <= mu)) / (4 * mu)
-            H = weighted_gram(rows.F, curvature, near) + _DAMPING * curvature.sum() * rows.gram
-            solve = ridge_solver(H, lam)
-        slope = _smooth_slope(g, mu)
+            solve = ridge_solver(smooth_hessian(rows, g, near, mu), lam)
+        slope = smooth_slope(g, mu)
         pull = rows.pull(slope)
         bounds.offer(w, slope, g, pull)
         bounds.step(budget, METHOD)
@@ -72,11 +70,11 @@ def _smoothing_newton(
         smoothing_error = mu * rows.c[near].sum() / 24
         just_shrunk = not just_shrunk and gain <= smoothing_error
         if just_shrunk:
-            if len(near) <= _few(r) or smoothing_error < 100 * budget.tol * bounds.scale:
+            if len(near) <= few(r) or smoothing_error < 100 * budget.tol * bounds.scale:
                 return w, g, mu
             # A band that stays full holds scores that belong on a kink, and can shrink faster.
             mu /= _SHRINK**2 if len(near) > 0.8 * crowd else _SHRINK
-            crowd, least = len(near), max(len(near) // (2 * _SHRINK), _few(r) // 4)
+            crowd, least = len(near), max(len(near) // (2 * _SHRINK), few(r) // 4)
     return None
 
 
@@ -84,7 +82,7 @@ def _screen(bounds: Bounds, budget: Budget, w: Array, g: Array, mu: float) -> No
     """Solve for the rows near a kink, with the others fixed; widen the band while that fails."""
     record = bounds.record
     rows = record.rows
-    distance, fixed = _to_kink(g), _smooth_slope(g, mu)
+    distance, fixed = to_kink(g), smooth_slope(g, mu)
     free = np.zeros(len(g), dtype=bool)
     for band in 2 * mu * 1.5 ** np.arange(_MOST_ROUNDS):
         free |= distance <= band
@@ -92,7 +90,7 @@ def _screen(bounds: Bounds, budget: Budget, w: Array, g: Array, mu: float) -> No
             return
         F, c, offset = rows.F[free], rows.c[free], rows.offset[free]
         b = rows.pull(np.where(free, 0, fixed))
-        for point in row_path(PIECES, F, c, b, offset, record.lam, w, band / 6):
+        for point in row_path(DOUBLE_HINGE, F, c, b, offset, record.lam, w, band / 6):
             if point.slack <= budget.tol * bounds.scale or record.lam == 0:
                 slope, g = fixed.copy(), rows.scores(point.w)
                 slope[free] = point.slope
@@ -119,7 +117,7 @@ def _line_minimum(record: BagRecord, w: Array, g: Array, dw: Array, dg: Array, m
     rate = record.lam * (dw @ dw)
 
     def derivative(length: float) -> float:
-        return float(constant + rate * length + weighted @ _smooth_slope(g + length * dg, mu))
+        return float(constant + rate * length + weighted @ smooth_slope(g + length * dg, mu))
 
     if not derivative(0) < 0:
         return 0.0
@@ -131,14 +129,22 @@ def _line_minimum(record: BagRecord, w: Array, g: Array, dw: Array, dg: Array, m
     return float(brentq(derivative, low, high, rtol=1e-2, xtol=1e-300, disp=False))
 
 
-def _smooth_slope(g: Array, mu: float) -> Array:
+def smooth_hessian(rows: BagRows, g: Array, near: Indices, mu: float) -> Array:
+    """The Hessian of the smoothed risk, given the rows within μ of a kink."""
+    curvature = rows.c[near] * (1 + (np.abs(g[near]) + 1 <= mu)) / (4 * mu)
+    return weighted_gram(rows.F, curvature, near) + _DAMPING * float(curvature.sum()) * rows.gram
+
+
+def smooth_slope(g: Array, mu: float) -> Array:
+    """The slope of E with each kink rounded off over a width μ."""
     return (np.clip(g - 1, -mu, mu) + np.clip(g + 1, -mu, mu)) / (4 * mu)
 
 
-def _to_kink(g: Array) -> Array:
+def to_kink(g: Array) -> Array:
+    """The distance of each score from ±1."""
     return np.asarray(np.abs(np.abs(g) - 1))
 
 
-def _few(r: int) -> int:
+def few(r: int) -> int:
     """A number of rows on which the interior-point method is cheap."""
     return 12 * r + 400

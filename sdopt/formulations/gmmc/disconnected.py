@@ -24,22 +24,24 @@ _NO_EDGE = 1e-17
 """An edge below this share of the mean degree is lost to rounding in any case."""
 
 
+def null_factor(record: GmmcRecord) -> Array | None:
+    """V with AV = 0 and rows of length 1 or more, if every point is in a free component."""
+    if (labellings := _free_components(record, least=1 + (record.C_e > 0))) is None:
+        return None
+    component, null = labellings
+    return (
+        _cancelling_rows(np.unique(component, return_inverse=True)[1], null, np.zeros(1))
+        if null.all()
+        else None
+    )
+
+
 def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -> Run | None:
     """Solve through the free components, or return None unless there are at least two."""
-    graphs = [operator for operator in record.operators if isinstance(operator, GraphOperator)]
-    if not graphs:
+    if (labellings := _free_components(record, least=2)) is None:
         return None
-    strong: Matrix = sum(graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs)
-    if (strong != 0).sum(axis=1).min() >= record.n / 2:  # any two points share a neighbour
-        return None
-    component, null = _free_labellings(sp.csr_array(strong), record.links)
-    if (normalizer := graphs[0].normalizer) is not None:
-        # Here a free labelling is scaled by √degree, which no known pair will respect.
-        null /= np.where(normalizer > 0, normalizer, 1.0)
-        null[np.isin(component, component[record.links.indices])] = 0.0
+    (component, null), graphs = labellings, _graphs(record)
     free = null != 0
-    if len(np.unique(component[free])) < 2:
-        return None
 
     gamma, beta, method = np.zeros(record.n), record.uniform, METHOD
     V, proven, relative_error = np.zeros((record.n, 1)), True, 0.0
@@ -57,6 +59,25 @@ def by_components(record: GmmcRecord, solve_rest: Callable[[GmmcRecord], Run]) -
     V[free] = _cancelling_rows(component, null[free], V.sum(axis=0))
     relative_error /= gamma.sum() or 1.0
     return Run(record.bounds(gamma, beta, V, proven=proven, relative_error=relative_error), method)
+
+
+def _graphs(record: GmmcRecord) -> list[GraphOperator]:
+    return [operator for operator in record.operators if isinstance(operator, GraphOperator)]
+
+
+def _free_components(record: GmmcRecord, least: int) -> tuple[Indices, Array] | None:
+    """Each point's component, and its entry in a null vector there; None if too few are free."""
+    if not (graphs := _graphs(record)):
+        return None
+    strong: Matrix = sum(graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs)
+    if least > 1 and (strong != 0).sum(axis=1).min() >= record.n / 2:  # any two share a neighbour
+        return None
+    component, null = _free_labellings(sp.csr_array(strong), record.links)
+    if (normalizer := graphs[0].normalizer) is not None:
+        # Here a free labelling is scaled by √degree, which no known pair will respect.
+        null /= np.where(normalizer > 0, normalizer, 1.0)
+        null[np.isin(component, component[record.links.indices])] = 0.0
+    return (component, null) if len(np.unique(component[null != 0])) >= least else None
 
 
 def _free_labellings(edges: Matrix, links: Matrix) -> tuple[Indices, Array]:

@@ -1,0 +1,64 @@
+"""`gmmc_primal` inside a larger model: φ is the least weight·tr(AM) over M ⪰ 0 with given entries.
+
+With Y the tilt as a matrix, φ + tr(YM) is at least 0 where weight·A + Y ⪰ 0, and else unbounded.
+"""
+
+import numpy as np
+import scipy.linalg as la
+
+from sdopt._base.arrays import Array
+from sdopt._base.memory import require_memory
+from sdopt._base.rounding import rounding_error
+from sdopt.formulations.gmmc.record import GmmcRecord
+from sdopt.kernels.factors import clipped_factor
+from sdopt.solving.conic.cones import Cones, smat, svec
+from sdopt.solving.conic.matrix_link import MatrixLink
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.piece import Bound, Guess, Piece, PieceForm
+
+
+class EnergyPiece(Piece):
+    """Its links are the entries of M that `link` names."""
+
+    def __init__(self, record: GmmcRecord, weight: float, link: MatrixLink) -> None:
+        require_memory(64 * record.n**2, f"A variable M of side {record.n:,}", "Use fewer points.")
+        self.record, self.weight, self.link = record, weight, link
+        self.A = weight * link.restricted(record.matrix(record.uniform, record.C_e))
+        self.sizes = np.ones(len(link))
+        self.scale = abs(weight) * min(record.level, record.C_delta)
+        self.floor, self.work, self.cause = abs(weight) * record.floor, record.n**3, record.cause
+
+    def upper(self, x: Array, guess: Guess) -> Bound | None:
+        if (N := self.link.completed(guess.matrix, x)) is None:
+            return None
+        (energy,), (error,) = self.record.energies(self.link.P @ clipped_factor(N))
+        error += rounding_error(len(N)) * self.record.trace * N.diagonal().max()
+        return Bound(self.weight * energy, abs(self.weight) * error, {"M": self.link.lifted(N)})
+
+    def unproved(self, x: Array, guess: Guess) -> Bound:
+        N = np.eye(self.link.side) if guess.matrix is None else guess.matrix
+        return Bound(float(np.vdot(self.A, N)), point={"M": self.link.lifted(N)})
+
+    def lower(self, tilt: Array, x: Array, guess: Guess) -> Bound | None:
+        S, link = self.A + self.link.matrix(tilt), self.link
+        noise = 4 * rounding_error(len(S)) * (np.abs(S.diagonal()) + np.abs(self.A.diagonal()))
+        noise += np.finfo(float).tiny
+        if la.lapack.dpotrf(S + np.diag(noise), lower=True, overwrite_a=True)[1]:
+            return None
+        diagonal = np.ones(len(S)) if guess.matrix is None else np.abs(guess.matrix.diagonal())
+        # If A⁻¹ is off by ε in norm, tr(AM) is off by ε·tr(AMA), and at the optimum AM = -YM.
+        error = 2 * noise @ diagonal
+        if self.weight and (uncertainty := self.record.operators[0].uncertainty):
+            error += (
+                uncertainty / abs(self.weight) * (link.matrix(tilt) ** 2).sum() * diagonal.max()
+            )
+        return Bound(0.0, float(error), {} if link.is_reduced else {"S": S})
+
+    def form(self) -> PieceForm:
+        side = self.link.side
+        require_memory(150 * side**2, f"A semidefinite block of side {side:,}", "Use fewer points.")
+        A, _ = self.link.block(side, len(self.link))
+        programme = ConicProgramme.of(
+            A, np.zeros(A.shape[0]), Cones(psd=[side]), -A.T @ svec(self.A)
+        )
+        return PieceForm(programme, lambda x, _: Guess(smat(-(A @ x), side)))

@@ -1,0 +1,81 @@
+"""Between MMC's CVXPY parts and its record."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Point, Run
+from sdopt.formulations.arguments import Weight, current
+from sdopt.formulations.mmc.piece import MmcPiece
+from sdopt.formulations.mmc.record import MmcRecord
+from sdopt.formulations.mmc.solver import solve_mmc
+from sdopt.solving.component import Claim, Component, Values
+from sdopt.solving.result import Gram, factor_of
+
+
+class MmcComponent(Component):
+    """`u` and `s` are the last column of the matrix inequality."""
+
+    def __init__(self, record: MmcRecord, C: Weight, u: cp.Expression, s: cp.Expression) -> None:
+        self._record, self._C, self._column = record, C, [u, s]
+
+    @property
+    def structure(self) -> MmcRecord:
+        if (C := current(self._C, "C")) != self._record.C:
+            self._record = replace(self._record, C=C)
+        return self._record
+
+    def solve(self, budget: Budget, start: Point | None = None) -> Run:
+        return solve_mmc(self.structure, budget, start)
+
+    def to_point(self, values: Mapping[str, Any]) -> Point:
+        point = {}
+        if "M" in values:
+            point["V"] = factor_of(values["M"])
+        if "lmi" in values and (Y := np.asarray(values["lmi"]))[-1, -1] > 0:
+            point["alpha"] = -Y[:-1, -1] / Y[-1, -1]
+        if "unit_diagonal" in values:
+            point["mu"] = np.asarray(values["unit_diagonal"])
+        if "balance_upper" in values and "balance_lower" in values:
+            point["rho"] = np.subtract(values["balance_upper"], values["balance_lower"])
+        return point
+
+    def from_point(self, point: Point) -> Values:
+        u, s, alpha, rho, C = point["u"], point["s"], point["alpha"], point["rho"], self.structure.C
+        delta = np.maximum(1 - u, 0.0)
+        if "nu" in self.unknowns:
+            variables = {"t": s + 2 * C * delta.sum(), "nu": np.maximum(u - 1, 0.0)}
+        else:
+            variables = {"u": u, "s": s}
+        return {
+            "M": Gram(point["V"]),
+            "delta": delta,
+            **variables,
+            "lmi": Gram(np.append(-alpha, 1.0)[:, None]),
+            "margin": 2 * alpha,
+            "nonnegative": 2 * (C - alpha),
+            "psd": self.structure.dual_slack(point),
+            "unit_diagonal": point["mu"],
+            "balance_upper": np.maximum(rho, 0.0),
+            "balance_lower": np.maximum(-rho, 0.0),
+        }
+
+    def claim(self, weights: Mapping[str, float], *, constrained: bool) -> Claim | None:
+        record = self.structure
+
+        def values(point: Point) -> Values:
+            lmi = Gram(point["a"][:, None]) if "a" in point else None
+            return {"M": point.get("M"), "psd": point.get("S"), "lmi": lmi}
+
+        claim = Claim(
+            lambda link: MmcPiece(record, link),
+            values,
+            links=self._column,
+            matrix=self.unknowns["M"],
+            constraints=["lmi", "psd"],
+        )
+        return claim if constrained else None

@@ -1,0 +1,90 @@
+"""MMC's two matrix inequalities inside a larger model: φ is 0 where M ⪰ 0 and M∘K ⪰ uuᵀ/s.
+
+With K = LLᵀ of rank r, they hold exactly where, for some Y and W,
+
+    [M, Y; Yᵀ, W] ⪰ 0,    u = diag(YLᵀ),    s = tr W.
+
+That is one block of side n + r with n + 1 constraints of low rank, so a step costs O(n³). For the
+tilts (Z, y, t) of (M, u, s), and since tr M = n,
+
+    φ + tr(ZM) + yᵀu + ts  ≥  n·λ_min(Z - K∘yyᵀ/4t).
+"""
+
+import numpy as np
+import scipy.linalg as la
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array
+from sdopt._base.memory import require_memory
+from sdopt._base.rounding import rounding_error
+from sdopt.formulations.mmc.record import CAUSE, MmcRecord
+from sdopt.solving.conic.cones import Cones, smat
+from sdopt.solving.conic.matrix_link import MatrixLink, place
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.piece import Bound, Guess, Piece, PieceForm
+
+
+class MmcPiece(Piece):
+    """Its links are the entries of M that `link` names, then u, then s."""
+
+    scale = floor = 0.0
+    cause = CAUSE
+
+    def __init__(self, record: MmcRecord, link: MatrixLink) -> None:
+        self.record, self.link, self.work = record, link, record.work
+        n, mean = record.n, record.K.diagonal().mean()
+        u = min(1.0, record.C * n * mean)
+        self.sizes = np.repeat([1.0, u, min(u**2 * n**0.5 / mean, record.C * n)], [len(link), n, 1])
+
+    def upper(self, x: Array, guess: Guess) -> Bound | None:
+        record, k = self.record, len(self.link)
+        if (N := self.link.completed(guess.matrix, x[:k])) is None:
+            return None
+        M, u, s = self.link.lifted(N), x[k:-1], x[-1]
+        G = M * record.K
+        noise = rounding_error(record.n) * G.diagonal() + record.uncertainty
+        root, failed = la.lapack.dpotrf(G - np.diag(noise), lower=True)
+        if failed or np.sum(la.solve_triangular(root, u, lower=True) ** 2) > s:
+            return None
+        return Bound(0.0, point={"M": M})
+
+    def unproved(self, x: Array, guess: Guess) -> Bound:
+        N = np.eye(self.link.side) if guess.matrix is None else guess.matrix
+        return Bound(0.0, point={"M": self.link.lifted(N)})
+
+    def lower(self, tilt: Array, x: Array, guess: Guess) -> Bound | None:
+        record, link, k = self.record, self.link, len(self.link)
+        y, t = tilt[k:-1], tilt[-1]
+        if t <= 0 and (t < 0 or y.any()):
+            return None
+        a = np.append(y / (2 * np.sqrt(t) or 1.0), np.sqrt(t))  # the multiplier of the LMI is aaᵀ
+        gain = link.restricted(record.K * np.outer(a[:-1], a[:-1]))
+        S = np.asarray(link.matrix(tilt[:k]) - gain)
+        values = la.eigh(
+            S, (link.P.T @ link.P).toarray() if link.is_reduced else None, eigvals_only=True
+        )
+        size = max(np.abs(values).max(), gain.diagonal().max())
+        error = rounding_error(record.n) * size * record.n + record.uncertainty * (a[:-1] @ a[:-1])
+        point = {"a": a} if link.is_reduced else {"a": a, "S": S}
+        return Bound(float(record.n * values[0]), float(error), point)
+
+    def form(self) -> PieceForm:
+        link, L, links = self.link, self.record.L, len(self.sizes)
+        (n, rank), k = L.shape, link.side
+        side = k + rank
+        require_memory(200 * side**2, f"A semidefinite block of side {side:,}", "Use fewer points.")
+        block, columns = link.block(side, links)
+        width, lower = block.shape[1], k + np.arange(rank)
+        # Y and W are divided by κ and κ², so that both corners of the block have a trace near n.
+        kappa, P = np.sqrt(self.sizes[-1] / n), link.P.tocoo()
+        entries = columns[place(lower, P.col[:, None])].ravel()
+        products = kappa * (P.data[:, None] * L[P.row]).ravel()
+        u = sp.csr_array((products, (np.repeat(P.row, rank), entries)), (n, width))
+        s = sp.csr_array(
+            (np.full(rank, kappa**2), columns[place(lower, lower)], [0, rank]), (1, width)
+        )
+        defined = sp.eye_array(n + 1, width, k=len(link)) - sp.vstack([u, s])
+        A = sp.vstack([defined, block], format="csr")
+        A.eliminate_zeros()
+        programme = ConicProgramme.of(A, np.zeros(A.shape[0]), Cones(zero=n + 1, psd=[side]))
+        return PieceForm(programme, lambda x, _: Guess(smat(-(block @ x), side)[:k, :k]))

@@ -1,0 +1,183 @@
+"""A composed model in numbers: the remainder as a scaled conic programme, and the pieces."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.rounding import ROUNDING
+from sdopt.solving.composed.recognition import Recognised
+from sdopt.solving.composed.remainder import Remainder
+from sdopt.solving.conic.cvxpy_internals import Compiled
+from sdopt.solving.conic.face_basis import entries_of, face_basis
+from sdopt.solving.conic.matrix_link import MatrixLink
+from sdopt.solving.conic.programme import ConicProgramme
+from sdopt.solving.conic.residuals import objective_unit
+from sdopt.solving.conic.scaling import Scaled
+from sdopt.solving.piece import Piece
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """A compiled programme on the faces of its matrices: the compiled x is `basis` times its own.
+
+    Attributes
+    ----------
+    rows
+        The compiled rows that it keeps. The others hold on the whole face.
+    unpriced
+        Marks the compiled rows that make a matrix singular, and so have no dual.
+    owners
+        The variable that each column belongs to.
+    """
+
+    programme: ConicProgramme
+    basis: Matrix | None
+    rows: Indices
+    unpriced: Array
+    owners: Indices
+
+    def on_face(
+        self, link: MatrixLink, columns: Indices, owners: Indices
+    ) -> tuple[Self, MatrixLink, Indices]:
+        """With one more matrix reduced, whose links are in these columns; and its new links."""
+        programme, cones = self.programme, self.programme.cones
+        inside = sp.csr_array(programme.A[: cones.linear][:, columns])
+        rows = np.flatnonzero(
+            np.diff(inside.indptr) == np.diff(programme.A.indptr[: cones.linear + 1])
+        )
+        P, spent = face_basis(
+            link, inside[rows], programme.b[rows], rows < cones.zero, owners[self.rows[rows]]
+        )
+        if P.shape[1] == link.side:
+            return self, link, columns
+
+        # The old columns stay, empty, so that those of the other pieces keep their numbers.
+        T, m = entries_of(link, P), len(programme.c)
+        places = np.unique(T.indices)
+        others = sp.diags_array(1.0 - np.isin(np.arange(m), columns))
+        B = sp.hstack(
+            [others, sp.eye_array(m, format="csc")[:, columns] @ T[:, places]], format="csr"
+        )
+        A = sp.csr_array(programme.A @ B)
+        A = sp.csr_array(A.multiply(abs(A) > ROUNDING * (programme.absolute @ abs(B))))
+        A.eliminate_zeros()
+        void = rows[(np.diff(A.indptr)[rows] == 0) & (programme.b[rows] == 0)]
+        kept, lost = (
+            np.delete(np.arange(len(programme.b)), void),
+            np.count_nonzero(void < cones.zero),
+        )
+        cones = replace(cones, zero=cones.zero - lost, nonneg=cones.nonneg - len(void) + lost)
+        quadratic = sp.csr_array(B.T @ programme.P @ B)
+        unpriced = self.unpriced.copy()
+        unpriced[self.rows[rows[spent]]] = True
+        reduced = type(self)(
+            ConicProgramme(
+                quadratic, B.T @ programme.c, programme.offset, A[kept], programme.b[kept], cones
+            ),
+            B if self.basis is None else self.basis @ B,
+            self.rows[kept],
+            unpriced,
+            np.append(self.owners, np.full(len(places), self.owners[-1] + 1)),
+        )
+        return reduced, MatrixLink.of(P, places), m + np.arange(len(places))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """min R(x) + Σ φ_k(x_k), in the units of `scaled`: pieces alone see the model's own.
+
+    `links` holds each claim's `MatrixLink`, and `columns` the places of each piece's links in x.
+    """
+
+    model: Recognised
+    remainder: Remainder
+    compiled: Compiled
+    reduced: Reduced
+    scaled: Scaled
+    pieces: list[Piece]
+    links: list[MatrixLink]
+    columns: list[Indices]
+
+    @classmethod
+    def of(cls, model: Recognised, compiled: Compiled | None = None) -> Self:
+        """Compile the remainder, unless it is the whole model and that has been `compiled`."""
+        remainder = (
+            Remainder.of(model) if compiled is None else Remainder(model.problem, [], [], [])
+        )
+        compiled = compiled or remainder.compile()
+        programme, (row_owners, owners) = compiled.programme, compiled.owners
+        rows = np.arange(len(programme.b))
+        reduced = Reduced(programme, None, rows, np.zeros(len(rows), bool), owners)
+        pieces, links, columns = [], [], []
+        for claim, entries, variables in zip(
+            model.claims, remainder.entries, remainder.links, strict=True
+        ):
+            link, places = MatrixLink.of(sp.eye_array(1), rows[:0]), [rows[:0]]
+            if entries and claim.matrix is not None:
+                link = MatrixLink.of(sp.eye_array(claim.matrix.shape[0]), entries.places)
+                reduced, link, places[0] = reduced.on_face(
+                    link, _columns(compiled, entries.vector), row_owners
+                )
+            if claim.piece:
+                pieces.append(claim.piece(link))
+                links.append(link)
+                columns.append(np.concatenate(places + [_columns(compiled, v) for v in variables]))
+        sizes = np.full(len(reduced.owners), np.nan)
+        for piece, own in zip(pieces, columns, strict=True):
+            sizes[own] = np.fmin(sizes[own], piece.sizes)
+        unit = sum(piece.scale for piece in pieces)
+        scaled = Scaled.of(reduced.programme, sizes, reduced.owners, unit)
+        return cls(model, remainder, compiled, reduced, scaled, pieces, links, columns)
+
+    @property
+    def programme(self) -> ConicProgramme:
+        return self.scaled.programme
+
+    @property
+    def work(self) -> float:
+        sides = self.programme.cones.psd
+        return max([max(sides, default=0) ** 3, *(piece.work for piece in self.pieces)])
+
+    @cached_property
+    def is_link(self) -> Array:
+        return np.isin(np.arange(len(self.programme.c)), np.concatenate([[], *self.columns]))
+
+    def read(self, x: Array) -> list[Array]:
+        """Each piece's links, in the model's units."""
+        return [self.scaled.sizes[own] * x[own] for own in self.columns]
+
+    def scale(self, lower: float, upper: float, tol: float) -> float:
+        """What a gap between these bounds is divided by. An optimum next to 0 has it absolute."""
+        size = max(abs(lower), abs(upper), sum(piece.floor for piece in self.pieces))
+        return self._unit if size <= tol * self._unit else size
+
+    @cached_property
+    def _unit(self) -> float:
+        return min(objective_unit(self.reduced.programme), self.scaled.unit)
+
+    def rescaled(self, x: Array, objective: float) -> Self:
+        """With the sizes that the variables and the objective have turned out to have."""
+        owners, scaled = self.reduced.owners, self.scaled
+        typical = np.sqrt(np.bincount(owners, x**2) / np.maximum(np.bincount(owners), 1))[owners]
+        sizes = scaled.sizes * np.maximum(np.maximum(np.abs(x), typical), 1e-6)
+        unit = max(abs(objective), 1e-6 * scaled.unit)
+        return replace(self, scaled=Scaled.of(self.reduced.programme, sizes, owners, unit))
+
+    def store(self, x: Array, z: Array) -> None:
+        """Leave a point and its multipliers in the remainder's variables and constraints."""
+        reduced, x = self.reduced, self.scaled.sizes * x
+        multipliers = np.zeros(len(reduced.unpriced))
+        multipliers[reduced.rows] = self.scaled.multipliers(z)
+        multipliers[reduced.unpriced] = np.nan
+        x = x if reduced.basis is None else reduced.basis @ x
+        self.remainder.store(self.compiled, x, multipliers)
+
+
+def _columns(compiled: Compiled, variable: object) -> Indices:
+    columns = compiled.columns_of(variable)
+    assert columns is not None, "a link is a vector whose entries are all columns"
+    return columns.ravel(order="F")

@@ -1,0 +1,177 @@
+"""`Piece`: a formulation inside a larger model, as a convex function φ of a few *links*.
+
+A composed model is  min R(x) + Σ φ_k(x_k),  where x_k are the entries of x that are piece k's
+links. Only the remainder R is compiled. A piece keeps what is dear to compile, such as a matrix
+inequality or the rows of a loss, and is +∞ where that cannot be met. For any *tilts* y_k,
+
+    optimum  ≥  min [R(x) - Σ y_kᵀx_k]  +  Σ min [φ_k(x_k) + y_kᵀx_k].
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from sdopt._base.arrays import Array, Indices
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Point
+from sdopt.algorithms.interior_point.cones import Cone
+from sdopt.solving.conic.programme import ConicProgramme
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A value as computed, how far rounding may have flattered it, and the point that gives it.
+
+    `proven` is false where it rests on an iterative test of definiteness.
+    """
+
+    value: float
+    rounding: float = 0.0
+    point: Point = field(default_factory=dict)
+    proven: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    """A solver's word on a piece: its matrix variable if it has one, and a hint at its dual."""
+
+    matrix: Array | None = None
+    hint: Point = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class PieceForm:
+    """φ as a conic programme in the links and then further variables, and a guess from x and z."""
+
+    programme: ConicProgramme
+    guess: Callable[[Array, Array], Guess]
+
+
+class Piece(ABC):
+    """The four attributes guide the solvers, and none of them bears on a proof.
+
+    Attributes
+    ----------
+    sizes, scale
+        The typical size of each link, and of φ. The latter is 0 for a mere constraint.
+    floor, work
+        As for the formulation's record.
+    """
+
+    sizes: Array
+    scale: float
+    floor: float
+    work: float
+
+    cause = "Rescale the data, or loosen tol."
+    """What makes its rounding large when it is, and the remedy."""
+
+    @abstractmethod
+    def upper(self, x: Array, guess: Guess) -> Bound | None:
+        """φ(x), or None unless x is shown to be feasible."""
+
+    def unproved(self, x: Array, guess: Guess) -> Bound:
+        """What φ seems to be, for a run that ends without a feasible point."""
+        return self.upper(x, guess) or Bound(0.0)
+
+    @abstractmethod
+    def lower(self, tilt: Array, x: Array, guess: Guess) -> Bound | None:
+        """A lower bound on φ + tiltᵀ·, whose minimiser is near x; None if none is found."""
+
+    @abstractmethod
+    def form(self) -> PieceForm:
+        """Raises `TooLargeError` if there is no room for it."""
+
+    def approximation(self) -> "Approximation | None":
+        """For Newton's method, if φ is a sum over many rows."""
+        return None
+
+    def iteration(self, box: "Box", tol: float, start: Point | None) -> "Iteration | None":
+        """For splitting, if φ has a cheap proximal step."""
+        return None
+
+
+class Term(Cone, Protocol):
+    """A model of φ, as a term of the interior-point method."""
+
+    @property
+    def value(self) -> float:
+        """Its value, up to a constant of the size of φ's `scale`."""
+
+    def guess(self) -> Guess:
+        """Its guess at the current iterate."""
+
+
+class LocalModel(Protocol):
+    """A function that is near φ, or is φ, and cheap for the interior-point method.
+
+    Attributes
+    ----------
+    reach
+        A guess at the product of slack and multiplier from which its path should start.
+    is_exact, is_final
+        Whether it is meant to be φ around its minimiser; and whether it is φ everywhere.
+    """
+
+    @property
+    def reach(self) -> float: ...
+    @property
+    def is_exact(self) -> bool: ...
+    @property
+    def is_final(self) -> bool: ...
+
+    def term(self, columns: Indices, sizes: Array, unit: float, y: Array, mu: float) -> Term:
+        """It divided by `unit`, as a function of y, with links sizes·y[columns]."""
+
+
+class Approximation(Protocol):
+    """A sequence of ever better models of φ."""
+
+    def model(self, x: Array | None, gain: float, allowance: float) -> LocalModel:
+        """The next at x, given what the last step gained and what error in φ is of no account."""
+
+    def derivative(self, x: Array, dx: Array) -> Callable[[float], float]:
+        """t ↦ the slope along dx at x + t·dx, of the function that the last model expands."""
+
+
+@dataclass(frozen=True, eq=False)
+class Box:
+    """The remainder's bounds and linear cost on a piece's links.
+
+    `alone` marks the links of which the remainder says nothing more: the piece takes those over.
+    """
+
+    lower: Array
+    upper: Array
+    cost: Array
+    alone: Array
+
+
+class Iteration(Protocol):
+    """The state of an iterative method for argmin φ(x) + ½Σ(x - z)²/σ, as z and σ move.
+
+    Attributes
+    ----------
+    x, tilt
+        Its links, and minus its subgradient of φ there.
+    steps
+        The σ that it would choose itself.
+    error, value
+        Its own estimates of its absolute error, and of φ(x) + tiltᵀx.
+    """
+
+    x: Array
+    tilt: Array
+    steps: Array
+    error: float
+    value: float
+
+    def advance(self, z: Array, sigma: Array, budget: Budget) -> None:
+        """Run one round."""
+
+    def guess(self) -> Guess:
+        """Its guess after the last round."""
+
+    def widen(self, budget: Budget, *, stalled: bool) -> bool:
+        """Raise the rank of its factor if that may be what it lacks, and say whether it did."""
