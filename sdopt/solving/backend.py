@@ -8,7 +8,7 @@ from typing import Any, Protocol, get_args, runtime_checkable
 import cvxpy as cp
 
 from sdopt._base.validation import as_count, as_positive, require_choice
-from sdopt.solving.result import Status
+from sdopt.solving.result import Result, Status
 
 NO_TIME = 1e-9
 """The time limit once the time is up. Some solvers take 0 to mean that there is no limit."""
@@ -23,6 +23,7 @@ class Settings:
     max_iter: int | None = None
     verbose: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
+    warm_start: Result | None = None
 
 
 def checked_settings(
@@ -31,8 +32,14 @@ def checked_settings(
     max_iter: object = None,
     verbose: object = False,
     options: Mapping[str, Any] | None = None,
+    warm_start: object = None,
 ) -> Settings:
     """The caller's arguments as settings. An infinite time limit is none, as some solvers need."""
+    if not (warm_start is None or isinstance(warm_start, Result)):
+        raise TypeError(
+            f"warm_start must be the Result of an earlier solve, not {warm_start!r:.40}. "
+            "Without one, nothing carries over."
+        )
     unlimited = time_limit is None or time_limit == math.inf
     return Settings(
         as_positive(tol, "tol"),
@@ -40,6 +47,7 @@ def checked_settings(
         None if max_iter is None else as_count(max_iter, "max_iter"),
         bool(verbose),
         dict(options or {}),
+        warm_start,
     )
 
 
@@ -65,7 +73,7 @@ class Answer:
         Passed on to the `Result`.
     """
 
-    values: Mapping[str, Any] | None = None
+    values: Mapping[Any, Any] | None = None
     status: Status = "optimal"
     method: str = "external"
     iterations: int | None = None
@@ -79,9 +87,7 @@ class Answer:
 class Backend(Protocol):
     """A solver of one's own: an object with a `name` and a `solve` method.
 
-    Its answer to a formulation is certified like any other. On a composed model it cannot return
-    the multipliers of the compiled programme, so its point is checked for feasibility and is at
-    best ``"inaccurate"``; a CVXPY solver object is judged in full.
+    Its answer is certified like any other, be it to a formulation or to a composed model.
 
     Examples
     --------

@@ -35,6 +35,7 @@ def solve(
     max_iter: int | None = None,
     verbose: bool = False,
     options: Mapping[str, Any] | None = None,
+    warm_start: Result | None = None,
 ) -> Result:
     """Solve a formulation or any other CVXPY problem, and check the answer.
 
@@ -47,18 +48,20 @@ def solve(
         A `Formulation`, or any convex `cvxpy.Problem`.
     solver
         ``"structured"``; ``"LMI"``; any other name in `solvers()`, in any letter case; a
-        CVXPY solver object; a `Backend`; or ``"auto"``. That is structured where it applies; else
-        LMI where its steps cost less than Clarabel's; else Clarabel where its memory estimate fits;
-        else SCS. If LMI or Clarabel misses `tol` on a small model, a second solver gets a turn.
+        CVXPY solver object; a `Backend`; or ``"auto"``. That is structured for a formulation. For
+        a composed model it is the first route that applies and succeeds, as `Result.method` names.
     tol
         The relative gap within which an answer is called optimal.
     time_limit, max_iter
         Limits in seconds, compiling included, and in the back end's own iterations. A solver that
         cannot keep the time itself is stopped from outside (on Linux), and then leaves no point.
     verbose
-        Show the back end's progress.
+        Show the route and why it was taken, and the back end's progress.
     options
         Passed to the named solver as they are. They are refused with ``"auto"``.
+    warm_start
+        An earlier result of this model or of a similar one, for the structured methods to start
+        from. Without it, nothing carries over from one solve to the next.
 
     Raises
     ------
@@ -76,7 +79,7 @@ def solve(
     >>> result.status, result.certified, f.labels(result)
     ('optimal', True, array([ 1,  1, -1, -1]))
     """
-    settings = checked_settings(tol, time_limit, max_iter, verbose, options)
+    settings = checked_settings(tol, time_limit, max_iter, verbose, options, warm_start)
     return _solve(problem, solver, settings, stacklevel=3)
 
 
@@ -110,7 +113,7 @@ def certify(f: cp.Problem, values: Mapping[Any, Any], *, tol: float = 1e-6) -> R
     with exclusive(f):
         before = held_by(f)
         try:
-            verdict = judge(f, answer, settings)
+            verdict = judge(f, answer, settings, slip=math.inf)
             held = held_by(f) if verdict.held is None else verdict.held
         finally:
             write_values(f, before)
@@ -119,8 +122,9 @@ def certify(f: cp.Problem, values: Mapping[Any, Any], *, tol: float = 1e-6) -> R
 
 def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any]) -> float:
     """`solve` with the calling convention of `cvxpy.Problem.solve`."""
-    keywords.pop("warm_start", None)  # no state is carried from one solve to the next
-    names = ("tol", "time_limit", "max_iter", "verbose")
+    if not isinstance(keywords.get("warm_start"), Result):  # CVXPY's flag, which changes nothing
+        keywords.pop("warm_start", None)
+    names = ("tol", "time_limit", "max_iter", "verbose", "warm_start")
     ours = {name: keywords.pop(name) for name in names if name in keywords}
     options = {**(keywords.pop("options", None) or {}), **keywords}
     settings = checked_settings(options=options, **ours)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdopt._base.threads import blas_threads
 from sdopt.solving.backend import Answer, Settings
+from sdopt.solving.component import mark_of
 from sdopt.solving.composed.foreign import certificate_of
 from sdopt.solving.conic.answer import ConicAnswer
 from sdopt.solving.conic.cvxpy_internals import compile_problem
@@ -37,20 +38,27 @@ from sdopt.solving.verification.verdict import (
     without_point,
 )
 
+_SLIP = 1e-2
 _NO_POINT = "It returned no finite values, so the bounds come from a default point"
 _TOO_LARGE = "The model is too large for a proof, so its status rests on residuals"
 _NO_PROOF = "No feasible point and multipliers were found that prove the bounds"
 
 
-def judge(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
-    """What the answer is worth: by a certificate if one can be had, or else by residuals."""
+def judge(
+    problem: cp.Problem, answer: Answer, settings: Settings, *, slip: float = _SLIP
+) -> Verdict:
+    """What the answer is worth: by a certificate if one can be had, or else by residuals.
+
+    A point that violates an added constraint by more than the share `slip` is wrong, and not merely
+    inexact. It is reported as it is. Any other is repaired.
+    """
     if isinstance(answer, JudgedAnswer):
         return answer.verdict
     if has_structure(problem):
         with blas_threads(problem.component.structure.work):
             return _judge_formulation(problem, answer, settings.tol)
     with blas_threads(max(semidefinite_sides(problem), default=0) ** 3):
-        return _judge_composed(problem, answer, settings)
+        return _judge_composed(problem, answer, settings, slip)
 
 
 def _judge_formulation(f: Model, answer: Answer, tol: float) -> Verdict:
@@ -88,7 +96,9 @@ def _judge_formulation(f: Model, answer: Answer, tol: float) -> Verdict:
     )
 
 
-def _judge_composed(problem: cp.Problem, answer: Answer, settings: Settings) -> Verdict:
+def _judge_composed(
+    problem: cp.Problem, answer: Answer, settings: Settings, slip: float
+) -> Verdict:
     if not problem.variables():
         return _judge_constant(problem)
     if answer.status in ("infeasible", "unbounded"):
@@ -105,6 +115,10 @@ def _judge_composed(problem: cp.Problem, answer: Answer, settings: Settings) -> 
         remark = "A mixed-integer model has no dual, so only the point's feasibility was checked"
         advice = f"Its own claim is {answer.status!r}."
         return replace(unproved, remark=_joined(remark, broken.remark), advice=advice)
+    if broken.share > (slip := max(slip, settings.tol)):
+        added = violation([c for c in problem.constraints if not mark_of(c)], problem.variables())
+        if added.share > slip:
+            return replace(unproved, remark=added.remark)
     proved, is_thorough = certificate_of(problem, answer, settings)
     if proved is None:
         remark = _joined(broken.remark, _NO_PROOF)

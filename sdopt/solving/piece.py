@@ -8,7 +8,7 @@ inequality or the rows of a loss, and is +∞ where that cannot be met. For any 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -64,6 +64,9 @@ class Piece(ABC):
     floor: float
     work: float
 
+    suits_splitting = False
+    """Whether it has an `iteration`, and is large enough for that to pay."""
+
     cause = "Rescale the data, or loosen tol."
     """What makes its rounding large when it is, and the remedy."""
 
@@ -87,9 +90,9 @@ class Piece(ABC):
         """For Newton's method, if φ is a sum over many rows."""
         return None
 
-    def iteration(self, box: "Box", tol: float, start: Point | None) -> "Iteration | None":
-        """For splitting, if φ has a cheap proximal step."""
-        return None
+    def iteration(self, box: "Box", start: Point | None) -> "Iteration":
+        """For splitting, from its record's point `start` if there is one."""
+        raise NotImplementedError
 
 
 class Term(Cone, Protocol):
@@ -149,29 +152,34 @@ class Box:
 
 
 class Iteration(Protocol):
-    """The state of an iterative method for argmin φ(x) + ½Σ(x - z)²/σ, as z and σ move.
+    """An iterative method for argmin φ(x) + tiltᵀx + ½Σ(x - centre)²/σ, as all three move.
 
     Attributes
     ----------
     x, tilt
-        Its links, and minus its subgradient of φ there.
-    steps
-        The σ that it would choose itself.
-    error, value
-        Its own estimates of its absolute error, and of φ(x) + tiltᵀx.
+        Its links, and the tilt for which they would minimise φ + tiltᵀx.
+    steps, value
+        The σ of its last round, and φ(x) as far as it can tell.
     """
 
     x: Array
     tilt: Array
     steps: Array
-    error: float
     value: float
 
-    def advance(self, z: Array, sigma: Array, budget: Budget) -> None:
-        """Run one round."""
+    def advance(
+        self, centre: Array, tilt: Array, factor: float, slack: float, budget: Budget
+    ) -> None:
+        """Run a round with σ changed by about `factor`, keeping away from φ's edge at this cost."""
+
+    def seems_feasible(self, x: Array) -> bool:
+        """A cheap forecast of whether the piece will accept these links."""
 
     def guess(self) -> Guess:
         """Its guess after the last round."""
 
-    def widen(self, budget: Budget, *, stalled: bool) -> bool:
-        """Raise the rank of its factor if that may be what it lacks, and say whether it did."""
+    def widen(self, budget: Budget, *, refused: bool) -> bool:
+        """Raise the rank of its factor, if it has stalled at full rank or its point was refused."""
+
+    def retreats(self, budget: Budget) -> Iterator[Array]:
+        """Links that are more and more surely feasible, for a run that must end early."""

@@ -151,3 +151,8 @@ class Result:
             f"  time    {self.compile_time:.3g} s to compile, {self.solve_time:.3g} s to solve"
             + (f"\n  remark  {self.remark}" if self.remark else "")
         )
+
+
+def earlier_value(result: Result, part: cp.Variable | cp.Constraint, name: str) -> Any:
+    """What the result holds for this very part, or else for one of its name; or None."""
+    return (result._by_id or {}).get(part.id, result._by_name.get(name))

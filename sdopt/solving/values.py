@@ -10,10 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.validation import as_floats
-from sdopt.solving.component import Part, Values
+from sdopt.algorithms.certificate import Point
+from sdopt.solving.component import Component, Part, Values
 from sdopt.solving.conic.cvxpy_internals import record_outcome
 from sdopt.solving.model import Model
-from sdopt.solving.result import Gram, Result
+from sdopt.solving.result import Gram, Result, earlier_value
 
 Held: TypeAlias = Mapping[int, Any]
 """Values of variables and duals of constraints, by CVXPY's ids."""
@@ -66,13 +67,12 @@ def checked_values(
         if value is None:  # as CVXPY leaves what was not computed
             continue
         checked[name] = held = value if isinstance(value, Gram) else as_floats(value, name)
-        shape = (len(held.factor),) * 2 if isinstance(held, Gram) else held.shape
-        if shape != parts[name].shape:
+        if (shape := _shape(held)) != parts[name].shape:
             raise ValueError(f"{name} must have shape {parts[name].shape}, but has shape {shape}.")
     given = {id(parts[name]) for name in checked}
     if complete and (missing := [v.name() for v in problem.variables() if id(v) not in given]):
         raise ValueError(
-            f"A composed model needs a value for every variable, and has none for {', '.join(missing)}. "
+            f"A composed model needs every variable's value, and {', '.join(missing)} has none. "
             "Where two have one name, use the variables themselves as keys."
         )
     return checked
@@ -81,6 +81,28 @@ def checked_values(
 def keyed_parts(problem: cp.Problem) -> Mapping[str, Part]:
     """`named_parts`, and every variable under a name that no other has."""
     return {**named_parts(problem), **{f"variable {v.id}": v for v in problem.variables()}}
+
+
+def start_from(
+    result: Result | None, component: Component, parts: Mapping[str, Part]
+) -> Point | None:
+    """The point that an earlier result holds for these parts, or else for parts of their names."""
+    if result is None:
+        return None
+    values = {}
+    for name, part in parts.items():
+        value = (
+            earlier_value(result, part, name)
+            if isinstance(part, cp.Variable | cp.Constraint)
+            else None
+        )
+        if value is not None and _shape(value) == part.shape and is_finite(value):
+            values[name] = value
+    return component.to_point(values)
+
+
+def _shape(value: Any) -> tuple[int, ...]:
+    return (len(value.factor),) * 2 if isinstance(value, Gram) else np.shape(value)
 
 
 def is_finite(value: Any) -> bool:

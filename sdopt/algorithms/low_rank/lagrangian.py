@@ -19,6 +19,7 @@ import scipy.linalg as la
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Point
 from sdopt.algorithms.low_rank.eigenpairs import ritz_pairs
 from sdopt.algorithms.low_rank.lbfgs import Memory
 from sdopt.algorithms.low_rank.objectives import SeparableObjective
@@ -28,6 +29,7 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
+_WARM_STIFFNESS = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Progress:
 
     Attributes
     ----------
+    energies
+        Each tr(VᵀA_kV).
     excess
         A lower estimate of the largest generalised eigenvalue of (diag γ, A), from V's columns.
     value, gap
@@ -46,6 +50,7 @@ class Progress:
     AV: Array
     gamma: Array
     beta: Array
+    energies: Array
     excess: float
     value: float
     gap: float
@@ -55,14 +60,21 @@ class AugmentedLagrangian:
     """The iteration's state. Call `round` until the answer is good enough."""
 
     def __init__(
-        self, pencil: Pencil, objective: SeparableObjective, n: int, columns: int, memory: int
+        self,
+        pencil: Pencil,
+        objective: SeparableObjective,
+        columns: int,
+        memory: int,
+        start: Point | None = None,
     ) -> None:
+        """`start` holds the "V", "gamma" and "beta" of a similar problem."""
         self._pencil, self._objective, self._memory_size = pencil, objective, memory
-        W = np.random.default_rng(0).standard_normal((columns, n))
-        for _ in range(5):  # inverse iteration, towards A's lowest eigenvectors
-            stack = pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300))
-            W = stack[0]
-        stack /= np.sqrt(np.quantile(_dots(W, W), 0.5) or np.mean(_dots(W, W)))
+        n = len(pencil.inverse_diagonal)
+        if start:
+            pencil.adapt(start["beta"], 0.0)
+            stack = pencil.adopt(_leading_columns(start["V"], columns).T, start["gamma"])
+        else:
+            stack = _lowest_directions(pencil, columns, n)
         self._restart(stack[0], pencil.images(stack))
 
         energies = _traces(self._AW, self._W)
@@ -74,35 +86,47 @@ class AugmentedLagrangian:
         self._beta = np.full(len(energies), 1 / len(energies))
         self._penalty, self._tau = level, 1 / (level * n)
         self._sigma = level * self._row_weights()  # σ and τ are the proximal steps of γ and β
+        if start:
+            beta = np.maximum(start["beta"], 1e-3 * self._beta)
+            self._gamma, self._beta = np.minimum(start["gamma"], objective.cap), beta / beta.sum()
+            self._stiffen(_WARM_STIFFNESS)
         self._last_step = np.empty(0)
         self._scale = 1.0  # of the preconditioner, learnt from the line searches
         self._shift = 0.0
         self.steps = 0
 
     def round(self, budget: Budget) -> Progress:
-        """Minimise over V for as long as that gains more than moving the multipliers would."""
+        """Minimise over V, and accept the maximisers."""
+        gamma, beta, count = self._minimise(budget)
+        residual = float(np.abs(gamma - self._gamma) @ (gamma / self._sigma))
+        beta = np.maximum(beta, min(_LEAST_SHARE, 1e-3 * budget.tol))
+        self._accept(gamma, beta / beta.sum(), budget)
+        # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
+        self._stiffen(2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0)
+        return self.progress(residual)
+
+    def _minimise(self, budget: Budget, most: int = _MOST_STEPS) -> tuple[Array, Array, int]:
+        """γ, β and the steps taken: as many as gain more than moving the multipliers would."""
         gamma, beta, gradient = self._gradient()
-        for count in range(1, _MOST_STEPS + 1):
+        for count in range(1, most + 1):
             gain = self._descend(gradient)
             previous, (gamma, beta, gradient) = gradient, self._gradient()
             self._memory.remember(self._last_step, gradient - previous)
-            pending = np.sum((gamma - self._gamma) ** 2 / self._sigma)
-            pending += 2 * np.sum((beta - self._beta) ** 2 / (beta + self._beta)) / self._tau
+            pending = np.sum((gamma - self._gamma) ** 2 / self._sigma) + self._distance(beta)
             if budget.spent or (count >= _FEWEST_STEPS and gain <= 0.1 * pending):
                 break
-        residual = float(np.abs(gamma - self._gamma) @ (gamma / self._sigma))
-        beta = np.maximum(beta, min(_LEAST_SHARE, 1e-3 * budget.tol))
-        self._gamma, self._beta = gamma, beta / beta.sum()
-        # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
-        stiffening = 2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0
-        self._penalty *= stiffening
-        self._tau *= stiffening
+        return gamma, beta, count
+
+    def _accept(self, gamma: Array, beta: Array, budget: Budget) -> None:
+        self._gamma, self._beta = gamma, beta
         if self._scale < _SHORT_STEP:  # A⁻¹ overshoots where A is much softer than the penalty
             self._shift = gamma.mean()
         if not budget.spent:
-            self._pencil.adapt(self._beta, self._shift)
+            self._pencil.adapt(beta, self._shift)
+
+    def _stiffen(self, factor: float) -> None:
+        self._penalty, self._tau = factor * self._penalty, factor * self._tau
         self._sigma = self._penalty * self._row_weights()
-        return self.progress(residual)
 
     def increase_rank(self, directions: Array) -> None:
         """Add small columns to V along generalised eigenvectors that violate the inequality."""
@@ -148,6 +172,14 @@ class AugmentedLagrangian:
         weights = self._beta * np.exp(self._tau * (energies - energies.max()))
         return np.asarray(weights / weights.sum())
 
+    def _distance(self, beta: Array) -> float:
+        """About twice the penalty on this β."""
+        return float(2 * np.sum((beta - self._beta) ** 2 / (beta + self._beta)) / self._tau)
+
+    def _bend(self, beta: Array, change: Array) -> float:
+        """changeᵀ times the derivative of `_mixture` at β along that change in the energies."""
+        return self._tau * float(beta @ (change - beta @ change) ** 2)
+
     def _line_search(self, D: Array, AD: Array, descent: float) -> float:
         """The minimiser along D. It needs no product: lengths and energies are quadratic in t."""
         W = self._W
@@ -160,7 +192,7 @@ class AugmentedLagrangian:
             beta, bend = self._beta, 0.0
             if len(beta) > 1:
                 beta = self._mixture(e0 + t * (e1 + de))
-                bend = self._tau * float(beta @ (de - beta @ de) ** 2)
+                bend = self._bend(beta, de)
             slope = beta @ de - gamma @ ds
             if abs(slope) <= 0.02 * descent:
                 break
@@ -170,15 +202,36 @@ class AugmentedLagrangian:
             t = newton if low < newton < high else min(2 * t, (low + high) / 2)
         return float(t)
 
+    def images(self, beta: Array) -> Array:
+        """WA(β)."""
+        return np.tensordot(beta, self._AW, 1)
+
     def progress(self, residual: float = np.inf) -> Progress:
         """The current state. `residual` is the γ-weighted error in the rows' lengths."""
         W, gamma = self._W, self._gamma
-        AW = np.tensordot(self._beta, self._AW, 1)
+        AW, energies = self.images(self._beta), _traces(self._AW, W)
         excess = ritz_pairs(W, AW, gamma)[0].max(initial=1e-300)
         lower = self._objective.value(gamma / max(excess, 1.0))
-        saddle = _traces(self._AW, W).max() + self._objective.value(gamma) - gamma @ _dots(W, W)
+        saddle = energies.max() + self._objective.value(gamma) - gamma @ _dots(W, W)
         gap = abs(saddle - lower) + 0.3 * residual
-        return Progress(W.T, AW.T, gamma, self._beta, excess, saddle, gap)
+        return Progress(W.T, AW.T, gamma, self._beta, energies, excess, saddle, gap)
+
+
+def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:
+    """A stack from inverse iteration, towards A's lowest eigenvectors, with rows of length near 1."""
+    W = np.random.default_rng(0).standard_normal((columns, n))
+    for _ in range(5):
+        stack = pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300))
+        W = stack[0]
+    return np.asarray(stack / np.sqrt(np.quantile(_dots(W, W), 0.5) or np.mean(_dots(W, W))))
+
+
+def _leading_columns(V: Array, least: int) -> Array:
+    """A factor of nearly VVᵀ: its columns that count, and faint random ones up to `least`."""
+    strengths, directions = np.linalg.eigh(V.T @ V)
+    V = V @ directions[:, strengths > 1e-6 * strengths[-1]][:, -4 * least :]
+    faint = np.random.default_rng(0).standard_normal((len(V), max(least - V.shape[1], 1)))
+    return np.hstack([V, 1e-3 * np.sqrt(strengths[-1] / len(V)) * faint])
 
 
 def _dots(W: Array, D: Array) -> Array:

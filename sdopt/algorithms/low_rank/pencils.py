@@ -30,6 +30,9 @@ class Pencil(Protocol):
     def images(self, stack: Array) -> Array:
         """The first layer times each A_k."""
 
+    def adopt(self, W: Array, gamma: Array) -> Array:
+        """A stack for about W, which has WA ≈ W·diag γ."""
+
     def adapt(self, beta: Array, shift: float) -> None:
         """Precondition by A(β) + shift·I from now on, if that differs enough to matter."""
 
@@ -54,6 +57,9 @@ class KernelPencil:
 
     def images(self, stack: Array) -> Array:
         return stack[1:]
+
+    def adopt(self, W: Array, gamma: Array) -> Array:
+        return self.precondition(W * gamma)
 
     def adapt(self, beta: Array, shift: float) -> None:
         """B is the only preconditioner whose image is known."""
@@ -81,6 +87,9 @@ class DensePencil:
 
     def images(self, stack: Array) -> Array:
         return stack[1:] if len(self._matrices) == 1 else stack[0] @ self._matrices
+
+    def adopt(self, W: Array, gamma: Array) -> Array:
+        return np.stack([W, W @ self._matrices[0]]) if len(self._matrices) == 1 else W[None]
 
     def adapt(self, beta: Array, shift: float) -> None:
         if has_moved(beta, shift, self._beta, self._shift):

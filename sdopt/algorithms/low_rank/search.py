@@ -7,7 +7,7 @@ import scipy.linalg as la
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Certificate, Run
+from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.low_rank.eigenpairs import feasible_multiple, leading_eigenpairs
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian, Progress
 from sdopt.algorithms.low_rank.objectives import SeparableObjective
@@ -35,6 +35,7 @@ def low_rank_search(
     *,
     floor: float,
     sparse: bool = False,
+    start: Point | None = None,
 ) -> Run:
     """Solve max Σh(γ_i) s.t. diag γ ⪯ A(β), or return the best reached before a stall or limit.
 
@@ -42,13 +43,10 @@ def low_rank_search(
     pencil's test reaches the result. `floor` is the least denominator of the gap.
     """
     n = len(pencil.inverse_diagonal)
-    if sparse:
-        columns, memory, patience = _SPARSE_COLUMNS, _SPARSE_MEMORY, _SPARSE_PATIENCE
-    else:  # the interior-point method, which would take over, costs as much as several n steps
-        columns, memory = _DENSE_COLUMNS, _DENSE_MEMORY
-        patience = max(_DENSE_PATIENCE, 2 * n)
+    # The interior-point method, which would take over, costs as much as several n dense steps.
+    patience = _SPARSE_PATIENCE if sparse else max(_DENSE_PATIENCE, 2 * n)
     began = budget.elapsed
-    method = AugmentedLagrangian(pencil, objective, n, columns, memory)
+    method = AugmentedLagrangian(pencil, objective, *dimensions(sparse=sparse), start)
     state = best = method.progress()
     budget.reserve(budget.elapsed - began)  # closing takes as many products as starting did
 
@@ -76,7 +74,7 @@ def low_rank_search(
         if gap < halved_gap / 2:
             halved_gap, halved_step = gap, method.steps
         if gap > demand or budget.spent:
-            if method.steps - halved_step > _STEPS_AT_FULL_RANK and _has_full_column_rank(state):
+            if method.steps - halved_step > _STEPS_AT_FULL_RANK and has_full_column_rank(state):
                 method.increase_rank(violations(state).leading(state.excess))
                 halved_gap, halved_step = np.inf, method.steps
             continue
@@ -106,7 +104,12 @@ def low_rank_search(
     return Run(bounds(best, feasible_multiple(pencil, gamma, best.beta, margins)), METHOD)
 
 
-def _has_full_column_rank(state: Progress) -> bool:
+def dimensions(*, sparse: bool) -> tuple[int, int]:
+    """The columns of V to start with, and the steps that L-BFGS remembers."""
+    return (_SPARSE_COLUMNS, _SPARSE_MEMORY) if sparse else (_DENSE_COLUMNS, _DENSE_MEMORY)
+
+
+def has_full_column_rank(state: Progress) -> bool:
     """Whether V uses every column, and could gain by more. At γ = 0 no direction is violated."""
     if state.V.shape[1] >= _MOST_COLUMNS or not state.gamma.any():
         return False

@@ -54,6 +54,9 @@ class SparsePencil:
     def images(self, stack: Array) -> Array:
         return np.array([self._times(part, stack[0]) for part in self._parts])
 
+    def adopt(self, W: Array, gamma: Array) -> Array:
+        return W[None]
+
     def adapt(self, beta: Array, shift: float) -> None:
         if has_moved(beta, shift, self._beta, self._shift):
             self._follow(beta, shift)

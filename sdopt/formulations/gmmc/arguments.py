@@ -71,7 +71,7 @@ def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
 
 @dataclass(frozen=True, eq=False)
 class GmmcTerms:
-    """The symbols of a programme. `data` is its record, with 1 for each weight that is a parameter."""
+    """The symbols of a programme. `data` is its record, with 1 in place of each parameter."""
 
     data: GmmcRecord
     C_e: Weight

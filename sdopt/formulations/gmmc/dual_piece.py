@@ -13,12 +13,16 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, dense, squared_row_norms
 from sdopt._base.memory import require_memory
 from sdopt._base.rounding import rounding_error
+from sdopt.algorithms.certificate import Point
 from sdopt.algorithms.low_rank.pencils import Pencil
+from sdopt.formulations.gmmc.dual_iteration import LmiIteration
 from sdopt.formulations.gmmc.record import GmmcRecord
 from sdopt.kernels.factors import clipped_factor
 from sdopt.solving.conic.cones import Cones, smat, svec
 from sdopt.solving.conic.programme import ConicProgramme, symmetric_entries
-from sdopt.solving.piece import Bound, Guess, Piece, PieceForm
+from sdopt.solving.piece import Bound, Box, Guess, Piece, PieceForm
+
+_SPLITTING_FROM = 100
 
 
 class LmiPiece(Piece):
@@ -27,7 +31,8 @@ class LmiPiece(Piece):
     scale = 0.0
 
     def __init__(self, record: GmmcRecord, weight: float) -> None:
-        self.record, m = record, len(record.operators)
+        self.record, self._weight, m = record, weight, len(record.operators)
+        self.suits_splitting = record.n >= _SPLITTING_FROM
         self.floor, self.work, self.cause = weight * record.floor, record.work, record.cause
         self.sizes = np.repeat([min(record.level, record.C_delta), 1 / m], [record.n, m * (m > 1)])
 
@@ -64,6 +69,16 @@ class LmiPiece(Piece):
         raised, held = np.maximum(lengths, needed), x[:n] > 1e-3 * x[:n].mean()
         candidates = bound(raised), bound(np.where(held, needed, raised))
         return max(candidates, key=lambda each: each.value - each.rounding)
+
+    def iteration(self, box: Box, start: Point | None) -> LmiIteration:
+        weight = self._weight or np.abs(box.cost[: self.record.n]).mean() or 1.0
+        return LmiIteration(
+            self.pencil,
+            box,
+            weight,
+            self.record.usable(start),
+            sparse=self.record.is_large_and_sparse,
+        )
 
     def form(self) -> PieceForm:
         record, n, m = self.record, self.record.n, len(self.sizes) - self.record.n

@@ -138,6 +138,11 @@ class GmmcRecord:
 
     def pencil(self) -> Pencil:
         """Products with the operators, and solves with their mixture, for iterative methods."""
+        n, m = self.n, len(self.operators)
+        needed = 8 * n * ((600 + 50 * m) if self.is_large_and_sparse else (4 + 2 * m) * n)
+        require_memory(
+            needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
+        )
         if self.is_large_and_sparse:
             guidance = self.links.T @ self.links
             return SparsePencil([op.matrix for op in self.operators], guidance, self.C_e)
@@ -147,6 +152,12 @@ class GmmcRecord:
         return DensePencil(
             np.array([self.matrix(e, self.C_e) for e in np.eye(len(self.operators))])
         )
+
+    def usable(self, start: Point | None) -> Point | None:
+        """A similar record's point as a start for the low-rank method, unless it is trivial."""
+        if not start or not all(name in start and start[name].any() for name in ("V", "gamma")):
+            return None
+        return {"beta": self.uniform, **start, "gamma": np.maximum(start["gamma"], 0.0)}
 
     def certify(self, point: Point) -> Certificate:
         beta = np.maximum(point.get("beta", self.uniform), 0.0)

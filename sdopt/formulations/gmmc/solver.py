@@ -4,11 +4,12 @@ A graph that falls apart is solved through its components. Otherwise the low-ran
 and the interior-point method takes small problems and whatever the other does not finish.
 """
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array
-from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.handover import low_rank_then_interior_point
@@ -40,25 +41,22 @@ def solve_gmmc(record: GmmcRecord, budget: Budget, start: Point | None = None) -
     split = by_components(record, lambda rest: solve_gmmc(rest, budget))
     if split is not None and (split.certificate.settles(budget.tol) or budget.spent):
         return split
+    low_rank = partial(gmmc_low_rank, start=record.usable(start))
     if record.is_large_and_sparse and record.n > _LARGEST_DENSIFIED:
-        return split or gmmc_low_rank(record, budget)
-    return low_rank_then_interior_point(gmmc_low_rank, gmmc_interior, record, record.n, budget)
+        return split or low_rank(record, budget)
+    return low_rank_then_interior_point(low_rank, gmmc_interior, record, record.n, budget)
 
 
-def gmmc_low_rank(record: GmmcRecord, budget: Budget) -> Run:
+def gmmc_low_rank(record: GmmcRecord, budget: Budget, start: Point | None = None) -> Run:
     """Solve GMMC or kernel learning, or return the best that was reached before stalling."""
-    n, m, sparse = record.n, len(record.operators), record.is_large_and_sparse
-    needed = 8 * n * ((600 + 50 * m) if sparse else (4 + 2 * m) * n)
-    require_memory(
-        needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
-    )
     pencil = record.pencil()
 
     def bounds(state: Progress, gamma: Array) -> Certificate:
         return record.bounds(gamma, state.beta, state.V, proven=pencil.can_prove)
 
+    objective, sparse = CappedSum(record.C_delta), record.is_large_and_sparse
     return low_rank_search(
-        pencil, CappedSum(record.C_delta), bounds, budget, floor=record.floor, sparse=sparse
+        pencil, objective, bounds, budget, floor=record.floor, sparse=sparse, start=start
     )
 
 

@@ -43,10 +43,12 @@ class MmcPiece(Piece):
         M, u, s = self.link.lifted(N), x[k:-1], x[-1]
         G = M * record.K
         noise = rounding_error(record.n) * G.diagonal() + record.uncertainty
-        root, failed = la.lapack.dpotrf(G - np.diag(noise), lower=True)
-        if failed or np.sum(la.solve_triangular(root, u, lower=True) ** 2) > s:
+        root, failed = la.lapack.dpotrf(G + np.diag(noise), lower=True)
+        if failed:
             return None
-        return Bound(0.0, point={"M": M})
+        # M∘K may be singular, so the noise is added, and charged for to the first order.
+        alpha = la.cho_solve((root, True), u)
+        return Bound(0.0, point={"M": M}) if u @ alpha + 2 * noise @ alpha**2 <= s else None
 
     def unproved(self, x: Array, guess: Guess) -> Bound:
         N = np.eye(self.link.side) if guess.matrix is None else guess.matrix

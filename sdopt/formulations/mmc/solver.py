@@ -5,6 +5,7 @@ method takes a balance that binds, small problems, and whatever the other does n
 """
 
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -36,7 +37,9 @@ _BALANCED_BYTES = 1600
 def solve_mmc(record: MmcRecord, budget: Budget, start: Point | None = None) -> Run:
     """The best certificate that the budget allows."""
     free = replace(record, balance=None) if record.balance is not None else record
-    run = low_rank_then_interior_point(mmc_low_rank, mmc_interior, free, record.n, budget)
+    run = low_rank_then_interior_point(
+        partial(mmc_low_rank, start=start), mmc_interior, free, record.n, budget
+    )
     if record.balance is None:
         return run
     # A bound on the problem without the balance is one with it, and the point may be balanced.
@@ -46,7 +49,7 @@ def solve_mmc(record: MmcRecord, budget: Budget, start: Point | None = None) -> 
     return mmc_interior(record, budget)
 
 
-def mmc_low_rank(record: MmcRecord, budget: Budget) -> Run:
+def mmc_low_rank(record: MmcRecord, budget: Budget, start: Point | None = None) -> Run:
     """Solve MMC without a balance, or return the best that was reached before stalling."""
     n = record.n
     require_memory(48 * n**2, f"The low-rank method at n = {n}", "Use gmmc with a sparse graph.")
@@ -54,9 +57,21 @@ def mmc_low_rank(record: MmcRecord, budget: Budget) -> Run:
     def bounds(state: Progress, gamma: Array) -> Certificate:
         return record.unbalanced_bounds(gamma, record.L.T @ state.AV)
 
+    pencil, objective = KernelPencil(record.K), MmcObjective(record.C)
     return low_rank_search(
-        KernelPencil(record.K), MmcObjective(record.C), bounds, budget, floor=record.floor
+        pencil, objective, bounds, budget, floor=record.floor, start=_in_n_variables(start)
     )
+
+
+def _in_n_variables(point: Point | None) -> Point | None:
+    """γ, and a factor whose rows are as long as the margins μ/α."""
+    if not point or not {"V", "alpha", "mu"} <= set(point) or not (point["alpha"] > 0).any():
+        return None
+    alpha = np.maximum(point["alpha"], 0.0)
+    margins = np.clip(
+        np.divide(point["mu"], alpha, out=np.ones(len(alpha)), where=alpha > 0), 1e-6, 1.0
+    )
+    return {"V": margins[:, None] * point["V"], "gamma": alpha / margins, "beta": np.ones(1)}
 
 
 def mmc_interior(record: MmcRecord, budget: Budget) -> Run:

@@ -8,6 +8,7 @@ from sdopt.solving.backend import Answer, Settings
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.model import RecordAnswer, has_structure
 from sdopt.solving.result import Status
+from sdopt.solving.values import start_from
 
 
 class StructuredBackend:
@@ -27,8 +28,9 @@ class StructuredBackend:
                 "Use tol, time_limit and max_iter."
             )
         budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
+        start = start_from(settings.warm_start, problem.component, problem.parts)
         with blas_threads(problem.component.structure.work):
-            run = problem.component.solve(budget)
+            run = problem.component.solve(budget, start)
         shortfall: Status = "limit" if budget.spent else "inaccurate"
         return RecordAnswer(
             status="optimal" if run.certificate.gap <= settings.tol else shortfall,

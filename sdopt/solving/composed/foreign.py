@@ -115,9 +115,8 @@ def _with_point(own: Prover, given: Held, clock: Budget, answer: Answer) -> Verd
 
     moved = restore(split.programme, x, clock.left, np.where(is_given, 1.0, _LIGHT)).x
     prover = Prover(split, clock)
-    prover.dual, prover.latest = dual, replace(base, x=moved, z=dual.estimate.z, guesses=guesses)
-    with np.errstate(all="ignore"):
-        prover.primal = prover.primal_side(prover.latest, own.anchor)
+    prover.dual, prover.anchor = dual, own.anchor
+    prover.offer_point(replace(base, x=moved, z=dual.estimate.z, guesses=guesses))
     return conclusion(prover, answer.status)
 
 

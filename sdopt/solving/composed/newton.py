@@ -56,7 +56,7 @@ class Newton:
             ]
             is_exact = all(model.is_exact for model in models)
             wanted = (
-                allowance / 2 if is_exact else max(min(gain / 100, 1e-3 * scale), allowance / 10)
+                allowance / 20 if is_exact else max(min(gain / 100, 1e-3 * scale), allowance / 10)
             )
             found = self._minimise(models, x, prover, wanted)
             if prover.is_settled or budget.spent or all(model.is_final for model in models):
@@ -93,7 +93,7 @@ class Newton:
             if budget.spent or (gap <= wanted and not is_exact):
                 break
             size = scaled.unit * abs(iterate.value + sum(term.value for term in iterate.terms))  # type: ignore[attr-defined]
-            if is_exact and gap <= max(wanted, budget.tol / 2 * size):
+            if is_exact and gap <= max(wanted, budget.tol / 4 * size):
                 prover.offer(estimate := self._estimate(iterate))
                 offers += 1
                 final = all(model.is_final for model in models)

@@ -118,31 +118,33 @@ class Prover:
 
     def offer(self, estimate: Estimate, anchor: Anchor = lambda: None) -> None:
         """Keep either bound of the estimate, if it is an improvement."""
-        self.latest, self.anchor = estimate, (anchor := functools.cache(anchor))
+        self.anchor = functools.cache(anchor)
+        self.offer_multipliers(estimate)
+        self.offer_point(estimate)
+
+    def offer_point(self, estimate: Estimate) -> bool:
+        """Seek an upper bound at a feasible point near the estimate's. True if there is one."""
+        self.latest = estimate
         with np.errstate(all="ignore"):
-            primal, dual = self.primal_side(estimate, anchor), self.dual_side(estimate, anchor)
-        if primal and primal.value + primal.rounding < self.upper:
-            self.primal = primal
-        if dual and dual.value - dual.rounding > self.lower:
-            self.dual = dual
+            side = next(filter(None, map(self._upper, self._near(estimate, self._restored))), None)
+        if side and side.value + side.rounding < self.upper:
+            self.primal = side
+        return side is not None
 
-    def primal_side(self, estimate: Estimate, anchor: Anchor) -> Side | None:
-        """An upper bound from a feasible point near the estimate's."""
-        candidates = self._near(estimate, anchor, self._restored)
-        return next(filter(None, map(self._upper, candidates)), None)
-
-    def dual_side(self, estimate: Estimate, anchor: Anchor) -> Side | None:
-        """A lower bound from feasible multipliers near the estimate's."""
-        candidates = self._near(estimate, anchor, self._balanced)
-        return next(filter(None, map(self._lower, candidates)), None)
+    def offer_multipliers(self, estimate: Estimate) -> None:
+        """Seek a lower bound at feasible multipliers near the estimate's."""
+        with np.errstate(all="ignore"):
+            side = next(filter(None, map(self._lower, self._near(estimate, self._balanced))), None)
+        if side and side.value - side.rounding > self.lower:
+            self.dual = side
 
     def _near(
-        self, estimate: Estimate, anchor: Anchor, mend: Callable[[Estimate], Estimate | None]
+        self, estimate: Estimate, mend: Callable[[Estimate], Estimate | None]
     ) -> Iterator[Estimate]:
         """The estimate once mended, then with more and more of the anchor."""
         if mended := mend(estimate):
             yield mended
-        if (centre := anchor()) and (centre := mend(centre)):
+        if (centre := self.anchor()) and (centre := mend(centre)):
             for share in np.unique(np.minimum(_SHARES * math.sqrt(self.budget.tol), 1.0)):
                 if mixed := mend((mended or estimate).mixed(centre, share)):
                     yield mixed

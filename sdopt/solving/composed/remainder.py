@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import cvxpy as cp
@@ -33,6 +33,7 @@ class Remainder:
     entries: list[Entries | None]
     links: list[list[cp.Variable]]
     rewritten: list[tuple[cp.Constraint, cp.Constraint]]
+    _compiled: list[Compiled] = field(default_factory=list, init=False)
 
     @classmethod
     def of(cls, model: Recognised) -> "Remainder":
@@ -72,11 +73,13 @@ class Remainder:
 
     def compile(self) -> Compiled:
         """Raises `TooLargeError` if there is no room."""
-        require_room_to_compile(self.problem)
-        return compile_again(self.problem)
+        if self.problem.parameters() or not self._compiled:
+            require_room_to_compile(self.problem)
+            self._compiled[:] = [compile_again(self.problem)]
+        return self._compiled[0]
 
     def store(self, compiled: Compiled, x: Array, z: Array) -> None:
-        """Leave a point in the model's variables and constraints. z is NaN where there is no dual."""
+        """Leave a point in the variables and constraints. z is NaN where there is no dual."""
         compiled.store(compiled.solution(x, z), self.problem)
         for original, counterpart in self.rewritten:
             for dual, found in zip(

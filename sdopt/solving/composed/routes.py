@@ -10,7 +10,7 @@ from sdopt._base.memory import TooLargeError
 from sdopt._base.threads import blas_threads
 from sdopt.algorithms.budget import FLOPS_PER_SECOND, Budget
 from sdopt.solving.backend import Answer, Settings
-from sdopt.solving.composed import newton, plain
+from sdopt.solving.composed import newton, plain, splitting
 from sdopt.solving.composed.conclusion import conclusion
 from sdopt.solving.composed.conic import by_conic_solver, clarabel_solver, lmi_solver
 from sdopt.solving.composed.joint import Joint
@@ -22,6 +22,7 @@ from sdopt.solving.conic.rays import Proof
 from sdopt.solving.lmi.cost import clarabel_flops, lmi_is_cheapest
 from sdopt.solving.lmi.form import LmiForm
 from sdopt.solving.result import Status
+from sdopt.solving.values import start_from
 from sdopt.solving.verification.infeasibility import confirm
 from sdopt.solving.verification.verdict import JudgedAnswer, without_optimum
 
@@ -68,7 +69,13 @@ class PlainRoute:
             settings, plain.METHOD, "only constraints were added, and they may be slack"
         )
         with blas_threads(self.model.members[0].component.structure.work):
-            verdict = plain.by_plain_optimum(self.model, budget, None)
+            verdict = plain.by_plain_optimum(
+                self.model,
+                budget,
+                start_from(
+                    settings.warm_start, (member := self.model.members[0]).component, member.parts
+                ),
+            )
         return JudgedAnswer(
             status=verdict.status,
             method=plain.METHOD,
@@ -88,7 +95,7 @@ def routes(model: Recognised, settings: Settings) -> Iterator[Route | PlainRoute
     for route in _structured(split, settings):
         tried.append(route)
         yield route
-    if may_be_plain and not tried:
+    if may_be_plain and not any(route.method == newton.METHOD for route in tried):
         yield PlainRoute(model)
     for route in _conic(split, settings):
         tried.append(route)
@@ -116,6 +123,20 @@ def _again(prover: Prover, settings: Settings) -> Iterator[Route]:
 
 def _structured(split: Split, settings: Settings) -> Iterator[Route]:
     cones = split.programme.cones
+    if split.pieces and all(piece.suits_splitting for piece in split.pieces):
+        starts = [
+            start_from(settings.warm_start, member.component, member.parts)
+            for member in split.model.members
+            if member.claim and member.claim.piece
+        ]
+        reason = "the matrix inequalities are large, and have multipliers of low rank"
+        yield Route(
+            "structured",
+            splitting.METHOD,
+            reason,
+            split,
+            lambda prover: splitting.Splitting(split, starts).narrow(prover),
+        )
     approximations = [found for piece in split.pieces if (found := piece.approximation())]
     if len(approximations) == len(split.pieces) > 0 and cones.symmetric and not cones.psd:
         method = newton.Newton(split, approximations)

@@ -1,14 +1,14 @@
 """Clarabel on a `ConicProgramme`, for the small programmes that sdopt poses itself."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import clarabel
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import fits
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.result import Status
@@ -37,22 +37,27 @@ class Found:
 
 
 class Clarabel:
-    """One programme, to be solved for any number of linear costs. `options` are Clarabel's."""
+    """Solves programmes that differ in the numbers of their objective. `options` are Clarabel's."""
 
-    def __init__(self, programme: ConicProgramme, tol: float = 1e-8, **options: Any) -> None:
-        self._programme, self._solver = programme, None
+    def __init__(self, **options: Any) -> None:
+        self._solver, self._pattern = None, -1
         self._settings = clarabel.DefaultSettings()
-        tolerances = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tol)
-        for name, value in {"verbose": False, "max_threads": 1, **tolerances, **options}.items():
+        for name, value in {"verbose": False, "max_threads": 1, **options}.items():
             setattr(self._settings, name, value)
 
-    def solve(self, c: Array | None = None) -> Found:
-        programme = self._programme if c is None else replace(self._programme, c=c)
+    def solve(self, programme: ConicProgramme, tol: float = 1e-8) -> Found:
+        for name in ("tol_gap_abs", "tol_gap_rel", "tol_feas"):
+            setattr(self._settings, name, tol)
+        P = sp.triu(programme.P, format="csc")
         try:
-            if self._solver is not None and self._solver.is_data_update_allowed():
-                self._solver.update(q=programme.c)
+            if (
+                self._solver is None
+                or not self._solver.is_data_update_allowed()
+                or P.nnz != self._pattern
+            ):
+                self._solver, self._pattern = self._built(programme, P), P.nnz
             else:
-                self._solver = self._built(programme)
+                self._solver.update(P=P.data, q=programme.c, settings=self._settings)
             found = self._solver.solve()
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
@@ -63,7 +68,7 @@ class Clarabel:
         x, z = (np.nan_to_num(v, posinf=0.0, neginf=0.0) for v in (found.x, found.z))
         return Found(status, x, z, found.iterations)
 
-    def _built(self, programme: ConicProgramme) -> Any:
+    def _built(self, programme: ConicProgramme, P: Matrix) -> Any:
         cones = programme.cones
         listed = [
             clarabel.ZeroConeT(int(cones.zero)),
@@ -74,14 +79,16 @@ class Clarabel:
             *map(clarabel.PowerConeT, cones.p3d),
             *(clarabel.GenPowerConeT(alpha, 1) for alpha in cones.pnd),
         ]
-        P, A = sp.triu(programme.P, format="csc"), programme.A.tocsc()
+        A = programme.A.tocsc()
         return clarabel.DefaultSolver(P, programme.c, A, programme.b, listed, self._settings)
 
 
-def run_clarabel(programme: ConicProgramme, time_limit: float | None, **options: Any) -> Found:
+def run_clarabel(
+    programme: ConicProgramme, time_limit: float | None, tol: float = 1e-8, **options: Any
+) -> Found:
     """Solve once."""
     seconds = math.inf if time_limit is None else max(time_limit, 0.0)
-    return Clarabel(programme, time_limit=seconds, **options).solve()
+    return Clarabel(time_limit=seconds, **options).solve(programme, tol)
 
 
 def clarabel_bytes(entries: float, rows: float, sides: list[int]) -> float:

@@ -69,12 +69,11 @@ def find_proof(
 
 def clarabel_oracle(time_limit: float | None) -> Oracle:
     """The oracle for any cones."""
-    options = {"tol_feas": 1e-11, "tol_infeas_rel": 1e-11}
 
     def feasibility(programme: ConicProgramme) -> tuple[Array, Array]:
         if not len(programme.b):
             return np.zeros_like(programme.c), programme.b
-        found = run_clarabel(programme.without_objective(), time_limit, **options)
+        found = run_clarabel(programme.without_objective(), time_limit, 1e-11, tol_infeas_rel=1e-11)
         return found.x, found.z
 
     return feasibility

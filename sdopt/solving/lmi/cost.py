@@ -11,7 +11,7 @@ from sdopt.solving.lmi.form import LmiForm
 
 _COMPILE_BYTES_PER_COEFFICIENT, _COMPILE_BYTES_PER_ROW = 130, 400
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 150, 1000
-_REMEDY = "Use solver='auto', fewer points or features, or terms that read fewer of them."
+_REMEDY = "Use solver='auto', which compiles no structured part; or fewer points or features."
 
 
 def semidefinite_sides(problem: cp.Problem) -> list[int]:
@@ -63,7 +63,7 @@ def clarabel_flops(programme: ConicProgramme) -> float:
 
 
 def _coefficients(node: cp.Expression) -> float:
-    """About how many non-zeros the compiler makes of an expression, a constraint or an objective."""
+    """About how many non-zeros the compiler makes of an expression or a constraint."""
     if not node.variables():
         return 0.0
     if not node.args:
