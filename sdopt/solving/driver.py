@@ -163,14 +163,14 @@ def _solve(problem: cp.Problem, solver: object, settings: Settings, stacklevel: 
 def _result(problem: cp.Problem, attempt: Attempt, started: float) -> Result:
     answer, verdict = attempt.answer, attempt.verdict
     own_side = verdict.upper if isinstance(problem.objective, cp.Minimize) else verdict.lower
-    lower, upper = sorted([verdict.lower, verdict.upper])  # only estimates can cross
+    lower, upper = sorted(map(float, (verdict.lower, verdict.upper)))  # only estimates can cross
     return Result(
         status=verdict.status,
-        value=min(max(own_side if verdict.value is None else verdict.value, lower), upper),
+        value=min(max(float(own_side if verdict.value is None else verdict.value), lower), upper),
         lower=lower,
         upper=upper,
-        gap=verdict.gap,
-        certified=verdict.certified and verdict.lower <= verdict.upper,
+        gap=float(verdict.gap),
+        certified=bool(verdict.certified and verdict.lower <= verdict.upper),
         violation=verdict.violation,
         solver=attempt.solver,
         method=answer.method,
