@@ -24,7 +24,7 @@ from sdopt.solving.values import (
     read_values,
     write_values,
 )
-from sdopt.solving.verification.as_written import violation
+from sdopt.solving.verification.as_written import FEASIBLE, violation
 from sdopt.solving.verification.infeasibility import confirm
 from sdopt.solving.verification.verdict import (
     ITERATIVE,
@@ -109,8 +109,14 @@ def _judge_composed(
         return without_point(answer.status, "It left a variable without a finite value")
 
     broken = violation(problem.constraints, problem.variables())
-    bounds = bounds_of(problem, _loss(problem), -math.inf)
-    unproved = Verdict(status_of(False, answer.status), *bounds, math.inf, violation=broken.share)
+    loss = _loss(problem)
+    unproved = Verdict(
+        status_of(False, answer.status),
+        *bounds_of(problem, loss if broken.share <= FEASIBLE else math.inf, -math.inf),
+        math.inf,
+        value=sign_of(problem) * loss if math.isfinite(loss) else None,
+        violation=broken.share,
+    )
     if problem.is_mixed_integer():
         remark = "A mixed-integer model has no dual, so only the point's feasibility was checked"
         advice = f"Its own claim is {answer.status!r}."

@@ -172,7 +172,9 @@ def build(seed, *, scaled):
         added += [base.x[0] <= 0.1 * base.unit, base.x[0] + base.x[1] >= base.unit]
         added.append(cp.abs(base.x[1]) <= 0.5 * base.unit)
     problems = [p if weight == 1 else weight * p for p in base.problems]
-    model = sdopt.compose(*problems, penalty=weight * size * penalty, constraints=added + base.constraints)
+    model = sdopt.compose(
+        *problems, penalty=weight * size * penalty, constraints=added + base.constraints
+    )
     return model, weight * size, factory.__name__, feasible
 
 
@@ -218,7 +220,9 @@ def composed_case(seed):
 
     assert result.lower <= result.value <= result.upper, result
     if not feasible:
-        assert result.status in ("infeasible", "inaccurate", "limit") and not result.certified, result
+        assert result.status in ("infeasible", "inaccurate", "limit") and not result.certified, (
+            result
+        )
         return kind, "infeasible" if result.status == "infeasible" else "undecided"
     assert result.status not in ("infeasible", "unbounded"), result
     if result.certified:
@@ -229,7 +233,10 @@ def composed_case(seed):
     if expected is not None:
         size = factor * max(abs(expected), 1)
         if result.certified:  # the reference itself is good to about 1e-7
-            assert result.lower - 3e-7 * size <= factor * expected <= result.upper + 3e-7 * size, (expected * factor, result)
+            assert result.lower - 3e-7 * size <= factor * expected <= result.upper + 3e-7 * size, (
+                expected * factor,
+                result,
+            )
         if result.status == "optimal":
             assert abs(result.value - factor * expected) <= 3e-6 * size, (expected * factor, result)
     return kind, result.status + ", certified" * result.certified

@@ -88,7 +88,7 @@ def judged(
         remark, advice = ROUNDING_PREVAILS, causes[0] if causes else ""
     return Verdict(
         status_of(proven and gap <= tol, claim),
-        *bounds_of(problem, upper, lower),
+        *bounds_of(problem, upper if feasible else math.inf, min(lower, value)),
         gap if feasible else math.inf,
         value=sign_of(problem) * value,
         certified=certified,

@@ -1,7 +1,8 @@
 """The route through a general conic solver, on the remainder joined with the pieces' forms."""
 
-import math
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -18,22 +19,19 @@ from sdopt.solving.lmi.search import search
 from sdopt.solving.result import Status
 from sdopt.solving.verification.infeasibility import confirm
 
-ConicSolver = Callable[[float, Budget], Found]
-"""Solves one programme to a tolerance, and counts its steps."""
+ConicSolver = Callable[[ConicProgramme, float, Budget], Found]
+"""Solves a programme to a tolerance, and counts its steps."""
 
 _TIGHTENINGS = (1e-1, 1e-4)
+_MARGINS = ((1e-4, 1e-4), (1e-4, 0.0), (1e-7, 1e-7))
+"""How far inside their cones an anchor's slacks are, and its semidefinite multipliers."""
 
 
 def by_conic_solver(joint: Joint, solver: ConicSolver, prover: Prover) -> Status | None:
     """Narrow the prover's bounds; or return the status of a model that is proved to have none."""
-    budget = prover.budget
-
-    def anchor() -> Estimate | None:
-        found = None if budget.spent else solver(min(math.sqrt(budget.tol), 1e-2), budget)
-        return joint.estimate(found.x, found.z) if found and found.status == "optimal" else None
-
+    budget, anchor = prover.budget, cache(lambda: _anchor(joint, solver, prover.budget))
     for share in _TIGHTENINGS:
-        found = solver(share * budget.tol, budget)
+        found = solver(joint.programme, share * budget.tol, budget)
         if found.status in ("infeasible", "unbounded"):
             settings = Settings(budget.tol, budget.left)
             proof = confirm(joint.programme, rays.Proof(found.z, found.descent), settings)
@@ -44,31 +42,40 @@ def by_conic_solver(joint: Joint, solver: ConicSolver, prover: Prover) -> Status
     return None
 
 
-def clarabel_solver(programme: ConicProgramme) -> ConicSolver:
+def _anchor(joint: Joint, solver: ConicSolver, budget: Budget) -> Estimate | None:
+    """A near-optimal estimate that is well inside every curved cone."""
+    programme, axis = joint.programme, joint.programme.cones.axis()
+    semidefinite = np.zeros(len(axis))
+    for _, rows in programme.cones.blocks():
+        semidefinite[rows] = axis[rows]
+    for primal, dual in _MARGINS:
+        if budget.spent:
+            break
+        c = programme.c + dual * (programme.A.T @ semidefinite)
+        found = solver(replace(programme, b=programme.b - primal * axis, c=c), primal / 100, budget)
+        if found.status == "optimal":
+            return joint.estimate(found.x, found.z + dual * semidefinite)
+    return None
+
+
+def clarabel_solver(programme: ConicProgramme, tol: float, budget: Budget) -> Found:
     """Its own test is laxer than a certificate, so it is asked for a tenth of the tolerance."""
-
-    def solver(tol: float, budget: Budget) -> Found:
-        steps = 200 if budget.max_iter is None else max(budget.max_iter - budget.iterations, 1)
-        found = run_clarabel(
-            programme, budget.left, tol=tol / 10, max_iter=steps, verbose=budget.verbose
-        )
-        budget.iterations += found.iterations
-        return found
-
-    return solver
+    steps = 200 if budget.max_iter is None else max(budget.max_iter - budget.iterations, 1)
+    found = run_clarabel(programme, budget.left, tol / 10, max_iter=steps, verbose=budget.verbose)
+    budget.iterations += found.iterations
+    return found
 
 
-def lmi_solver(form: LmiForm) -> ConicSolver:
-    """The interior-point method for few variables and large blocks."""
+def lmi_solver(known: LmiForm) -> ConicSolver:
+    """The interior-point method, given its analysis of the joint programme."""
 
-    def solver(tol: float, budget: Budget) -> Found:
+    def solver(programme: ConicProgramme, tol: float, budget: Budget) -> Found:
         with budget.aiming_at(tol):
-            outcome = search(form, budget)
-        m, rows = form.original.A.shape[::-1]
-        x, z = (
-            np.zeros(m) if outcome.x is None else outcome.x,
-            np.zeros(rows) if outcome.z is None else outcome.z,
-        )
+            outcome = search(
+                known if programme is known.original else LmiForm.of(programme), budget
+            )
+        x = np.zeros(len(programme.c)) if outcome.x is None else outcome.x
+        z = np.zeros(len(programme.b)) if outcome.z is None else outcome.z
         return Found(STATUSES[outcome.status], x, z, 0, outcome.attributes.get(rays.DESCENT))
 
     return solver

@@ -3,10 +3,9 @@
 The upper bound is the objective of a point that is restored to feasibility in the remainder, and
 that every piece accepts. The lower is the dual bound of `piece`: the multipliers are restored until
 only links are left with a gradient, and that is the pieces' tilt. An estimate on the very edge of a
-piece is mixed with a little of an *anchor*, an earlier and more central one.
+piece is mixed with a little of an *anchor*, a more central one.
 """
 
-import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ from sdopt.solving.composed.split import Split
 from sdopt.solving.conic.restoring import restore, restore_dual
 from sdopt.solving.piece import Bound, Guess
 
-_SHARES = 10.0 ** np.arange(-3, 4)
+_SHARES = 10.0 ** np.arange(-5, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +117,7 @@ class Prover:
 
     def offer(self, estimate: Estimate, anchor: Anchor = lambda: None) -> None:
         """Keep either bound of the estimate, if it is an improvement."""
-        self.anchor = functools.cache(anchor)
+        self.anchor = anchor
         self.offer_multipliers(estimate)
         self.offer_point(estimate)
 
@@ -145,7 +144,7 @@ class Prover:
         if mended := mend(estimate):
             yield mended
         if (centre := self.anchor()) and (centre := mend(centre)):
-            for share in np.unique(np.minimum(_SHARES * math.sqrt(self.budget.tol), 1.0)):
+            for share in _SHARES:
                 if mixed := mend((mended or estimate).mixed(centre, share)):
                     yield mixed
 

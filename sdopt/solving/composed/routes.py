@@ -12,7 +12,7 @@ from sdopt.algorithms.budget import FLOPS_PER_SECOND, Budget
 from sdopt.solving.backend import Answer, Settings
 from sdopt.solving.composed import newton, plain, splitting
 from sdopt.solving.composed.conclusion import conclusion
-from sdopt.solving.composed.conic import by_conic_solver, clarabel_solver, lmi_solver
+from sdopt.solving.composed.conic import ConicSolver, by_conic_solver, clarabel_solver, lmi_solver
 from sdopt.solving.composed.joint import Joint
 from sdopt.solving.composed.prover import Prover
 from sdopt.solving.composed.recognition import Recognised
@@ -153,7 +153,7 @@ def _conic(split: Split, settings: Settings, *, cheap_only: bool = False) -> Ite
         return
     programme, form = joint.programme, None
 
-    def route(name: str, solver: object, reason: str) -> Route:
+    def route(name: str, solver: ConicSolver, reason: str) -> Route:
         return Route(name, _INTERIOR, reason, split, lambda p: by_conic_solver(joint, solver, p))
 
     if programme.cones.symmetric and programme.cones.psd:
@@ -166,9 +166,7 @@ def _conic(split: Split, settings: Settings, *, cheap_only: bool = False) -> Ite
     most = CHEAP_STEP if form or cheap_only else float("inf")
     most = min(most, 0.2 * FLOPS_PER_SECOND * (settings.time_limit or float("inf")))
     if clarabel_flops(programme) <= most and clarabel_fits(programme):
-        yield route(
-            "CLARABEL", clarabel_solver(programme), "it takes any cones, and fits in memory"
-        )
+        yield route("CLARABEL", clarabel_solver, "it takes any cones, and fits in memory")
     if programme.cones.symmetric and not form:
         with suppress(TooLargeError):
             if (form := LmiForm.of(programme)).flops <= CHEAP_STEP:

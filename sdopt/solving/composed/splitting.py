@@ -10,14 +10,17 @@ with x over-relaxed. So u is always feasible in the remainder, and y is its slop
 which the remainder has only bounds and a linear cost is left to its piece, which is faster.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import scipy.linalg as la
 
 from sdopt._base.arrays import Array
+from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
 from sdopt.solving.composed.prover import Estimate, Prover
 from sdopt.solving.composed.split import Split
@@ -114,14 +117,16 @@ class Splitting:
             self._iterate(prover)
         if not prover.is_settled:
             prover.offer(self._estimate())
-        # A step so small that the remainder merely projects.
-        steps = [1e-6 * iteration.steps for iteration in self._iterations]
-        for inside in zip(
-            *(iteration.retreats(budget) for iteration in self._iterations), strict=False
-        ):
-            if prover.primal or not (found := self._coupling.nearest(inside, steps, 1e-9)):
-                break
-            prover.offer_point(replace(self._estimate(), x=found[0]))
+        if not prover.primal:
+            next(filter(prover.offer_point, self._retreats(budget)), None)
+        prover.anchor = cache(lambda: next(islice(self._retreats(budget), 1, None), None))
+
+    def _retreats(self, budget: Budget) -> Iterator[Estimate]:
+        """Points of the remainder that are ever deeper inside the pieces."""
+        steps = [1e-6 * iteration.steps for iteration in self._iterations]  # so it merely projects
+        for inside in zip(*(each.retreats(budget) for each in self._iterations), strict=False):
+            if found := self._coupling.nearest(inside, steps, 1e-9):
+                yield replace(self._estimate(), x=found[0])
 
     def _iterate(self, prover: Prover) -> None:
         split, budget, iterations = self._split, prover.budget, self._iterations

@@ -93,6 +93,13 @@ class Cones:
             _push_into_power(take(1, len(alpha) + 1), np.array([alpha]), dual)
         return admitted
 
+    def axis(self) -> Array:
+        """A direction into the interior of each curved cone. It is 0 in the linear rows."""
+        axes = [np.zeros(self.linear), *(np.eye(1, n)[0] for n in self.soc)]
+        axes += [svec(np.eye(n)) for n in self.psd]
+        axes += [np.tile([-1.0, 1, 1], self.exp), np.tile([1.0, 1, 0], len(self.p3d))]
+        return np.concatenate(axes + [np.append(np.ones(len(alpha)), 0) for alpha in self.pnd])
+
     def from_dual(self) -> Matrix:
         """The map D for which z ∈ K* reads Dz ∈ K, in all rows but the equalities."""
         self_dual = self.sizes[self.zero : self.linear + len(self.soc) + len(self.psd)].sum()
