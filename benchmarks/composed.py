@@ -1,76 +1,278 @@
-"""What composition costs: two composed models against the plain interior-point solve.
+"""What composition costs, against `solve(f)` and against plain CVXPY with its best solver.
 
-    python benchmarks/composed.py [--n 500] [--repeats 3]
+    python -m benchmarks.composed --data FOLDER [--only REGEX] [--peer SECONDS]
 
-Each composed time covers all of `sdopt.solve(model)`: CVXPY's compiler, the choice of solver, the
-solve and the recomputed residuals. Each model runs in a fresh process, whose peak memory is shown.
+Each solve gets a formulation fresh from its factory, which is not timed. Composing, compiling and
+the certificate are. Terms are sized from the plain solution, so that they bind. With --peer, the
+first case of each family also goes to Clarabel and SCS through CVXPY alone, for that long each.
 """
 
 import argparse
-import resource
-import sys
+import re
 import time
-from concurrent.futures import ProcessPoolExecutor
+import tracemalloc
+import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
 
 import cvxpy as cp
-from sklearn.datasets import load_digits
+import numpy as np
+from scipy.stats import gmean
+from sklearn.datasets import load_breast_cancer, load_digits, make_moons
+from sklearn.preprocessing import scale
 
 import sdopt
-from sdopt.algorithms.budget import Budget
-from sdopt.formulations.gmmc.solver import gmmc_interior
+from benchmarks import bag_scale
+from benchmarks.gauntlet.cases import bag_sets, tables
+from sdopt._base.processes import run_isolated
+from sdopt.bench.solvers import named_backend
+from sdopt.kernels import median_distance, neighbor_graph, rbf
+from sdopt.solving.lmi.cost import semidefinite_sides
+
+TIME_LIMIT = 120
+LARGEST_SIDE_FOR_CLARABEL = 120
 
 
-def kernel(n, share):
-    X = load_digits().data[:n]
-    return sdopt.kernels.rbf(X, width=share * sdopt.kernels.median_distance(X))
+@dataclass(frozen=True)
+class Case:
+    """`extend` takes what `factory` makes and its plain result. `rival` replaces `solve(f)`."""
+
+    family: str
+    name: str
+    factory: Callable
+    extend: Callable
+    tol: float = 1e-6
+    rival: Callable | None = None
 
 
-def gmmc_with_l1(n):
-    f = sdopt.gmmc(kernel(n, 0.4))
-    first, second = f.gamma[: n // 2], f.gamma[n // 2 :]
-    limits = [f.gamma[:20] <= 0.05, cp.sum(first) == cp.sum(second)]
-    return f, sdopt.compose(f, penalty=0.3 * cp.norm1(f.gamma - 0.1), constraints=limits)
+def kernel(X, share=0.5):
+    return rbf(X, width=share * median_distance(X))
 
 
-def kernel_learning_with_prior(n):
-    f = sdopt.kernel_learning([kernel(n, share) for share in (0.25, 0.4, 0.7)])
-    return f, sdopt.compose(f, penalty=n * cp.sum_squares(f.beta - 1 / 3))
+def quota(f, plain):
+    """Halves what the first tenth of the points may have."""
+    first = slice(f.gamma.size // 10)
+    return cp.sum(f.gamma[first]) <= plain["gamma"][first].sum() / 2
 
 
-def timed(function, *arguments):
+def with_term(term, f, plain):
+    level = plain["gamma"].mean()
+    penalty = {
+        "L1": lambda: 0.3 * cp.norm1(f.gamma - level),
+        "total variation": lambda: 0.1 * cp.norm1(cp.diff(f.gamma)),
+        "quadratic": lambda: 0.2 / level * cp.sum_squares(f.gamma),
+    }
+    return sdopt.compose(f, penalty=penalty[term](), constraints=[quota(f, plain)])
+
+
+def with_prior(term, f, plain):
+    prior = cp.sum_squares(f.beta) if term == "quadratic" else -cp.sum(cp.entr(f.beta))
+    return sdopt.compose(f, penalty=0.1 * plain.value * prior)
+
+
+def with_bounds(f, plain):
+    cap = f.gamma <= 1.5 * plain["gamma"].mean()
+    return sdopt.compose(f, constraints=[cap, quota(f, plain)])
+
+
+def with_chain(f, plain):
+    """n - 1 constraints: neighbours in the data's order may not be opposed."""
+    each = np.arange(f.M.shape[0] - 1)
+    return sdopt.compose(f, constraints=[f.M[each, each + 1] >= -0.5])
+
+
+def with_labels(y, f, plain):
+    known = np.linspace(0, len(y) - 1, 10).astype(int)
+    return sdopt.compose(f, constraints=[f.M[0, known[1:]] == y[0] * y[known[1:]]])
+
+
+def second_view(K, f, plain):
+    return sdopt.compose(f, sdopt.gmmc(K, operator="laplacian", gamma=f.gamma))
+
+
+def bag_term(term, f, plain):
+    w = plain["w"]
+    weight, groups = 0.1 * max(abs(plain.value), 0.1), np.array_split(np.arange(len(w)), 8)
+    if term == "bounds":
+        return sdopt.compose(f, constraints=[cp.abs(f.w) <= np.quantile(np.abs(w), 0.8)])
+    if term == "L1":
+        return sdopt.compose(f, penalty=weight / np.abs(w).sum() * cp.norm1(f.w))
+    size = sum(np.linalg.norm(w[group]) for group in groups)
+    return sdopt.compose(f, penalty=weight / size * sum(cp.norm(f.w[group]) for group in groups))
+
+
+def clustering_cases(folder):
+    digits, cancer = load_digits(), load_breast_cancer()
+    sets = {"cancer": scale(cancer.data), "digits": digits.data}
+    wanted = ("vehicle standardised", "yeast standardised", "chainlink raw")
+    sets |= {points.name.split()[0]: points.X for points in tables(folder) if points.name in wanted}
+    for name, X in sets.items():
+        laplacian = partial(sdopt.gmmc, kernel(X), operator="laplacian")
+        for term in ("L1", "total variation", "quadratic"):
+            yield Case(
+                "GMMC with terms in γ", f"{name} {term}", laplacian, partial(with_term, term)
+            )
+        X = X[:1000]
+        learning = partial(sdopt.kernel_learning, [kernel(X, share) for share in (0.3, 0.5, 1)])
+        for term in ("quadratic", "entropy"):
+            yield Case(
+                "kernel learning with a prior",
+                f"{name} {term}",
+                learning,
+                partial(with_prior, term),
+            )
+        graph = partial(sdopt.gmmc, neighbor_graph(X, 15), operator="laplacian")
+        cap = 1.5 * sdopt.solve(graph())["gamma"].mean() + 1e-9
+        yield Case(
+            "a bound on γ, against C_delta",
+            name,
+            graph,
+            lambda f, _, cap=cap: sdopt.compose(f, constraints=[f.gamma <= cap]),
+            rival=partial(rival_solve, partial(graph, C_delta=cap), "auto"),
+        )
+        left, right = (kernel(part) for part in np.array_split(X, 2, axis=1))
+        view = partial(sdopt.gmmc, left, operator="laplacian")
+        yield Case("two views that share γ", name, view, partial(second_view, right))
+        primal = partial(sdopt.gmmc_primal, kernel(X[:500]), operator="laplacian")
+        yield Case("gmmc_primal with n constraints", name, primal, with_chain)
+        K = kernel(X[:350], 1)
+        slack = 2 * np.abs(sdopt.solve(sdopt.mmc(K, C=1))["M"].sum(axis=1)).max()
+        rival = partial(rival_solve, partial(sdopt.mmc, K, C=1), "auto")
+        yield Case(
+            "mmc with a slack balance",
+            name,
+            partial(sdopt.mmc, K, C=1, balance=slack),
+            lambda f, _: f,
+            rival=rival,
+        )
+
+    for name, y in (("cancer", cancer.target), ("digits", digits.target % 2)):
+        K = kernel(sets[name][:350], 1)
+        dsdp = partial(rival_solve, partial(sdopt.gmmc, K), named_backend("dsdp", "best"))
+        mmc, family = partial(sdopt.mmc, K, C=1), "mmc with constraints on M, against DSDP"
+        yield Case(family, f"{name} labels", mmc, partial(with_labels, 2 * y[:350] - 1), rival=dsdp)
+        yield Case(family, f"{name} chain", mmc, with_chain, rival=dsdp)
+
+
+def graph_cases():
+    @cache
+    def graph(n, dimensions):
+        X = make_moons(n, noise=0.12, random_state=0)[0]
+        noise = 0.3 * np.random.default_rng(0).normal(size=(n, dimensions - 2))
+        return neighbor_graph(np.hstack([X, noise]), 10)
+
+    for size in [(10_000, 2), (10_000, 20), (100_000, 2), (100_000, 20)]:
+        yield Case(
+            "large graphs with bounds and a row",
+            "{:,} points in {} dimensions".format(*size),
+            lambda size=size: sdopt.gmmc(graph(*size), operator="laplacian"),
+            with_bounds,
+            tol=1e-3,
+        )
+
+
+def bag_cases(folder):
+    musk = next(bags for bags in bag_sets(folder) if bags.name == "musk1 standardised")
+    pairs = sdopt.bags.sample_pairs(musk.labels, 600, prior=0.7, random_state=0)
+    many = cache(lambda: bag_scale.draw(bag_scale.Case("", "", 0, 50, 0), 100_000))
+    sets = {
+        "bags, Musk1": lambda: (sdopt.bags.minimax(musk.bags), *pairs),
+        "bags, 100,000 pairs": many,
+    }
+    for family, data in sets.items():
+        for factory in (sdopt.sd_squared, sdopt.sd_double_hinge, sdopt.sd_logistic):
+            for term, lam in (("L1", 1e-4), ("groups", 1e-2), ("bounds", 1e-3)):
+
+                def make(factory=factory, data=data, lam=lam):
+                    return factory(*data(), lam=lam, prior=0.7)
+
+                yield Case(family, f"{factory.__name__} {term}", make, partial(bag_term, term))
+
+
+def rival_solve(factory, solver, tol):
+    f = factory()
+    return timed(lambda: sdopt.solve(f, solver, tol=tol))
+
+
+def timed(function):
     started = time.perf_counter()
-    outcome = function(*arguments)
+    outcome = function()
     return time.perf_counter() - started, outcome
 
 
-def compare(build, n, repeats):
-    plain, composed = [], []
-    for _ in range(repeats):
-        seconds, run = timed(gmmc_interior, build(n)[0].structure, budget := Budget())
-        if run.certificate.gap > budget.tol:
-            raise SystemExit(f"The plain solve stopped at a gap of {run.certificate.gap:.1e}.")
-        plain.append(seconds)
-        seconds, result = timed(sdopt.solve, build(n)[1])
-        composed.append(seconds)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
-    return (
-        f"| {build.__name__} | {result.solver} | {result.status} | {result.gap:.0e} "
-        f"| {min(plain):.2f} ({budget.iterations}) | {min(composed):.2f} ({result.iterations}) "
-        f"| {min(composed) / min(plain):.1f} | {peak / 1e9:.2f} |"
-    )
+def peak_memory(function):
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def measure(case):
+    """The ratio of the times, and a line about it. Quick cases take the best of three."""
+    plain_times, times = [], []
+    while not times or (len(times) < 3 and min(times) < 1):
+        seconds, plain = rival_solve(case.factory, "auto", case.tol)
+        plain_times.append(case.rival(case.tol)[0] if case.rival else seconds)
+        solve = partial(solved, case, case.factory(), plain)
+        seconds, result = timed(solve)
+        times.append(seconds)
+    ratio = min(times) / min(plain_times)
+    line = f"{min(plain_times):.3f} s, {min(times):.3f} s: {ratio:.1f}×  {result.status}, {result.method}, {result.iterations} steps"
+    if case.family.startswith("large"):
+        alone = peak_memory(partial(sdopt.solve, case.factory(), tol=case.tol))
+        line += f", memory {peak_memory(solve) / alone:.1f}×"
+    return ratio, result, plain, line
+
+
+def solved(case, f, plain):
+    return sdopt.solve(case.extend(f, plain), tol=case.tol, time_limit=TIME_LIMIT)
+
+
+def peer(case, plain, result, limit):
+    """The best time of CVXPY's own solve, among answers that agree with ours to a thousandth."""
+    times = []
+    for solver in ("CLARABEL", "SCS"):
+        model = case.extend(case.factory(), plain).copy()
+        side = max(semidefinite_sides(model), default=0)
+        if side > (LARGEST_SIDE_FOR_CLARABEL if solver == "CLARABEL" else 3000):
+            continue
+        with suppress(TimeoutError, cp.SolverError, ChildProcessError):
+            seconds, value = run_isolated(
+                partial(timed, partial(model.solve, solver)), limit, False
+            )
+            if np.isclose(value, result.value, rtol=1e-3, atol=1e-6):
+                times.append((seconds, solver))
+    return "{:.2f} s by {}".format(*min(times)) if times else f"none in {limit:g} s"
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--n", type=int, default=500, help="the number of points")
-    parser.add_argument("--repeats", type=int, default=3, help="the best of these is shown")
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data sets")
+    parser.add_argument("--only", default="", help="the cases whose family or name this matches")
+    parser.add_argument("--peer", type=float, metavar="SECONDS")
     arguments = parser.parse_args()
-    print("| model | solver | status | gap | plain, s (steps) | composed, s (steps) | ratio | GB |")
-    print("|---" * 8 + "|")
-    for build in (gmmc_with_l1, kernel_learning_with_prior):
-        with ProcessPoolExecutor(1) as process:
-            print(process.submit(compare, build, arguments.n, arguments.repeats).result())
+    warnings.simplefilter("ignore")
+    ratios, solved_cases, peers = defaultdict(list), defaultdict(int), {}
+    for cases in (clustering_cases(arguments.data), graph_cases(), bag_cases(arguments.data)):
+        for case in (c for c in cases if re.search(arguments.only, f"{c.family}: {c.name}")):
+            ratio, result, plain, line = measure(case)
+            print(f"{case.family}: {case.name}: {line}", flush=True)
+            ratios[case.family].append(ratio)
+            solved_cases[case.family] += result.status == "optimal"
+            if arguments.peer and case.family not in peers:
+                ours = result.compile_time + result.solve_time
+                peers[case.family] = (
+                    f"{peer(case, plain, result, arguments.peer)}; ours {ours:.2f} s"
+                )
+    print("\n| model | optimal | geometric mean | worst | plain CVXPY |\n|---|--:|--:|--:|---|")
+    for family, each in ratios.items():
+        cells = f"{solved_cases[family]} of {len(each)} | {gmean(each):.1f}× | {max(each):.1f}×"
+        print(f"| {family} | {cells} | {peers.get(family, '')} |")
 
 
 if __name__ == "__main__":
