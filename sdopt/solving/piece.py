@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sdopt._base.arrays import Array, Indices
+from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
 from sdopt.algorithms.interior_point.cones import Cone
@@ -67,6 +67,9 @@ class Piece(ABC):
     suits_splitting = False
     """Whether it has an `iteration`, and is large enough for that to pay."""
 
+    takes_rows = False
+    """Whether its iteration can keep linear constraints on its links."""
+
     cause = "Rescale the data, or loosen tol."
     """What makes its rounding large when it is, and the remedy."""
 
@@ -111,8 +114,8 @@ class LocalModel(Protocol):
 
     Attributes
     ----------
-    reach
-        A guess at the product of slack and multiplier from which its path should start.
+    reach, force
+        Guesses at how far a link moves, and at φ's slope along it, both for its size.
     is_exact, is_final
         Whether it is meant to be φ around its minimiser; and whether it is φ everywhere.
     """
@@ -120,11 +123,15 @@ class LocalModel(Protocol):
     @property
     def reach(self) -> float: ...
     @property
+    def force(self) -> float: ...
+    @property
     def is_exact(self) -> bool: ...
     @property
     def is_final(self) -> bool: ...
 
-    def term(self, columns: Indices, sizes: Array, unit: float, y: Array, mu: float) -> Term:
+    def term(
+        self, columns: Indices, sizes: Array, unit: float, y: Array, mu: float, boldness: float
+    ) -> Term:
         """It divided by `unit`, as a function of y, with links sizes·y[columns]."""
 
 
@@ -142,13 +149,17 @@ class Approximation(Protocol):
 class Box:
     """The remainder's bounds and linear cost on a piece's links.
 
-    `alone` marks the links of which the remainder says nothing more: the piece takes those over.
+    `alone` marks the links of which the remainder says nothing more: the piece takes those over. A
+    piece that `takes_rows` also gets the linear rows on them, as least ≤ rows·x ≤ most.
     """
 
     lower: Array
     upper: Array
     cost: Array
     alone: Array
+    rows: Matrix
+    least: Array
+    most: Array
 
 
 class Iteration(Protocol):
@@ -160,17 +171,24 @@ class Iteration(Protocol):
         Its links, and the tilt for which they would minimise φ + tiltᵀx.
     steps, value
         The σ of its last round, and φ(x) as far as it can tell.
+    prices, error
+        The multipliers of the rows that it took over, and Σ(their change)²/step in the last round.
     """
 
     x: Array
     tilt: Array
     steps: Array
     value: float
+    prices: Array
+    error: float
 
     def advance(
-        self, centre: Array, tilt: Array, factor: float, slack: float, budget: Budget
+        self, centre: Array, tilt: Array, factor: float | None, slack: float, budget: Budget
     ) -> None:
-        """Run a round with σ changed by about `factor`, keeping away from φ's edge at this cost."""
+        """Run a round, keeping as far from φ's edge as costs `slack`.
+
+        σ changes by about `factor`, or as suits the iteration if that is None.
+        """
 
     def seems_feasible(self, x: Array) -> bool:
         """A cheap forecast of whether the piece will accept these links."""

@@ -67,6 +67,7 @@ class LinearCone:
     s: Array
     z: Array
     residual: Array
+    transposed: Matrix
 
     columns = None
 
@@ -74,7 +75,7 @@ class LinearCone:
     def start(cls, G: Matrix, h: Array, y: Array, mu: float, shift: float) -> Self:
         room = h - G @ y
         s = np.maximum(room, 0.0) + shift
-        return cls(G, s, mu / s, room - s)
+        return cls(G, s, mu / s, room - s, G.T)
 
     @property
     def degree(self) -> int:
@@ -86,19 +87,19 @@ class LinearCone:
         return float((self.s + a * move.slack) @ (self.z + b * move.multiplier))
 
     def force(self) -> Array:
-        return np.asarray(self.G.T @ self.z)
+        return np.asarray(self.transposed @ self.z)
 
     def schur(self) -> Matrix:
         G = self.G
         weighted = G.data * np.repeat(self.z / self.s, np.diff(G.indptr))
-        return G.T @ sp.csr_array((weighted, G.indices, G.indptr), G.shape)
+        return self.transposed @ sp.csr_array((weighted, G.indices, G.indptr), G.shape)
 
     def centring(self, target: float, predictor: Direction) -> Array:
         return (target - predictor.slack * predictor.multiplier) / self.s
 
     def load(self, centring: Array | None) -> Array:
         pull = -self.z / self.s * self.residual
-        return np.asarray(self.G.T @ (pull if centring is None else pull + centring))
+        return np.asarray(self.transposed @ (pull if centring is None else pull + centring))
 
     def direction(self, dy: Array, centring: Array | None) -> Direction:
         ds = self.residual - self.G @ dy
@@ -110,7 +111,7 @@ class LinearCone:
 
     def advanced(self, move: Direction, a: float, b: float) -> "LinearCone":
         s, z = self.s + a * move.slack, self.z + b * move.multiplier
-        return LinearCone(self.G, s, z, (1 - a) * self.residual)
+        return LinearCone(self.G, s, z, (1 - a) * self.residual, self.transposed)
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,15 +51,7 @@ class NewtonSystem:
         kept, out = self.kept, self.eliminated
         parts = [(cone.columns, cone.schur()) for cone in cones]
         parts += [] if hessian is None else [(None, hessian)]
-        first, *others = (part for _, part in parts if sp.issparse(part))
-        S = sum(others, first)
-        if len(out):
-            S = sp.csr_array(S)
-            pivots, coupling = S.diagonal()[out], S[out]
-            response = sp.diags_array(1 / pivots) @ coupling
-            H = (S - coupling.T @ response)[kept][:, kept].toarray()
-        else:
-            H = dense(S)
+        H, pivots, response = self._eliminate([part for _, part in parts if sp.issparse(part)])
         for columns, part in parts:
             if sp.issparse(part):
                 continue
@@ -71,13 +63,38 @@ class NewtonSystem:
         if not len(out):
             return solve
 
+        transposed = response.T
+
         def newton(rhs: Array) -> tuple[Array, Array]:
             dy = np.zeros_like(rhs)
-            dy[kept], multipliers = solve((rhs - rhs[out] @ response)[kept])
-            dy[out] = rhs[out] / pivots - response @ dy
+            dy[kept], multipliers = solve(rhs[kept] - transposed @ rhs[out])
+            dy[out] = rhs[out] / pivots - response @ dy[kept]
             return dy, multipliers
 
         return newton
+
+    def _eliminate(self, parts: Sequence[Matrix]) -> tuple[Array, Array, Matrix]:
+        """Of their sum: the Schur complement, the pivots, and the response to the kept variables."""
+        k, m = len(self.kept), len(self.kept) + len(self.eliminated)
+        position = np.argsort(np.append(self.kept, self.eliminated))
+        entries = [part.tocoo() for part in parts if part.nnz] or [parts[0].tocoo()]
+        i, j = (position[np.concatenate([e.coords[axis] for e in entries])] for axis in (0, 1))
+        values = np.concatenate([e.data for e in entries])
+        inner, outer, mixed = (i < k) & (j < k), (i >= k) & (i == j), (i >= k) & (j < k)
+        H = (
+            np.bincount(i[inner] * k + j[inner], values[inner], k * k)
+            .reshape(k, k)
+            .astype(float, copy=False)
+        )
+        pivots = np.bincount(i[outer] - k, values[outer], m - k)
+        if k == m:
+            return H, pivots, None
+        coupling = sp.csr_array((values[mixed], (i[mixed] - k, j[mixed])), (m - k, k))
+        response = coupling.copy()
+        response.data /= np.repeat(pivots, np.diff(coupling.indptr))
+        fill = (coupling.T @ response).tocoo()
+        H[fill.coords] -= fill.data
+        return H, pivots, response
 
     def _with_equalities(self, H: Array, y: Array, v: Array) -> Solver:
         programme = self.programme

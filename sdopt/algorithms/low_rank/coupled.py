@@ -47,7 +47,7 @@ class CoupledLagrangian(AugmentedLagrangian):
         return self.progress(), steps
 
     def _mixture(self, energies: Array) -> Array:
-        """The point of the simplex that maximises βᵀ(energies + gains) - ½Σ(β - centre)²/weights."""
+        """The β on the simplex that maximises βᵀ(energies + gains) - ½Σ(β - centre)²/weights."""
         weights, pull = self._weights, energies + self._gains
         kinks = self._beta / weights + pull - pull.max()
         order = np.argsort(-kinks)

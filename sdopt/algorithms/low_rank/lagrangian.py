@@ -120,7 +120,7 @@ class AugmentedLagrangian:
     def _accept(self, gamma: Array, beta: Array, budget: Budget) -> None:
         self._gamma, self._beta = gamma, beta
         if self._scale < _SHORT_STEP:  # A⁻¹ overshoots where A is much softer than the penalty
-            self._shift = gamma.mean()
+            self._shift = np.abs(gamma).sum() / self._W.shape[1]
         if not budget.spent:
             self._pencil.adapt(beta, self._shift)
 
@@ -130,10 +130,18 @@ class AugmentedLagrangian:
 
     def increase_rank(self, directions: Array) -> None:
         """Add small columns to V along generalised eigenvectors that violate the inequality."""
-        stack = self._pencil.precondition(directions.T * self._gamma)
+        stack = self._pencil.precondition(self._forces(self._gamma, directions.T))
         stack *= 0.03 * la.norm(self._W) / la.norm(stack[0])
         images = self._pencil.images(stack)
         self._restart(np.vstack([self._W, stack[0]]), np.concatenate([self._AW, images], axis=1))
+
+    def _read(self, W: Array, D: Array) -> Array:
+        """The entries of (WᵀD + DᵀW)/2 that γ prices: the diagonal."""
+        return _dots(W, D)
+
+    def _forces(self, gamma: Array, W: Array) -> Array:
+        """W times the matrix with γ in those entries."""
+        return gamma * W
 
     def _row_weights(self) -> Array:
         """A loosely held point, such as an outlier, needs a penalty as soft as it is."""
@@ -161,11 +169,11 @@ class AugmentedLagrangian:
 
     def _gradient(self) -> tuple[Array, Array, Array]:
         """The maximising γ and β at V, and half the gradient in V."""
-        gamma, _ = self._objective.prox(self._gamma, _dots(self._W, self._W), self._sigma)
+        gamma, _ = self._objective.prox(self._gamma, self._read(self._W, self._W), self._sigma)
         if len(self._beta) == 1:
-            return gamma, self._beta, self._AW[0] - gamma * self._W
+            return gamma, self._beta, self._AW[0] - self._forces(gamma, self._W)
         beta = self._mixture(_traces(self._AW, self._W))
-        return gamma, beta, np.tensordot(beta, self._AW, 1) - gamma * self._W
+        return gamma, beta, self.images(beta) - self._forces(gamma, self._W)
 
     def _mixture(self, energies: Array) -> Array:
         """The β that maximises βᵀenergies - KL(β, the accepted β)/τ."""
@@ -183,7 +191,7 @@ class AugmentedLagrangian:
     def _line_search(self, D: Array, AD: Array, descent: float) -> float:
         """The minimiser along D. It needs no product: lengths and energies are quadratic in t."""
         W = self._W
-        s0, s1, s2 = _dots(W, W), _dots(W, D), _dots(D, D)
+        s0, s1, s2 = self._read(W, W), self._read(W, D), self._read(D, D)
         e0, e1, e2 = _traces(self._AW, W), _traces(self._AW, D), _traces(AD, D)
         low, high, t = 0.0, np.inf, 1.0
         for _ in range(40):
@@ -218,7 +226,7 @@ class AugmentedLagrangian:
 
 
 def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:
-    """A stack from inverse iteration, towards A's lowest eigenvectors, with rows of length near 1."""
+    """By inverse iteration, and scaled to rows of V with a length near 1."""
     W = np.random.default_rng(0).standard_normal((columns, n))
     for _ in range(5):
         stack = pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300))

@@ -24,7 +24,8 @@ class LmiIteration:
     Its multiplier is M = weight·VVᵀ, so that the rows of V have a length near 1.
     """
 
-    value = 0.0
+    value = error = 0.0
+    prices = np.zeros(0)
 
     def __init__(
         self, pencil: Pencil, box: Box, weight: float, start: Point | None, *, sparse: bool
@@ -44,7 +45,7 @@ class LmiIteration:
             self.tilt[:n] = -weight
 
     def advance(
-        self, centre: Array, tilt: Array, factor: float, slack: float, budget: Budget
+        self, centre: Array, tilt: Array, factor: float | None, slack: float, budget: Budget
     ) -> None:
         n, energy = self._n, self._weight * np.vdot(self._state.V, self._state.AV)
         self._margin = min(slack / max(energy, 1e-300), _LARGEST_MARGIN)
@@ -52,7 +53,7 @@ class LmiIteration:
         objective = CappedSum(stretch * self._cap, gains[:n], stretch * self._least)
         gamma, beta = self._unpacked(centre)
         self._state, steps = self._method.advance(
-            (stretch * gamma, beta), objective, gains[n:], factor, budget
+            (stretch * gamma, beta), objective, gains[n:], factor or 2.0, budget
         )
         self._publish(steps)
 

@@ -9,16 +9,21 @@ import scipy.linalg as la
 from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
 from sdopt._base.rounding import rounding_error
+from sdopt.algorithms.certificate import Point
+from sdopt.formulations.gmmc.primal_iteration import EnergyIteration
 from sdopt.formulations.gmmc.record import GmmcRecord
-from sdopt.kernels.factors import clipped_factor
 from sdopt.solving.conic.cones import Cones, smat, svec
 from sdopt.solving.conic.matrix_link import MatrixLink
 from sdopt.solving.conic.programme import ConicProgramme
-from sdopt.solving.piece import Bound, Guess, Piece, PieceForm
+from sdopt.solving.piece import Bound, Box, Guess, Piece, PieceForm
+
+_SPLITTING_FROM, _MOST_ENTRIES_PER_ROW = 150, 30
 
 
 class EnergyPiece(Piece):
     """Its links are the entries of M that `link` names."""
+
+    takes_rows = True
 
     def __init__(self, record: GmmcRecord, weight: float, link: MatrixLink) -> None:
         require_memory(64 * record.n**2, f"A variable M of side {record.n:,}", "Use fewer points.")
@@ -27,11 +32,14 @@ class EnergyPiece(Piece):
         self.sizes = np.ones(len(link))
         self.scale = abs(weight) * min(record.level, record.C_delta)
         self.floor, self.work, self.cause = abs(weight) * record.floor, record.n**3, record.cause
+        few = len(link) <= _MOST_ENTRIES_PER_ROW * record.n and not link.is_reduced
+        self.suits_splitting = weight > 0 and few and record.n >= _SPLITTING_FROM
 
     def upper(self, x: Array, guess: Guess) -> Bound | None:
-        if (N := self.link.completed(guess.matrix, x)) is None:
+        if (completed := self.link.completed(guess.matrix, x)) is None:
             return None
-        (energy,), (error,) = self.record.energies(self.link.P @ clipped_factor(N))
+        N, root = completed
+        (energy,), (error,) = self.record.energies(self.link.P @ root)
         error += rounding_error(len(N)) * self.record.trace * N.diagonal().max()
         return Bound(self.weight * energy, abs(self.weight) * error, {"M": self.link.lifted(N)})
 
@@ -53,6 +61,12 @@ class EnergyPiece(Piece):
                 uncertainty / abs(self.weight) * (link.matrix(tilt) ** 2).sum() * diagonal.max()
             )
         return Bound(0.0, float(error), {} if link.is_reduced else {"S": S})
+
+    def iteration(self, box: Box, start: Point | None) -> EnergyIteration:
+        record = self.record
+        return EnergyIteration(
+            record.pencil(), self.A, self.weight, self.link, box, record.usable(start)
+        )
 
     def form(self) -> PieceForm:
         side = self.link.side

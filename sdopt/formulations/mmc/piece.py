@@ -38,9 +38,9 @@ class MmcPiece(Piece):
 
     def upper(self, x: Array, guess: Guess) -> Bound | None:
         record, k = self.record, len(self.link)
-        if (N := self.link.completed(guess.matrix, x[:k])) is None:
+        if (completed := self.link.completed(guess.matrix, x[:k])) is None:
             return None
-        M, u, s = self.link.lifted(N), x[k:-1], x[-1]
+        M, u, s = self.link.lifted(completed[0]), x[k:-1], x[-1]
         G = M * record.K
         noise = rounding_error(record.n) * G.diagonal() + record.uncertainty
         root, failed = la.lapack.dpotrf(G + np.diag(noise), lower=True)

@@ -36,18 +36,26 @@ class RiskModel:
     def is_final(self) -> bool:
         return self.is_exact and isinstance(self.exact, slice)
 
-    def term(self, columns: Indices, sizes: Array, unit: float, y: Array, mu: float) -> "RiskTerm":
+    @property
+    def force(self) -> float:
+        share = 1.0 if self.H is not None else self.rows.c[self.exact].sum()
+        return float(self.weight * share / np.sqrt(len(self.lam)))
+
+    def term(
+        self, columns: Indices, sizes: Array, unit: float, y: Array, mu: float, boldness: float
+    ) -> "RiskTerm":
         rows, share, w = self.rows, self.weight / unit, sizes * y[columns]
         F, c = rows.F[self.exact], share * rows.c[self.exact]
         g = F @ w + rows.offset[self.exact]
-        x = self.lines.start(g, len(self.lines.e) * mu)
-        return RiskTerm(self, columns, sizes, len(y), share, F, c, w, g, x)
+        x = self.lines.start(g, len(self.lines.e) * (reach := boldness * self.reach))
+        return RiskTerm(self, columns, sizes, len(y), share, reach / mu, F, c, w, g, x)
 
 
 @dataclass(frozen=True, eq=False)
 class RiskTerm:
     """Its state is the links w, the exact rows' scores g, and their shares and slacks x.
 
+    On the path, each product of share and slack is `emphasis` times μ.
     A `Direction` holds the steps in w and g as its slack, and that in x as its multiplier.
     """
 
@@ -56,6 +64,7 @@ class RiskTerm:
     sizes: Array
     width: int
     share: float
+    emphasis: float
     F: Array
     c: Array
     w: Array
@@ -89,7 +98,7 @@ class RiskTerm:
 
     @property
     def degree(self) -> float:
-        return float(self.x.shape[1] * self.c.sum())
+        return float(self.emphasis * self.x.shape[1] * self.c.sum())
 
     def complementarity(self, move: Direction | None = None, a: float = 0, b: float = 0) -> float:
         pi, s = self.x if move is None else self.x + a * move.multiplier
@@ -108,7 +117,9 @@ class RiskTerm:
         return H
 
     def centring(self, target: float, predictor: Direction) -> Array:
-        return np.asarray(target - predictor.multiplier[0] * predictor.multiplier[1])
+        return np.asarray(
+            self.emphasis * target - predictor.multiplier[0] * predictor.multiplier[1]
+        )
 
     def load(self, centring: Array | None) -> Array:
         return self._force(self.x[0] + self._linearised.drift(self._change(centring)))

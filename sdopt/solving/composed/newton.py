@@ -23,6 +23,8 @@ METHOD = "proximal Newton"
 
 _MOST_ROUNDS, _MOST_OFFERS = 50, 6
 _MOST_OTHER_UNKNOWNS = 1500
+_BOLDNESS = (1.0, 1e4)
+"""Multiples of a model's reach to start from: a path crawls to an optimum that lies beyond it."""
 
 
 class Newton:
@@ -58,8 +60,12 @@ class Newton:
             wanted = (
                 allowance / 20 if is_exact else max(min(gain / 100, 1e-3 * scale), allowance / 10)
             )
-            found = self._minimise(models, x, prover, wanted)
-            if prover.is_settled or budget.spent or all(model.is_final for model in models):
+            is_final = all(model.is_final for model in models)
+            for boldness in _BOLDNESS if is_final else _BOLDNESS[:1]:
+                found = self._minimise(models, x, prover, wanted, boldness)
+                if prover.is_settled or budget.spent:
+                    break
+            if prover.is_settled or budget.spent or is_final:
                 break
             x, gain = (found.x, np.inf) if x is None or is_exact else self._searched(x, found.x)
             scale = split.scale(0.0, self._objective(x), 0.0)
@@ -67,21 +73,28 @@ class Newton:
                 prover.offer(found)
                 if prover.is_settled:
                     break
-        if not prover.primal and not all(model.is_final for model in models):
+        if not (prover.is_settled or is_exact):
             prover.offer(found)
 
     def _minimise(
-        self, models: Sequence[LocalModel], x: Array | None, prover: Prover, wanted: float
+        self,
+        models: Sequence[LocalModel],
+        x: Array | None,
+        prover: Prover,
+        wanted: float,
+        boldness: float,
     ) -> Estimate:
         """Follow the path until its gap is `wanted`. Exact models' points go to the prover."""
         budget, scaled = prover.budget, self.split.scaled
         kept, is_exact = self._substituted.kept, all(model.is_exact for model in models)
-        y, mu = np.zeros(len(kept)) if x is None else x[kept], max(model.reach for model in models)
+        y = np.zeros(len(kept)) if x is None else x[kept]
+        reach = boldness * max(model.reach for model in models)
+        mu = reach * sum(model.force for model in models) / scaled.unit
         terms = [
-            model.term(columns, scaled.sizes[kept[columns]], scaled.unit, y, mu)
+            model.term(columns, scaled.sizes[kept[columns]], scaled.unit, y, mu, boldness)
             for model, columns in zip(models, self._columns, strict=True)
         ]
-        path = central_path(self._posed, y, mu, mu, terms, self._system)
+        path = central_path(self._posed, y, mu, reach, terms, self._system)
         offers, least = 0, np.inf
         for iterate in budget.paced(while_progressing(path)):
             misses = np.abs(iterate.stationarity) @ (np.abs(iterate.y) + 1)

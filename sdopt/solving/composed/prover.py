@@ -130,12 +130,13 @@ class Prover:
             self.primal = side
         return side is not None
 
-    def offer_multipliers(self, estimate: Estimate) -> None:
-        """Seek a lower bound at feasible multipliers near the estimate's."""
+    def offer_multipliers(self, estimate: Estimate) -> bool:
+        """Seek a lower bound at feasible multipliers near the estimate's. True if there is one."""
         with np.errstate(all="ignore"):
             side = next(filter(None, map(self._lower, self._near(estimate, self._balanced))), None)
         if side and side.value - side.rounding > self.lower:
             self.dual = side
+        return side is not None
 
     def _near(
         self, estimate: Estimate, mend: Callable[[Estimate], Estimate | None]

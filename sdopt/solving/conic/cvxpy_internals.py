@@ -178,7 +178,8 @@ class Compiled:
         steps = zip(self.chain.reductions[-2::-1], self.inverse_data[-2::-1], strict=True)
         for reduction, inverse in steps:
             solution = reduction.invert(solution, inverse)
-        problem.unpack(solution)
+        with np.errstate(all="ignore"):  # it evaluates the objective, maybe outside its domain
+            problem.unpack(solution)
 
     def primal(self, solution: Solution) -> Array | None:
         """x, if the solver returned a finite one."""

@@ -65,14 +65,15 @@ class MatrixLink:
         half = sp.csr_array((tilt / 2, (self.i, self.j)), (self.side,) * 2)
         return half + half.T
 
-    def completed(self, N: Array | None, links: Array) -> Array | None:
-        """N with these links written into it, if that is semidefinite to rounding."""
+    def completed(self, N: Array | None, links: Array) -> tuple[Array, Array] | None:
+        """N with these links written into it, and a factor, if it is semidefinite to rounding."""
         if N is None:
             return None
         N = (N + N.T) / 2
         N[self.i, self.j] = N[self.j, self.i] = links
         lift = rounding_error(self.side) * N.diagonal() + np.finfo(float).tiny
-        return None if la.lapack.dpotrf(N + np.diag(lift), lower=True, overwrite_a=True)[1] else N
+        root, failed = la.lapack.dpotrf(N + np.diag(lift), lower=True, overwrite_a=True, clean=True)
+        return None if failed else (N, root)
 
     def block(self, side: int, links: int) -> tuple[Matrix, Indices]:
         """The rows A with -Ax = svec(B), for a matrix B with N in its corner; and B's columns.

@@ -1,0 +1,106 @@
+"""The augmented Lagrangian method for min tr(AM) over M = VVᵀ, with linear constraints on M.
+
+They bound some entries of M, and some combinations of those. γ holds a multiplier for each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.certificate import Point
+from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
+from sdopt.algorithms.low_rank.objectives import CappedSum
+from sdopt.algorithms.low_rank.pencils import Pencil
+
+_EASY_STEPS, _MOST_STEPS = 8, 25
+_LBFGS_MEMORY = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Each quantity lies in [lower, upper], and has a linear cost. This is the dual's objective h."""
+
+    lower: Array
+    upper: Array
+    cost: Array
+
+    cap = np.inf
+
+    def value(self, gamma: Array) -> float:
+        price = gamma + self.cost
+        return float(price @ np.where(price > 0, self.lower, np.where(price < 0, self.upper, 0.0)))
+
+    def prox(self, gamma: Array, lengths: Array, sigma: Array) -> tuple[Array, Array]:
+        free = lengths - (gamma + self.cost) / sigma
+        held = np.minimum(np.maximum(free, self.lower), self.upper)
+        return sigma * (held - free) - self.cost, sigma * (held != free)
+
+
+class EntrywiseLagrangian(AugmentedLagrangian):
+    """For the entries (i, j) with i ≥ j, by rows, which include the diagonal; and `rows` times them."""
+
+    _count = 0
+
+    def __init__(
+        self,
+        pencil: Pencil,
+        i: Indices,
+        j: Indices,
+        rows: Matrix,
+        columns: int,
+        start: Point | None,
+    ) -> None:
+        self._i = self._j = np.arange(n := len(pencil.inverse_diagonal))
+        self._rows = sp.eye_array(n, format="csr")
+        super().__init__(pencil, CappedSum(np.inf), columns, _LBFGS_MEMORY, start)
+        self._i, self._j, self._rows = i, j, sp.vstack([sp.eye_array(len(i)), rows], format="csr")
+        self._gamma = np.append(np.where(i == j, self._gamma[i], 0.0), np.zeros(rows.shape[0]))
+        self._transposed = self._rows.T.tocsr()
+        places = np.append(i, j), np.append(j, i)
+        self._order = np.lexsort(places[::-1])
+        self._pattern = (
+            places[1][self._order],
+            np.searchsorted(places[0][self._order], np.arange(n + 1)),
+        )
+        self._stiffen(1.0)
+
+    @property
+    def factors(self) -> tuple[Array, Array]:
+        """V and AV."""
+        return self._W.T, self._AW[0].T
+
+    @property
+    def quantities(self) -> Array:
+        """The entries, and then their combinations."""
+        return self._read(self._W, self._W)
+
+    @property
+    def multipliers(self) -> tuple[Array, Array]:
+        """γ, and its proximal steps."""
+        return self._gamma, self._sigma
+
+    def advance(self, gamma: Array, intervals: Intervals, factor: float, budget: Budget) -> None:
+        """A round from these multipliers. Their steps change by `factor`, if rounds stay easy."""
+        most = 2.0 if self._count <= _EASY_STEPS else 0.8 if self._count == _MOST_STEPS else 1.0
+        self._stiffen(min(factor, most))
+        self._gamma, self._objective = gamma, intervals
+        gamma, beta, self._count = self._minimise(budget, _MOST_STEPS)
+        self._accept(gamma, beta, budget)
+
+    def _read(self, W: Array, D: Array) -> Array:
+        entries = np.einsum("ki,ki->i", W[:, self._i], D[:, self._j])
+        if W is not D:
+            entries = (entries + np.einsum("ki,ki->i", D[:, self._i], W[:, self._j])) / 2
+        return np.asarray(self._rows @ entries)
+
+    def _forces(self, gamma: Array, W: Array) -> Array:
+        halves = np.tile(self._transposed @ gamma / 2, 2)[self._order]
+        return np.asarray((sp.csr_array((halves, *self._pattern)) @ W.T).T)
+
+    def _row_weights(self) -> Array:
+        weights = super()._row_weights()
+        stiffness = self._rows.power(2) @ (weights[self._i] * weights[self._j]) ** -0.5
+        return np.asarray(1 / stiffness)
