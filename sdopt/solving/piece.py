@@ -151,6 +151,8 @@ class Box:
 
     `alone` marks the links of which the remainder says nothing more: the piece takes those over. A
     piece that `takes_rows` also gets the linear rows on them, as least ≤ rows·x ≤ most.
+
+    `earlier` holds the links' tilts and the rows' prices in a warm start, as far as they are known.
     """
 
     lower: Array
@@ -160,6 +162,7 @@ class Box:
     rows: Matrix
     least: Array
     most: Array
+    earlier: tuple[Array, Array] | None
 
 
 class Iteration(Protocol):

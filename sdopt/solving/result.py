@@ -153,6 +153,6 @@ class Result:
         )
 
 
-def earlier_value(result: Result, part: cp.Variable | cp.Constraint, name: str) -> Any:
-    """What the result holds for this very part, or else for one of its name; or None."""
-    return (result._by_id or {}).get(part.id, result._by_name.get(name))
+def earlier_value(result: Result, key: int, name: str | None) -> Any:
+    """What the result holds for the part of this id, or else for one of this name; or None."""
+    return (result._by_id or {}).get(key, result._by_name.get(name or ""))

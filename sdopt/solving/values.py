@@ -92,7 +92,7 @@ def start_from(
     values = {}
     for name, part in parts.items():
         value = (
-            earlier_value(result, part, name)
+            earlier_value(result, part.id, name)
             if isinstance(part, cp.Variable | cp.Constraint)
             else None
         )

@@ -74,7 +74,7 @@ class NewtonSystem:
         return newton
 
     def _eliminate(self, parts: Sequence[Matrix]) -> tuple[Array, Array, Matrix]:
-        """Of their sum: the Schur complement, the pivots, and the response to the kept variables."""
+        """Their sum's Schur complement, its pivots, and the response to the kept variables."""
         k, m = len(self.kept), len(self.kept) + len(self.eliminated)
         position = np.argsort(np.append(self.kept, self.eliminated))
         entries = [part.tocoo() for part in parts if part.nnz] or [parts[0].tocoo()]

@@ -12,6 +12,7 @@ from sdopt.algorithms.low_rank.objectives import SeparableObjective
 
 _EASY_STEPS, _MOST_STEPS = 5, 12
 _LEAST_WEIGHT = 0.02
+_LONG_ROW = 2.0
 
 
 class CoupledLagrangian(AugmentedLagrangian):
@@ -20,6 +21,7 @@ class CoupledLagrangian(AugmentedLagrangian):
     _gains: Array
     _weights: Array
     _count = 0
+    _warm_stiffness = 2.0
 
     @property
     def penalties(self) -> tuple[Array, Array]:
@@ -45,6 +47,12 @@ class CoupledLagrangian(AugmentedLagrangian):
         gamma, beta, self._count = self._minimise(budget, _MOST_STEPS)
         self._accept(gamma, beta, budget)
         return self.progress(), steps
+
+    def _row_weights(self) -> Array:
+        """The other half moves even a γ that is 0, and a long row would feel that the most."""
+        lengths = self._read(self._W, self._W)
+        longest = _LONG_ROW * max(float(np.median(lengths)), 1.0)
+        return np.minimum(super()._row_weights(), longest / np.maximum(lengths, longest))
 
     def _mixture(self, energies: Array) -> Array:
         """The β on the simplex that maximises βᵀ(energies + gains) - ½Σ(β - centre)²/weights."""

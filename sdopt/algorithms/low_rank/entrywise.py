@@ -21,7 +21,7 @@ _LBFGS_MEMORY = 16
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """Each quantity lies in [lower, upper], and has a linear cost. This is the dual's objective h."""
+    """Each quantity lies in [lower, upper], and has a linear cost. h is the dual of that."""
 
     lower: Array
     upper: Array
@@ -40,7 +40,7 @@ class Intervals:
 
 
 class EntrywiseLagrangian(AugmentedLagrangian):
-    """For the entries (i, j) with i ≥ j, by rows, which include the diagonal; and `rows` times them."""
+    """For entries (i, j) with i ≥ j, among them the diagonal; and for `rows` times those."""
 
     _count = 0
 
@@ -66,6 +66,10 @@ class EntrywiseLagrangian(AugmentedLagrangian):
             np.searchsorted(places[0][self._order], np.arange(n + 1)),
         )
         self._stiffen(1.0)
+
+    def resume(self, gamma: Array) -> None:
+        """Take these multipliers from a similar problem."""
+        self._gamma = gamma
 
     @property
     def factors(self) -> tuple[Array, Array]:

@@ -29,7 +29,7 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
-_WARM_STIFFNESS = 8.0
+_FAINT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,8 @@ class Progress:
 
 class AugmentedLagrangian:
     """The iteration's state. Call `round` until the answer is good enough."""
+
+    _warm_stiffness = 8.0
 
     def __init__(
         self,
@@ -89,7 +91,7 @@ class AugmentedLagrangian:
         if start:
             beta = np.maximum(start["beta"], 1e-3 * self._beta)
             self._gamma, self._beta = np.minimum(start["gamma"], objective.cap), beta / beta.sum()
-            self._stiffen(_WARM_STIFFNESS)
+            self._stiffen(self._warm_stiffness)
         self._last_step = np.empty(0)
         self._scale = 1.0  # of the preconditioner, learnt from the line searches
         self._shift = 0.0
@@ -237,9 +239,10 @@ def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:
 def _leading_columns(V: Array, least: int) -> Array:
     """A factor of nearly VVᵀ: its columns that count, and faint random ones up to `least`."""
     strengths, directions = np.linalg.eigh(V.T @ V)
-    V = V @ directions[:, strengths > 1e-6 * strengths[-1]][:, -4 * least :]
+    typical = np.median(_dots(V.T, V.T)) or strengths[-1] / len(V)  # an outlier's row may be huge
+    V = V @ directions[:, strengths > 1e-6 * typical * len(V)][:, -4 * least :]
     faint = np.random.default_rng(0).standard_normal((len(V), max(least - V.shape[1], 1)))
-    return np.hstack([V, 1e-3 * np.sqrt(strengths[-1] / len(V)) * faint])
+    return np.hstack([V, _FAINT * np.sqrt(typical) * faint])
 
 
 def _dots(W: Array, D: Array) -> Array:

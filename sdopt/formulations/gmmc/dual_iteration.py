@@ -41,8 +41,10 @@ class LmiIteration:
         self._method = CoupledLagrangian(pencil, capped, *dimensions(sparse=sparse), start)
         self._state = self._method.progress()
         self._publish(self._method.penalties)
-        if not start:
-            self.tilt[:n] = -weight
+        # The price of γ ≥ 0 must stay with this half, or an outlier's long row is held rigid.
+        is_free = self.x[:n] > 1e-3 * self.x[:n].mean()
+        known = np.where(is_free, self.tilt[:n], np.maximum(self.tilt[:n], -weight))
+        self.tilt[:n] = known if start else -weight
 
     def advance(
         self, centre: Array, tilt: Array, factor: float | None, slack: float, budget: Budget

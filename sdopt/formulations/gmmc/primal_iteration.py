@@ -35,6 +35,9 @@ class EnergyIteration:
         """`A` includes its weight; the pencil does not."""
         self._A, self._weight, self._link, self._box = A, weight, link, box
         self._method = EntrywiseLagrangian(pencil, link.i, link.j, box.rows, _COLUMNS, start)
+        if start and box.earlier:
+            tilt, prices = box.earlier
+            self._method.resume(-np.append(tilt - box.rows.T @ prices, prices) / weight)
         self._is_diagonal, self._lift, self._margin = link.i == link.j, 0.0, 0.0
         self._publish(self._method.multipliers[0])
 

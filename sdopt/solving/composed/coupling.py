@@ -36,8 +36,8 @@ class Coupling:
         self._solved = kept[self._substituted.kept]
         self._proximal = Proximal(self._substituted.programme, split.is_link[self._solved])
 
-    def box(self, k: int) -> Box:
-        """What piece k is told of the remainder."""
+    def box(self, k: int, z: Array | None) -> Box:
+        """What piece k is told of the remainder, and of its earlier multipliers."""
         programme, scaled = self._split.programme, self._split.scaled
         columns, rows = self._split.columns[k], self._handed[k]
         sizes, most = scaled.sizes[columns], programme.b[rows]
@@ -45,7 +45,10 @@ class Coupling:
         cost = scaled.unit * programme.c[columns] / sizes
         G = sp.csr_array(programme.A[rows][:, columns] @ sp.diags_array(1 / sizes))
         least = np.where(rows < programme.cones.zero, most, -np.inf)
-        return Box(lower, upper, cost, self._alone[columns], G, least, most)
+        earlier = None
+        if z is not None:
+            earlier = cost + scaled.unit * (z @ programme.A)[columns] / sizes, scaled.unit * z[rows]
+        return Box(lower, upper, cost, self._alone[columns], G, least, most, earlier)
 
     def nearest(
         self, targets: Sequence[Array], steps: Sequence[Array], tol: float

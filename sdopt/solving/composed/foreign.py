@@ -11,7 +11,6 @@ from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
-from scipy.sparse.linalg import spsolve
 
 from sdopt._base.arrays import Array, dense
 from sdopt._base.memory import TooLargeError
@@ -84,9 +83,8 @@ def _as_compiled(problem: cp.Problem, answer: Answer, clock: Budget) -> Prover |
         return None
     split = Split.of(recognise(problem, claiming=False), compiled)
     scaled, prover = split.scaled, Prover(split, clock)
-    z = np.atleast_1d(spsolve(scaled.rows.T.tocsc(), z / scaled.unit)) if len(z) else z
     with blas_threads(split.work):
-        prover.offer(Estimate(x / scaled.sizes, z, []))
+        prover.offer(Estimate(x / scaled.sizes, scaled.own_multipliers(z), []))
     return prover
 
 

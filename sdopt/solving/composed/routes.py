@@ -124,18 +124,13 @@ def _again(prover: Prover, settings: Settings) -> Iterator[Route]:
 def _structured(split: Split, settings: Settings) -> Iterator[Route]:
     cones = split.programme.cones
     if split.pieces and all(piece.suits_splitting for piece in split.pieces):
-        starts = [
-            start_from(settings.warm_start, member.component, member.parts)
-            for member in split.model.members
-            if member.claim and member.claim.piece
-        ]
         reason = "the matrix inequalities are large, and have multipliers of low rank"
         yield Route(
             "structured",
             splitting.METHOD,
             reason,
             split,
-            lambda prover: splitting.Splitting(split, starts).narrow(prover),
+            lambda prover: splitting.Splitting(split, settings.warm_start).narrow(prover),
         )
     approximations = [found for piece in split.pieces if (found := piece.approximation())]
     if len(approximations) == len(split.pieces) > 0 and cones.symmetric and not cones.psd:

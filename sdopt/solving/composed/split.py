@@ -18,6 +18,7 @@ from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.conic.residuals import objective_unit
 from sdopt.solving.conic.scaling import Scaled
 from sdopt.solving.piece import Piece
+from sdopt.solving.result import Result, earlier_value
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +167,14 @@ class Split:
         sizes = scaled.sizes * np.maximum(np.maximum(np.abs(x), typical), 1e-6)
         unit = max(abs(objective), 1e-6 * scaled.unit)
         return replace(self, scaled=Scaled.of(self.reduced.programme, sizes, owners, unit))
+
+    def multipliers_from(self, result: Result) -> Array:
+        """z from an earlier result's duals of the model's linear constraints."""
+        labels = {constraint.id: constraint.label for constraint in self.model.constraints}
+        z = self.compiled.linear_duals(
+            lambda key: earlier_value(result, key, labels.get(key)) if key in labels else None
+        )
+        return self.scaled.own_multipliers(z[self.reduced.rows])
 
     def store(self, x: Array, z: Array) -> None:
         """Leave a point and its multipliers in the remainder's variables and constraints."""

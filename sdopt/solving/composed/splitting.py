@@ -21,10 +21,11 @@ import scipy.linalg as la
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Point
 from sdopt.solving.composed.coupling import Coupling
 from sdopt.solving.composed.prover import Estimate, Prover
 from sdopt.solving.composed.split import Split
+from sdopt.solving.result import Result
+from sdopt.solving.values import start_from
 
 METHOD = "splitting"
 
@@ -37,13 +38,17 @@ _MOST_REFUSALS = 6
 class Splitting:
     """The state of the method: each piece's iteration and tilt, and the remainder's x and z."""
 
-    def __init__(self, split: Split, starts: Sequence[Point | None]) -> None:
+    def __init__(self, split: Split, warm_start: Result | None) -> None:
         self._split, self._coupling = split, Coupling(split)
-        self._boxes = [self._coupling.box(k) for k in range(len(split.pieces))]
+        members = [m for m in split.model.members if m.claim and m.claim.piece]
+        starts = [start_from(warm_start, member.component, member.parts) for member in members]
+        z = None if warm_start is None else split.multipliers_from(warm_start)
+        self._boxes = [self._coupling.box(k, z) for k in range(len(split.pieces))]
         self._iterations = [
             piece.iteration(box, start)
             for piece, box, start in zip(split.pieces, self._boxes, starts, strict=True)
         ]
+        self._first_factor = 1.0 if any(starts) else None  # a warm start has stiffened already
         self._tilts = [iteration.tilt for iteration in self._iterations]
         self._centres = [iteration.x for iteration in self._iterations]
 
@@ -69,7 +74,7 @@ class Splitting:
 
     def _iterate(self, prover: Prover) -> None:
         split, budget, iterations = self._split, prover.budget, self._iterations
-        demand, halved, since, refusals, factor, error = 1.0, np.inf, 0, 0, None, 1.0
+        demand, halved, since, refusals, factor, error = 1.0, np.inf, 0, 0, self._first_factor, 1.0
         earlier = self._centres, self._tilts
         for count in budget.paced(range(1, 10**9)):
             if budget.spent or since > _PATIENCE or refusals > _MOST_REFUSALS:

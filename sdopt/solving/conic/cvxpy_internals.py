@@ -8,7 +8,7 @@ import copy
 import functools
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -184,6 +184,18 @@ class Compiled:
     def primal(self, solution: Solution) -> Array | None:
         """x, if the solver returned a finite one."""
         return _finite([next(iter((solution.primal_vars or {}).values()), None)])
+
+    def linear_duals(self, known: Callable[[int], Any]) -> Array:
+        """z from the duals that are `known` of the linear constraints, by their ids; else 0."""
+        duals = [
+            (c, known(c.id) if isinstance(c, LINEAR_CONES) else None)
+            for c in self.stuffed.constraints
+        ]
+        parts = [
+            np.ravel(v, "F") if np.size(v) == c.size and v is not None else np.zeros(c.size)
+            for c, v in duals
+        ]
+        return np.concatenate([[], *parts])
 
     def dual(self, solution: Solution) -> Array | None:
         """z, if the solver returned a finite one."""

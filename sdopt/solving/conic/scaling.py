@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import lsqr
+from scipy.sparse.linalg import lsqr, spsolve
 
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.solving.conic.cones import Cones
@@ -61,6 +61,10 @@ class Scaled:
     def multipliers(self, z: Array) -> Array:
         """The original's multipliers from this programme's."""
         return np.asarray(self.unit * (self.rows.T @ z))
+
+    def own_multipliers(self, z: Array) -> Array:
+        """The inverse of `multipliers`."""
+        return np.atleast_1d(spsolve(self.rows.T.tocsc(), z / self.unit)) if len(z) else z
 
 
 def _heads(cones: Cones) -> Indices:
