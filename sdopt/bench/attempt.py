@@ -27,6 +27,7 @@ from sdopt.solving.backends.executables import Executable
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.model import has_structure
+from sdopt.solving.verification.as_written import FEASIBLE
 from sdopt.solving.result import Result
 
 Tell = Callable[[Row], None]
@@ -132,10 +133,9 @@ def _stage(tell: Tell, name: str) -> Iterator[Row]:
 def _status(problem: cp.Problem, result: Result, late: bool) -> Row:
     if late:
         return {"status": "timeout"}
-    feasible_only = result.gap == math.inf and math.isfinite(result.value + result.violation)
+    feasible_only = result.gap == math.inf and result.violation <= FEASIBLE
     if feasible_only and not has_structure(problem):
-        message = "A composed model is checked through conic multipliers, and there were none."
-        return {"status": "unchecked", "message": message}
+        return {"status": "unchecked", "message": result.remark}
     return {
         "status": {"optimal": "solved", "limit": "inaccurate"}.get(result.status, result.status)
     }

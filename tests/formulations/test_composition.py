@@ -62,7 +62,7 @@ def test_lam_changes_without_recompiling(solver, monkeypatch):
     if solver == "piqp":
         pytest.importorskip("piqp")
     lam = cp.Parameter(nonneg=True, value=1.0)
-    model = sdopt.compose(bags("double_hinge", lam))
+    model = sdopt.compose(f := bags("double_hinge", lam), constraints=[f.w <= 100])
     shift = 0.0
     if solver == "with an LMI":
         solver, clustering = "auto", sdopt.gmmc(kernel(5))
@@ -89,7 +89,7 @@ def test_a_dual_is_the_slope_of_the_optimum(solver):
 def test_labels_come_from_a_composed_result_at_any_scale(weight):
     f = sdopt.gmmc(kernel(25))
     result = sdopt.solve(sdopt.compose(weight * f, constraints=[f.gamma <= 100]))
-    assert not result.certified
+    assert result.certified
     np.testing.assert_array_equal(f.labels(result), f.labels(sdopt.solve(f)))
     np.testing.assert_array_equal(f.labels(pickle.loads(pickle.dumps(result))), f.labels(result))
 

@@ -163,15 +163,13 @@ def test_certify_leaves_the_problem_alone_and_checks_its_input():
         sdopt.certify(f, {"w": 1})
     with pytest.raises(ValueError, match=r"shape \(12,\)"):
         sdopt.certify(f, {"gamma": [1]})
-    with pytest.raises(TypeError, match="composed"):
+    with pytest.raises(ValueError, match="gamma has none"):
         sdopt.certify(2 * f, {})
 
 
 def test_clarabel_is_refused_what_would_abort_the_process(monkeypatch):
     monkeypatch.setattr(memory, "available_bytes", lambda: 64 * 10**9)
-    with pytest.raises(
-        sdopt.SolverUnavailable, match=r"side 351 needs about 19\d.\d GB.*structured"
-    ):
+    with pytest.raises(sdopt.SolverUnavailable, match=r"side 351 needs about 19\d.\d GB.*'auto'"):
         sdopt.solve(sdopt.gmmc(digit_kernel(351)), "clarabel")
 
 

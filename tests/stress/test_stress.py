@@ -1,5 +1,6 @@
 import pytest
 
+from tests.stress.composed_cases import composed_case
 from tests.stress.run import case
 
 
@@ -8,3 +9,10 @@ from tests.stress.run import case
 def test_a_hard_case_ends_certified_honest_or_refused(seed):
     _, outcome = case(seed)
     assert outcome in ("optimal", "inaccurate", "refused", "read", "read exactly")
+
+
+# The last four need an anchor.
+@pytest.mark.parametrize("seed", [*range(120), 751, 802, 866, 960])
+def test_a_composed_case_is_certified_unless_a_named_solver_falls_short(seed):
+    kind, outcome = composed_case(seed)
+    assert outcome in ("optimal, certified", "infeasible") or kind == "other solvers"

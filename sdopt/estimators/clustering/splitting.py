@@ -20,6 +20,7 @@ from sdopt.estimators.clustering.inputs import KnownPairs
 from sdopt.estimators.clustering.model import Rule
 from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.formulations.formulation import Formulation
+from sdopt.solving.composed.recognition import recognise
 from sdopt.solving.result import Result
 
 
@@ -141,7 +142,7 @@ class Splitter:
         y = self._round(relaxation, result, kernels, known, how, least)
         y = y * -y[0]
         margins = relaxation.margins(y, result)
-        bound = max(result.lower, 0.0) if problem is f else math.nan
+        bound = max(result.lower, 0.0) if problem is f else _bound(f, problem, result, margins.cost)
         gap = (margins.cost - bound) / max(margins.cost, f.structure.floor)
         split = Split(rows, y, margins.cost, bound, float(np.clip(gap, 0.0, 1.0)), result)
         mixture = relaxation.mixture(result)
@@ -182,6 +183,21 @@ class Splitter:
         """The mixture as a graph. A kernel with negative entries is raised to have none."""
         W: Any = sum(share * K for share, K in zip(mixture, kernels, strict=True))
         return W if sp.issparse(W) else W - min(W.min(), 0.0)
+
+
+def _bound(f: Formulation, model: cp.Problem, result: Result, cost: float) -> float:
+    """What a larger model's result proves about the cost of labellings; NaN if nothing."""
+    recognised = recognise(model)
+    is_whole = any(m.component is f.component and m.constraints for m in recognised.members)
+    if not (is_whole and math.isfinite(result.gap)):
+        return math.nan
+    if isinstance(f.objective, cp.Maximize):  # any feasible γ bounds every labelling
+        return max(float(result[f.objective.expr]), 0.0)
+    # Constraints on M bound the labellings that meet them, which the rounded one may not.
+    if (lone := recognised.lone_member()) is None or isinstance(model.objective, cp.Maximize):
+        return math.nan
+    bound = max((result.lower - lone[2]) / lone[1], 0.0)
+    return bound if bound <= cost * (1 + 1e-9) else math.nan
 
 
 def _harm(sides: Array, weights: Matrix | None, known: KnownPairs) -> tuple[float, float]:

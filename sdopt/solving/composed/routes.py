@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import cvxpy as cp
+from scipy.linalg import LinAlgError
 
 from sdopt._base.memory import TooLargeError
 from sdopt._base.threads import blas_threads
@@ -21,7 +23,7 @@ from sdopt.solving.conic.clarabel import clarabel_fits
 from sdopt.solving.conic.rays import Proof
 from sdopt.solving.lmi.cost import clarabel_flops, lmi_is_cheapest
 from sdopt.solving.lmi.form import LmiForm
-from sdopt.solving.result import Status
+from sdopt.solving.result import Result, Status
 from sdopt.solving.values import start_from
 from sdopt.solving.verification.infeasibility import confirm
 from sdopt.solving.verification.verdict import JudgedAnswer, without_optimum
@@ -125,13 +127,10 @@ def _structured(split: Split, settings: Settings) -> Iterator[Route]:
     cones = split.programme.cones
     if split.pieces and all(piece.suits_splitting for piece in split.pieces):
         reason = "the matrix inequalities are large, and have multipliers of low rank"
-        yield Route(
-            "structured",
-            splitting.METHOD,
-            reason,
-            split,
-            lambda prover: splitting.Splitting(split, settings.warm_start).narrow(prover),
-        )
+        for start in dict.fromkeys([settings.warm_start, None]):  # a warm start may mislead
+            yield Route(
+                "structured", splitting.METHOD, reason, split, partial(_by_splitting, start)
+            )
     approximations = [found for piece in split.pieces if (found := piece.approximation())]
     if len(approximations) == len(split.pieces) > 0 and cones.symmetric and not cones.psd:
         method = newton.Newton(split, approximations)
@@ -166,6 +165,11 @@ def _conic(split: Split, settings: Settings, *, cheap_only: bool = False) -> Ite
         with suppress(TooLargeError):
             if (form := LmiForm.of(programme)).flops <= CHEAP_STEP:
                 yield route("LMI", lmi_solver(form), "Clarabel fell short, and its steps are cheap")
+
+
+def _by_splitting(warm_start: Result | None, prover: Prover) -> None:
+    with suppress(LinAlgError):  # too ill-conditioned to precondition
+        splitting.Splitting(prover.split, warm_start).narrow(prover)
 
 
 def _remainder_alone(split: Split, budget: Budget) -> Status | None:

@@ -13,7 +13,7 @@ from sdopt._base.memory import fits
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.result import Status
 
-_BYTES_PER_ENTRY, _BYTES_PER_ROW, _BYTES_PER_SIDE4 = 260, 900, 13
+_BYTES_PER_ENTRY, _BYTES_PER_ROW, _BYTES_PER_SIDE4 = 220, 900, 13
 _STATUSES: dict[str, Status] = {
     "Solved": "optimal",
     "PrimalInfeasible": "infeasible",

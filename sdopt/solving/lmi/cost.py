@@ -9,9 +9,12 @@ from sdopt.solving.conic.cvxpy_internals import MulExpression
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.lmi.form import LmiForm
 
-_COMPILE_BYTES_PER_COEFFICIENT, _COMPILE_BYTES_PER_ROW = 130, 400
+_COMPILE_BYTES_PER_COEFFICIENT, _COMPILE_BYTES_PER_ROW = 200, 400
 _BYTES_PER_ENTRY, _BYTES_PER_ROW = 150, 1000
-_REMEDY = "Use solver='auto', which compiles no structured part; or fewer points or features."
+_REMEDY = (
+    "Use fewer points or features, or terms that read fewer of them. Of all solvers, 'auto' needs "
+    "the least, since it compiles no structured part."
+)
 
 
 def semidefinite_sides(problem: cp.Problem) -> list[int]:

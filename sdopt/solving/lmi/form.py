@@ -26,13 +26,14 @@ class LmiForm:
     ----------
     dual
         The dual of `original`, if that is what is solved.
-    substituted
-        The one or the other, without the variables that its equalities define.
+    passes
+        The one or the other, without the variables that its equalities define; and then without
+        those that the remaining ones define.
     """
 
     original: ConicProgramme
     dual: Dual | None
-    substituted: Substituted
+    passes: tuple[Substituted, Substituted]
 
     @classmethod
     def of(cls, original: ConicProgramme) -> "LmiForm":
@@ -40,12 +41,14 @@ class LmiForm:
         posed = dual.programme if (pays := dual.pays) else original
         # A variable in a block keeps its coefficient, whose structure a substitution would blur.
         in_blocks = posed.A.indices[posed.A.indptr[posed.cones.linear + sum(posed.cones.soc)] :]
-        return cls(original, dual if pays else None, Substituted.of(posed, np.unique(in_blocks)))
+        first = Substituted.of(posed, protected := np.unique(in_blocks))
+        second = Substituted.of(first.programme, np.searchsorted(first.kept, protected))
+        return cls(original, dual if pays else None, (first, second))
 
     @property
     def programme(self) -> ConicProgramme:
         """What is solved."""
-        return self.substituted.programme
+        return self.passes[1].programme
 
     @cached_property
     def coefficients(self) -> list[Coefficients]:
@@ -89,7 +92,8 @@ class LmiForm:
 
     def point(self, iterate: Iterate) -> tuple[Array, Array]:
         """The original programme's x and z at an iterate."""
-        x, z = self.substituted.recover(iterate.y, self._scales * multipliers(iterate))
+        x, z = self.passes[1].recover(iterate.y, self._scales * multipliers(iterate))
+        x, z = self.passes[0].recover(x, z)
         return (x, z) if self.dual is None else self.dual.recover(x, z)
 
     @cached_property

@@ -246,7 +246,9 @@ def test_extend_constrains_the_relaxation():
         extend=lambda f: sdopt.compose(f, constraints=[f.M[0, 11] == 1, f.M[0, 1] == -1])
     ).fit(X)
     assert model.labels_[0] == model.labels_[11] != model.labels_[1]
-    assert np.isnan([model.bound_, model.gap_]).all()
+    assert MaxMarginClustering().fit(X).bound_ < model.bound_ <= model.objective_
+    penalised = MaxMarginClustering(extend=lambda f: sdopt.compose(f, penalty=f.M[0, 1])).fit(X)
+    assert np.isnan([penalised.bound_, penalised.gap_]).all()
 
     def second_only(f):
         return cp.Problem(f.objective, [*f.constraints, f.beta[1] == 1])

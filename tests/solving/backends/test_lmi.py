@@ -120,8 +120,9 @@ def test_limits_and_progress(limit, steps, capsys):
 @pytest.mark.parametrize(
     ("build", "solver"),
     [
-        (models.sparse_hinge, "CLARABEL"),
-        (lambda: models.bounded_gmmc(6), "CLARABEL"),
+        (models.sparse_hinge, "structured"),
+        (models.bounds_fault, "CLARABEL"),
+        (lambda: models.bounded_gmmc(200), "structured"),
         (lambda: models.bounded_gmmc(50), "LMI"),
         (lambda: models.smooth_kernel_learning(50), "LMI"),
         (lambda: models.linked_primal(50), "LMI"),

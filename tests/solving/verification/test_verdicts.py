@@ -7,9 +7,11 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL as Clarabel
 from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
 
 import sdopt
+from sdopt.solving.composed import routes
 from sdopt.solving.conic.cvxpy_internals import Compiled, compile_problem
 from tests.real_data import labelled_bags
 from tests.solving import composed_models as models
@@ -132,7 +134,8 @@ def test_auto_reaches_the_optimum_where_large_logistic_scores_stall_clarabel():
 @pytest.mark.parametrize(("name", "second"), [("linear", "LMI"), ("exponential", "SCS")])
 def test_auto_asks_a_second_solver_when_the_first_fails(name, second, monkeypatch):
     expected = problem(*ORDINARY[name]).solve("CLARABEL")
-    monkeypatch.delattr("clarabel.DefaultSolver")
+    monkeypatch.setattr(routes, "clarabel_fits", lambda _: False)
+    monkeypatch.setattr(Clarabel, "solve_via_data", lambda *_: 1 / 0)
     result = sdopt.solve(problem(*ORDINARY[name]))
     assert (result.solver, result.status) == (second, "optimal")
     assert result.value == pytest.approx(expected, rel=2e-6)
@@ -154,13 +157,13 @@ class Forger(SCS):
 
 
 @pytest.mark.parametrize("build", [models.sparse_hinge, models.bounded_gmmc])
-@pytest.mark.parametrize("vector", ["x", "y"])
-def test_a_slightly_wrong_point_or_dual_is_caught(build, vector):
-    def nudge(solution):
-        solution[vector][np.abs(solution[vector]).argmax()] *= 1.001
+def test_a_slightly_wrong_point_is_caught_and_a_wrong_dual_is_replaced(build):
+    def spoil(vector):
+        return Forger(lambda solution: np.multiply(solution[vector], 0.99, out=solution[vector]))
 
-    assert sdopt.solve(build(), Forger(lambda _: None)).status == "optimal"
-    assert quietly(build(), Forger(nudge)).status == "inaccurate"
+    right, wrong = sdopt.solve(build(), spoil("y")), quietly(build(), spoil("x"))
+    assert (right.status, wrong.status) == ("optimal", "inaccurate")
+    assert wrong.certified and wrong.lower <= right.value <= wrong.upper
 
 
 def test_a_variable_with_a_tiny_cost_cannot_be_ignored():
@@ -194,9 +197,9 @@ def test_a_claim_about_a_large_lmi_is_checked_by_the_engine():
     assert quietly(model, Fixed(sdopt.Answer(status="unbounded"))).status == "infeasible"
 
 
-def test_without_multipliers_only_feasibility_is_checked():
+def test_an_infeasible_or_integer_point_gets_no_bounds():
     v = cp.Variable(name="v", nonneg=True)
-    with pytest.warns(UserWarning, match="only the point's feasibility"):
+    with pytest.warns(UserWarning, match="violates the constraint `4.0 <= v`"):
         result = sdopt.solve(problem(v, [v >= 4]), Fixed(sdopt.Answer({"v": 3.0})))
     assert (result.status, result.value, result.violation) == ("inaccurate", 3, 0.25)
 
