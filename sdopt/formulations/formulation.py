@@ -40,24 +40,25 @@ class Formulation(Model):
     def __init__(
         self,
         name: str,
-        component: Component,
         objective: cp.Minimize | cp.Maximize,
         constraints: Mapping[str, cp.Constraint],
         expressions: Mapping[str, cp.Expression],
         *,
         composed: bool = False,
         form: str = "compact",
+        component: Component | None = None,
     ) -> None:
         super().__init__(objective, list(constraints.values()))
         self.name = name
-        self.component = component
-        self.composed = composed
+        self.composed = composed or component is None
         self.form = form
         self._parts = {**expressions, **constraints}
         self.__dict__.update(self._parts)
         for label, constraint in constraints.items():
             constraint.label = label  # so that a larger model's result knows it by name too
-        component.attach(name, objective, self._parts, composed=composed)
+        if component is not None:
+            self.component = component
+            component.attach(name, objective, self._parts, composed=composed)
 
     @property
     def parts(self) -> Mapping[str, Part]:
@@ -116,7 +117,8 @@ class Formulation(Model):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.component.renumber(self.constraints)
+        if "component" in state:
+            self.component.renumber(self.constraints)
 
     def __repr__(self) -> str:
         return f"<Formulation {self.name} with parts {', '.join(self._parts)}>"

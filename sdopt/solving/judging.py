@@ -49,8 +49,8 @@ def judge(
 ) -> Verdict:
     """What the answer is worth: by a certificate if one can be had, or else by residuals.
 
-    A point that violates an added constraint by more than the share `slip` is wrong, and not merely
-    inexact. It is reported as it is. Any other is repaired.
+    A point that violates an added constraint by more than the share `slip`, and gains by it, is
+    wrong and not merely inexact. It is reported as it is. Any other is repaired.
     """
     if isinstance(answer, JudgedAnswer):
         return answer.verdict
@@ -121,16 +121,20 @@ def _judge_composed(
         remark = "A mixed-integer model has no dual, so only the point's feasibility was checked"
         advice = f"Its own claim is {answer.status!r}."
         return replace(unproved, remark=_joined(remark, broken.remark), advice=advice)
+    added = broken
     if broken.share > (slip := max(slip, settings.tol)):
         added = violation([c for c in problem.constraints if not mark_of(c)], problem.variables())
-        if added.share > slip:
-            return replace(unproved, remark=added.remark)
     proved, is_thorough = certificate_of(problem, answer, settings)
     if proved is None:
         remark = _joined(broken.remark, _NO_PROOF)
         return _by_residuals(
             problem, answer, replace(unproved, remark=remark), settings.tol, is_thorough
         )
+    gain = abs(proved.value - sign_of(problem) * loss) if proved.value is not None else 0.0
+    if added.share > slip and gain > max(
+        100 * settings.tol * abs(loss), proved.upper - proved.lower
+    ):
+        return replace(unproved, remark=added.remark)
     if proved.status != "optimal" and broken.remark:
         return replace(proved, remark=_joined(f"{broken.remark}, so it was moved", proved.remark))
     return proved

@@ -16,7 +16,8 @@ def nearest_distribution(a):
     x = cp.Variable(len(a), name="x")
     objective = cp.Minimize(cp.sum_squares(x - a) / 2)
     constraints = {"positive": x >= 0, "total": cp.sum(x) == 1}
-    return Projection("nearest_distribution", Sorting(Record(a)), objective, constraints, {"x": x})
+    component = Sorting(Record(a))
+    return Projection("nearest_distribution", objective, constraints, {"x": x}, component=component)
 
 
 @dataclass(frozen=True)

@@ -101,5 +101,11 @@ def gmmc(
     constraints = {"lmi": lmi, **terms.bounds(gamma)}
     component, parts = DualComponent(terms, given, side=lmi.shape[0]), {"gamma": gamma}
     return GmmcDual(
-        "gmmc", component, objective, constraints, parts, composed=not is_plain(gamma), form=form
+        "gmmc",
+        objective,
+        constraints,
+        parts,
+        composed=not is_plain(gamma),
+        form=form,
+        component=component,
     )

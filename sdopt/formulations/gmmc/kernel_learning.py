@@ -85,10 +85,10 @@ def kernel_learning(
     objective, parts = cp.Maximize(cp.sum(gamma)), {"beta": beta, "gamma": gamma}
     return GmmcDual(
         "kernel_learning",
-        DualComponent(terms, given, side=terms.n),
         objective,
         constraints,
         parts,
         composed=not is_plain(beta),
         form=form,
+        component=DualComponent(terms, given, side=terms.n),
     )

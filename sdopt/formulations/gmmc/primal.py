@@ -68,4 +68,5 @@ def gmmc_primal(
         cost, parts = energy, {"M": M}
         constraints = {"psd": M >> 0, "margin": cp.diag(M) >= 1}
     parts["energy"] = energy
-    return GmmcPrimal("gmmc_primal", PrimalComponent(terms), cp.Minimize(cost), constraints, parts)
+    component = PrimalComponent(terms)
+    return GmmcPrimal("gmmc_primal", cp.Minimize(cost), constraints, parts, component=component)

@@ -98,7 +98,8 @@ def mmc(
     if record.balance is not None:
         constraints["balance_upper"] = cp.sum(M, axis=1) <= record.balance
         constraints["balance_lower"] = cp.sum(M, axis=1) >= -record.balance
-    return Mmc("mmc", MmcComponent(record, C, u, s), cp.Minimize(t), constraints, parts, form=form)
+    component = MmcComponent(record, C, u, s)
+    return Mmc("mmc", cp.Minimize(t), constraints, parts, form=form, component=component)
 
 
 def _record(K: object, C: float, balance: float | None, center: bool) -> MmcRecord:

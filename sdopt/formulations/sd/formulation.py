@@ -38,7 +38,13 @@ class BagFormulation(Formulation):
         parts = {"w": terms.w, **parts} | ({"offset": terms.all_offset} if free_offset else {})
         composed = free_offset or not is_plain(terms.w)
         super().__init__(
-            name, component, objective, constraints, parts, composed=composed, form=terms.form
+            name,
+            objective,
+            constraints,
+            parts,
+            composed=composed,
+            form=terms.form,
+            component=component,
         )
         self.prior = terms.theta
         self._terms = terms

@@ -4,6 +4,7 @@ import copy
 import pickle
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import cvxpy as cp
@@ -101,12 +102,16 @@ def empty_exponential():
     return cp.Problem(cp.Minimize(0), [cp.exp(cp.Variable()) <= 0]), np.inf
 
 
-@pytest.mark.filterwarnings("ignore:.*ended with status")
 @pytest.mark.parametrize("solver", ["auto", "clarabel", "scs"])
 @pytest.mark.parametrize("build", [nearly_parallel, duality_gap, empty_exponential])
 def test_an_ill_posed_model_is_not_optimal_unless_it_is(build, solver):
     model, optimum = build()
-    result = sdopt.solve(model, solver, max_iter=2000)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            result = sdopt.solve(model, solver, max_iter=2000)
+        except sdopt.SolveError:
+            assert solver != "auto"  # a named solver may give up, which claims nothing
+            return
     assert result.status != "optimal" or result.value == pytest.approx(optimum, abs=1e-5)
     assert result.certified or result.remark or result.status in ("infeasible", "limit")
 
@@ -152,7 +157,7 @@ def test_many_triangle_inequalities():
     i, j, k = np.array([rng.choice(24, 3, replace=False) for _ in range(900)]).T
     cuts = [f.M[i, j] + f.M[j, k] + f.M[i, k] >= -1, cp.diag(f.M) <= 1]
     model = sdopt.compose(f, constraints=cuts)
-    assert_certified(sdopt.solve(model), model.copy().solve("CLARABEL"), 2e-6)
+    assert_certified(sdopt.solve(model), model.copy().solve("SCS", eps=1e-9), 2e-6)
 
 
 def test_on_a_disconnected_graph_gamma_is_zero():

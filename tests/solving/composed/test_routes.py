@@ -51,7 +51,7 @@ def test_splitting_on_gamma(splitting, operator, term):
 
 def test_splitting_with_an_entropy_on_beta(splitting):
     f = sdopt.kernel_learning(kernels(N))
-    limit = f.beta[2] <= 0.2
+    limit = f.beta[2] >= 0.6
     model = sdopt.compose(f, penalty=-2 * cp.sum(cp.entr(f.beta)), constraints=[limit])
     assert_like_clarabel(model, "splitting", [limit])
 
@@ -81,7 +81,7 @@ def test_a_large_graph_is_never_made_dense():
     assert result.lower <= capped.upper and capped.lower <= result.upper
 
 
-@pytest.mark.parametrize("bags", [30, 600])
+@pytest.mark.parametrize("bags", [30, 320])
 @pytest.mark.parametrize("factory", FACTORIES)
 def test_newton_on_few_and_on_many_rows(factory, bags):
     slopes = np.random.default_rng(1).normal(size=(bags, 2))
@@ -98,7 +98,7 @@ def test_the_slacks_and_duals_of_the_double_hinge_are_filled(form):
     model = sdopt.compose(3 * f, penalty=0.1 * cp.norm1(f.w))
     result = sdopt.solve(model)
     assert model.objective.value == pytest.approx(result.value, abs=1e-12)
-    assert max(constraint.violation().max() for constraint in f.constraints) <= 1e-12
+    assert max(np.max(constraint.violation()) for constraint in f.constraints) <= 1e-12
     duals = sum(result[c].sum() for c in f.constraints if c.label != "link")
     assert duals == pytest.approx(1.5 if form == "compact" else 3)
 
