@@ -27,8 +27,8 @@ from sdopt.solving.backends.executables import Executable
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.model import has_structure
-from sdopt.solving.verification.as_written import FEASIBLE
 from sdopt.solving.result import Result
+from sdopt.solving.verification.as_written import FEASIBLE
 
 Tell = Callable[[Row], None]
 """Sends columns to the supervisor as they become known, so that a crash loses none."""

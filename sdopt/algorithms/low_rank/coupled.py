@@ -13,6 +13,7 @@ from sdopt.algorithms.low_rank.objectives import SeparableObjective
 _EASY_STEPS, _MOST_STEPS = 5, 12
 _LEAST_WEIGHT = 0.02
 _LONG_ROW = 2.0
+_LARGEST_LEAD = 1e6
 
 
 class CoupledLagrangian(AugmentedLagrangian):
@@ -20,7 +21,7 @@ class CoupledLagrangian(AugmentedLagrangian):
 
     _gains: Array
     _weights: Array
-    _count = 0
+    _count, _lead = 0, 1.0
     _warm_stiffness = 2.0
 
     @property
@@ -34,14 +35,18 @@ class CoupledLagrangian(AugmentedLagrangian):
         objective: SeparableObjective,
         gains: Array,
         factor: float,
+        alone: Array,
         budget: Budget,
     ) -> tuple[Progress, tuple[Array, Array]]:
         """A round on h(γ) + gainsᵀβ around this γ and β, and the proximal steps that it took.
 
-        Those change by `factor`, as far as the rounds stay easy.
+        Those change by `factor`, as far as the rounds stay easy. If the other half has a say in
+        only some of γ, the steps of what is `alone` grow as in the plain method.
         """
         most = 2.0 if self._count <= _EASY_STEPS else 0.7 if self._count == _MOST_STEPS else 1.0
-        self._stiffen(min(factor, most))
+        self._stiffen(factor := min(factor, most))
+        self._lead = float(np.clip(self._lead * most / factor, 1.0, _LARGEST_LEAD))
+        self._sigma = self._sigma * np.where(alone & ~alone.all(), self._lead, 1.0)
         _, self._weights = steps = self.penalties
         (self._gamma, self._beta), self._objective, self._gains = centre, objective, gains
         gamma, beta, self._count = self._minimise(budget, _MOST_STEPS)

@@ -17,6 +17,7 @@ from sdopt.algorithms.low_rank.pencils import Pencil
 
 _EASY_STEPS, _MOST_STEPS = 8, 25
 _LBFGS_MEMORY = 16
+_SAFE_STIFFNESS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +43,7 @@ class Intervals:
 class EntrywiseLagrangian(AugmentedLagrangian):
     """For entries (i, j) with i ≥ j, among them the diagonal; and for `rows` times those."""
 
-    _count = 0
+    _count, _ratio, _moves = 0, 1.0, (0.0, 0.0)
 
     def __init__(
         self,
@@ -65,7 +66,13 @@ class EntrywiseLagrangian(AugmentedLagrangian):
             places[1][self._order],
             np.searchsorted(places[0][self._order], np.arange(n + 1)),
         )
+        self._first = self._penalty
         self._stiffen(1.0)
+        if not start:  # inverse iteration leaves V all but of rank 1, which may be a saddle
+            noise = np.random.default_rng(1).standard_normal(self._W.shape)
+            stack = pencil.precondition(noise * np.sqrt(1 / pencil.inverse_diagonal))
+            stack *= 0.3 / np.sqrt(np.median(np.sum(stack[0] ** 2, axis=0)))
+            self._restart(self._W + stack[0], self._AW + pencil.images(stack))
 
     def resume(self, gamma: Array) -> None:
         """Take these multipliers from a similar problem."""
@@ -86,12 +93,23 @@ class EntrywiseLagrangian(AugmentedLagrangian):
         """γ, and its proximal steps."""
         return self._gamma, self._sigma
 
-    def advance(self, gamma: Array, intervals: Intervals, factor: float, budget: Budget) -> None:
-        """A round from these multipliers. Their steps change by `factor`, if rounds stay easy."""
+    def advance(
+        self, gamma: Array, intervals: Intervals, factor: float, coupled: Array, budget: Budget
+    ) -> None:
+        """A round from these multipliers. Their steps grow for as long as rounds stay easy.
+
+        Those of the `coupled` quantities change by `factor`, but stay within reach of the others.
+        """
         most = 2.0 if self._count <= _EASY_STEPS else 0.8 if self._count == _MOST_STEPS else 1.0
-        self._stiffen(min(factor, most))
+        # A round also looks easy when the penalty is so stiff that V can hardly move.
+        if self._moves[-1] > self._moves[-2] and self._penalty > _SAFE_STIFFNESS * self._first:
+            most = 0.7
+        self._ratio = float(np.clip(self._ratio * factor / most, 1e-3, 1.0))
+        self._stiffen(most)
+        self._sigma = self._sigma * np.where(coupled, self._ratio, 1.0)
         self._gamma, self._objective = gamma, intervals
         gamma, beta, self._count = self._minimise(budget, _MOST_STEPS)
+        self._moves = self._moves[-1], float(np.sum((gamma - self._gamma) ** 2 / self._sigma))
         self._accept(gamma, beta, budget)
 
     def _read(self, W: Array, D: Array) -> Array:

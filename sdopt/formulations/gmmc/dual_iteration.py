@@ -36,6 +36,7 @@ class LmiIteration:
         self._cap = np.where(box.alone, box.upper, np.inf)[:n]
         if start:
             start = {**start, "V": start["V"] / np.sqrt(weight)}
+        self._alone = box.alone[:n]
         self._links = len(box.alone)
         capped = CappedSum(np.maximum(box.upper[:n], 0.0))
         self._method = CoupledLagrangian(pencil, capped, *dimensions(sparse=sparse), start)
@@ -55,7 +56,7 @@ class LmiIteration:
         objective = CappedSum(stretch * self._cap, gains[:n], stretch * self._least)
         gamma, beta = self._unpacked(centre)
         self._state, steps = self._method.advance(
-            (stretch * gamma, beta), objective, gains[n:], factor or 2.0, budget
+            (stretch * gamma, beta), objective, gains[n:], factor or 2.0, self._alone, budget
         )
         self._publish(steps)
 

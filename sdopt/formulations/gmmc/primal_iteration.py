@@ -56,7 +56,10 @@ class EnergyIteration:
         gamma[:links] = np.where(box.alone, gamma[:links], -tilt / weight)
         cost = np.append(box.cost / weight, np.zeros(len(box.most)))
         # The other half of the splitting speaks of steps in the entries, which are the reciprocals.
-        self._method.advance(gamma, Intervals(lower, upper, cost), 1 / (factor or 0.5), budget)
+        coupled = np.append(~box.alone, np.zeros(len(box.most), bool))
+        self._method.advance(
+            gamma, Intervals(lower, upper, cost), 1 / (factor or 0.5), coupled, budget
+        )
         self._publish(gamma)
 
     def _publish(self, before: Array) -> None:

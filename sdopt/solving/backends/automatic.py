@@ -42,7 +42,8 @@ def automatic_backends(problem: cp.Problem, settings: Settings) -> Iterator[Back
         )
     if problem.variables():
         with suppress(cp.SolverError):  # it needs cones that only the general route has
-            yield from routes(recognise(problem), settings)
+            if not (yield from routes(recognise(problem), settings)):
+                return
     reduced = face.problem if (face := find_face(problem)) else problem
     with blas_threads():
         first = _chosen.get(reduced) or _cheapest(reduced)

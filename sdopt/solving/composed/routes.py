@@ -1,6 +1,7 @@
 """The routes by which a composed model may be solved, and the order in which they are tried."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -31,6 +32,7 @@ from sdopt.solving.verification.verdict import JudgedAnswer, without_optimum
 CHEAP_STEP = 2e10
 """A second solver gets a turn only if its steps take no more operations than this."""
 
+_SMALL_WORK = 200**3
 _INTERIOR = "interior point"
 
 
@@ -86,8 +88,11 @@ class PlainRoute:
         )
 
 
-def routes(model: Recognised, settings: Settings) -> Iterator[Route | PlainRoute]:
-    """Best first. Each is worked out only when the one before has fallen short."""
+def routes(model: Recognised, settings: Settings) -> Generator[Route | PlainRoute, None, bool]:
+    """Best first. Each is worked out only when the one before has fallen short.
+
+    Returns whether the model as written is worth a try: if it is small, or nothing is proved.
+    """
     may_be_plain = plain.applies(model)
     if may_be_plain and not plain.has_additions(model):
         yield PlainRoute(model)
@@ -103,9 +108,13 @@ def routes(model: Recognised, settings: Settings) -> Iterator[Route | PlainRoute
         tried.append(route)
         yield route
     found = [route.prover for route in tried if route.prover and route.prover.latest]
-    if found:
-        best = min(found, key=lambda prover: prover.gap)
+    if not found:
+        return True
+    best = min(found, key=lambda prover: prover.gap)
+    is_small = split.work <= _SMALL_WORK
+    if is_small:
         yield from _again(best, settings)
+    return is_small or math.isinf(best.gap)
 
 
 def proving_routes(split: Split, settings: Settings) -> Iterator[Route]:
@@ -157,8 +166,8 @@ def _conic(split: Split, settings: Settings, *, cheap_only: bool = False) -> Ite
     if form and (not cheap_only or form.flops <= CHEAP_STEP):
         yield route("LMI", lmi_solver(form), "its steps cost less than Clarabel's")
     # Clarabel reads its clock only between steps.
-    most = CHEAP_STEP if form or cheap_only else float("inf")
-    most = min(most, 0.2 * FLOPS_PER_SECOND * (settings.time_limit or float("inf")))
+    most = CHEAP_STEP if form or cheap_only else math.inf
+    most = min(most, 0.2 * FLOPS_PER_SECOND * (settings.time_limit or math.inf))
     if clarabel_flops(programme) <= most and clarabel_fits(programme):
         yield route("CLARABEL", clarabel_solver, "it takes any cones, and fits in memory")
     if programme.cones.symmetric and not form:

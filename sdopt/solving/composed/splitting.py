@@ -89,7 +89,7 @@ class Splitting:
                     iterations, self._centres, self._tilts, strict=True
                 ):
                     iteration.advance(centre, tilt, factor, slack, budget)
-            if not self._couple(_RELAXATION, np.clip(1e-2 * error, 1e-4 * budget.tol, 1e-5)):
+            if not self._couple(_RELAXATION, np.clip(1e-2 * error, 1e-7 * budget.tol, 1e-5)):
                 return
             error = (
                 sum(
@@ -103,6 +103,7 @@ class Splitting:
                 factor, earlier = self._balance(*earlier), (self._centres, self._tilts)
             halved, since = (error, 0) if error < halved / 4 else (halved, since + 1)
 
+            demand = min(1.2 * demand, 1.0)  # the error may be down to noise, and fall no further
             feasible = error <= demand * budget.tol and all(
                 iteration.seems_feasible(u)
                 for iteration, u in zip(iterations, self._centres, strict=True)
@@ -114,7 +115,7 @@ class Splitting:
                     refused = not prover.offer_point(estimate)
                 if prover.is_settled:
                     return
-                demand, refusals = error / budget.tol / 2, refusals + refused
+                demand, refusals = error / budget.tol / 3, refusals + refused
             if refused or (since and since % _ROUNDS_AT_FULL_RANK == 0):
                 widened = [iteration.widen(budget, refused=refused) for iteration in iterations]
                 demand, halved, since = (
