@@ -222,7 +222,8 @@ def measure(case):
         seconds, result = timed(solve)
         times.append(seconds)
     ratio = min(times) / min(plain_times)
-    line = f"{min(plain_times):.3f} s, {min(times):.3f} s: {ratio:.1f}×  {result.status}, {result.method}, {result.iterations} steps"
+    line = f"{min(plain_times):.3f} s, {min(times):.3f} s: {ratio:.1f}×  "
+    line += f"{result.status}, {result.method}, {result.iterations} steps"
     if case.family.startswith("large"):
         alone = peak_memory(partial(sdopt.solve, case.factory(), tol=case.tol))
         line += f", memory {peak_memory(solve) / alone:.1f}×"
@@ -231,6 +232,48 @@ def measure(case):
 
 def solved(case, f, plain):
     return sdopt.solve(case.extend(f, plain), tol=case.tol, time_limit=TIME_LIMIT)
+
+
+def sweeps():
+    """What a warm start saves: a path of 20 values, and a round of cuts, in cold solves."""
+    K, weight = kernel(load_digits().data[:600]), cp.Parameter(nonneg=True)
+    f = sdopt.gmmc(K, operator="laplacian")
+    level = sdopt.solve(f)["gamma"].mean()
+    paths = {
+        "C of mmc": (sdopt.mmc(K, C=weight), np.geomspace(0.1, 10, 20)),
+        "C_delta": (
+            sdopt.gmmc(K, operator="laplacian", C_delta=weight),
+            level * np.geomspace(3, 1.1, 20),
+        ),
+        "an L1 weight": (
+            sdopt.compose(f, penalty=weight * cp.norm1(f.gamma - level)),
+            np.geomspace(0.1, 0.5, 20),
+        ),
+    }
+    for name, (model, values) in paths.items():
+        result, warm, cold = None, 0.0, 0.0
+        for weight.value in values:
+            seconds, result = timed(partial(sdopt.solve, model, warm_start=result))
+            warm, cold = warm + seconds, cold + timed(partial(sdopt.solve, model))[0]
+        print(f"a path of 20 values of {name}: {20 * warm / cold:.1f} cold solves", flush=True)
+
+    f, rng, ratios = (
+        sdopt.gmmc_primal(K[:400, :400], operator="laplacian"),
+        np.random.default_rng(0),
+        [],
+    )
+    result = sdopt.solve(model := sdopt.compose(f, constraints=[cp.diag(f.M) <= 1]))
+    for _ in range(4):
+        M, (i, j, k) = (
+            result["M"],
+            np.array([rng.choice(400, 3, replace=False) for _ in range(10_000)]).T,
+        )
+        worst = np.argsort(M[i, j] + M[j, k] + M[i, k])[:20]
+        i, j, k = i[worst], j[worst], k[worst]
+        model = sdopt.compose(model, constraints=[f.M[i, j] + f.M[j, k] + f.M[i, k] >= -1])
+        seconds, result = timed(partial(sdopt.solve, model, warm_start=result))
+        ratios.append(seconds / timed(partial(sdopt.solve, model))[0])
+    print(f"a round of 20 triangle cuts: {gmean(ratios):.2f} cold solves")
 
 
 def peer(case, plain, result, limit):
@@ -273,6 +316,8 @@ def main():
     for family, each in ratios.items():
         cells = f"{solved_cases[family]} of {len(each)} | {gmean(each):.1f}× | {max(each):.1f}×"
         print(f"| {family} | {cells} | {peers.get(family, '')} |")
+    if re.search(arguments.only, "warm starts"):
+        sweeps()
 
 
 if __name__ == "__main__":

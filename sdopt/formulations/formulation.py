@@ -116,7 +116,7 @@ class Formulation(Model):
         return copy.deepcopy(self.copy(), memo)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "component" in state:
             self.component.renumber(self.constraints)
 

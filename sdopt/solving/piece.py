@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Mask, Matrix
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
 from sdopt.algorithms.interior_point.cones import Cone
@@ -158,7 +158,7 @@ class Box:
     lower: Array
     upper: Array
     cost: Array
-    alone: Array
+    alone: Mask
     rows: Matrix
     least: Array
     most: Array

@@ -59,9 +59,9 @@ def checked_values(
     if not isinstance(values, Mapping):
         raise TypeError("values must be a mapping from part names to arrays, such as {'w': w}.")
     parts, checked = keyed_parts(problem), {}
-    names = {id(part): name for name, part in reversed(parts.items())}
+    names = {id(part): name for name, part in reversed(list(parts.items()))}
     for key, value in values.items():
-        if (name := key if isinstance(key, str) else names.get(id(key))) not in parts:
+        if (name := key if isinstance(key, str) else names.get(id(key), "")) not in parts:
             known = ", ".join(named_parts(problem))
             raise ValueError(f"There is no part {key!r}. The parts are: {known}.")
         if value is None:  # as CVXPY leaves what was not computed

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.st
 def test_it_solves_its_problem_well(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     shown = capsys.readouterr().out
-    assert "Result: optimal" in shown
+    assert "Result: optimal" in shown and "not certified" not in shown
     assert float(re.search(r"^(accuracy|adjusted Rand index): (\S+)", shown, re.M)[2]) >= 0.9
 
 

@@ -86,7 +86,7 @@ class NewtonSystem:
             .reshape(k, k)
             .astype(float, copy=False)
         )
-        pivots = np.bincount(i[outer] - k, values[outer], m - k)
+        pivots = np.bincount(i[outer] - k, values[outer], m - k).astype(float)
         if k == m:
             return H, pivots, None
         coupling = sp.csr_array((values[mixed], (i[mixed] - k, j[mixed])), (m - k, k))

@@ -5,7 +5,7 @@ The penalty on β is Euclidean here, as the other half's is.
 
 import numpy as np
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Mask
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian, Progress
 from sdopt.algorithms.low_rank.objectives import SeparableObjective
@@ -35,7 +35,7 @@ class CoupledLagrangian(AugmentedLagrangian):
         objective: SeparableObjective,
         gains: Array,
         factor: float,
-        alone: Array,
+        alone: Mask,
         budget: Budget,
     ) -> tuple[Progress, tuple[Array, Array]]:
         """A round on h(γ) + gainsᵀβ around this γ and β, and the proximal steps that it took.

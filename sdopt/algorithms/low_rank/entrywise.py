@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Mask, Matrix
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
@@ -94,7 +94,7 @@ class EntrywiseLagrangian(AugmentedLagrangian):
         return self._gamma, self._sigma
 
     def advance(
-        self, gamma: Array, intervals: Intervals, factor: float, coupled: Array, budget: Budget
+        self, gamma: Array, intervals: Intervals, factor: float, coupled: Mask, budget: Budget
     ) -> None:
         """A round from these multipliers. Their steps grow for as long as rounds stay easy.
 

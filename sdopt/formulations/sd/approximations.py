@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Mask
 from sdopt.formulations.sd.lines import DOUBLE_HINGE, Lines
 from sdopt.formulations.sd.local_model import RiskModel
 from sdopt.formulations.sd.record import BagRecord
@@ -106,7 +106,7 @@ class DoubleHinge(Squared):
     """Each kink is rounded off over a width μ, which shrinks until few rows are left near one."""
 
     _mu, _least, _error, _screenings = 1e-14, 0, 0.0, 0
-    _free: Array | None = None
+    _free: Mask | None = None
     _fixed: Array
 
     def slopes(self, g: Array) -> Array:
@@ -125,7 +125,7 @@ class DoubleHinge(Squared):
         if not self._least:
             self._least = n // 4
         elif gain <= self.weight * self._error:
-            near = np.count_nonzero(distance <= self._mu)
+            near = int(np.count_nonzero(distance <= self._mu))
             if near <= few(r) or self.weight * self._error < 100 * allowance:
                 self._free, self._fixed = np.zeros(n, bool), self.slopes(g)
                 return self._screened(g, distance)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Mask
 from sdopt._base.memory import require_memory
 from sdopt._base.rounding import ROUNDING, rounding_error
 from sdopt.formulations.sd.approximations import approximation_of
@@ -64,7 +64,7 @@ class RiskPiece(Piece):
         return max(found, key=lambda bound: bound.value - bound.rounding, default=None)
 
     def _corrected(
-        self, slope: Array, target: Array, miss: Array, columns: Array
+        self, slope: Array, target: Array, miss: Array, columns: Mask
     ) -> tuple[Array, Array]:
         """Nearby slopes whose pull meets `target` in these columns, and what it still misses."""
         rows, edge = self.risk.rows, self.risk.largest_slope

@@ -35,7 +35,7 @@ def by_conic_solver(joint: Joint, solver: ConicSolver, prover: Prover) -> Status
         if found.status in ("infeasible", "unbounded"):
             settings = Settings(budget.tol, budget.left)
             proof = confirm(joint.programme, rays.Proof(found.z, found.descent), settings)
-            return proof and proof.status
+            return proof.status if proof else None
         prover.offer(joint.estimate(found.x, found.z), anchor)
         if prover.is_settled or budget.spent or found.status != "optimal":
             break

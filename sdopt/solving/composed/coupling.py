@@ -1,12 +1,11 @@
 """The remainder's half of a round of splitting: its proximal step, less what the pieces take."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices
+from sdopt._base.arrays import Array, Indices, Mask
 from sdopt.solving.composed.split import Split
 from sdopt.solving.conic.definitions import Substituted
 from sdopt.solving.conic.programme import ConicProgramme
@@ -28,8 +27,7 @@ class Coupling:
         taken = np.concatenate([bounds[self._alone[bounded]], *self._handed])
         self._rows = np.delete(np.arange(len(programme.b)), taken)
         self._kept = kept = np.flatnonzero(~self._alone)
-        lost = np.count_nonzero(taken < cones.zero)
-        cones = replace(cones, zero=cones.zero - lost, nonneg=cones.nonneg - len(taken) + lost)
+        cones = cones.without(taken)
         P, A = programme.P[kept][:, kept], programme.A[self._rows][:, kept]
         rest = ConicProgramme(P, programme.c[kept], 0.0, A, programme.b[self._rows], cones)
         self._substituted = Substituted.of(rest, np.flatnonzero(split.is_link[kept]))
@@ -80,7 +78,7 @@ class Coupling:
         return split.programme.absorbing(z, imbalance * (self._alone & pressed))
 
 
-def _left_to(split: Split, k: int) -> tuple[Array, Indices]:
+def _left_to(split: Split, k: int) -> tuple[Mask, Indices]:
     """Marks the columns that piece k takes over, and lists the rows on them other than bounds."""
     programme, m = split.programme, len(split.programme.c)
     readers = np.bincount(np.concatenate(split.columns), minlength=m)

@@ -98,16 +98,11 @@ def _with_point(own: Prover, given: Held, clock: Budget, answer: Answer) -> Verd
     write_values(problem, {variable.id: given[variable.id] for variable in problem.variables()})
     x, is_given, guesses = _in_columns(split, base)
     with np.errstate(all="ignore"):
-        parts = [
-            piece.upper(*each)
-            for piece, *each in zip(split.pieces, split.read(x), guesses, strict=True)
-        ]
-    rounding = own.primal.parts[0].rounding if own.primal else 0.0
-    as_it_is = None
-    if all(parts):
-        as_it_is = judged(
-            split, [Bound(math.inf, rounding), *parts], dual, clock.tol, answer.status
-        )
+        each = zip(split.pieces, split.read(x), guesses, strict=True)
+        parts = [part for piece, links, guess in each if (part := piece.upper(links, guess))]
+    if len(parts) == len(split.pieces):
+        remainder = Bound(math.inf, own.primal.parts[0].rounding if own.primal else 0.0)
+        as_it_is = judged(split, [remainder, *parts], dual, clock.tol, answer.status)
         if math.isfinite(as_it_is.gap):
             return as_it_is
 

@@ -9,10 +9,11 @@ piece is mixed with a little of an *anchor*, a more central one.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from sdopt._base.arrays import EPS, Array
+from sdopt._base.arrays import EPS, Array, Mask
 from sdopt._base.rounding import ROUNDING, rounding_error
 from sdopt.algorithms.budget import Budget
 from sdopt.solving.composed.split import Split
@@ -132,11 +133,19 @@ class Prover:
 
     def offer_multipliers(self, estimate: Estimate) -> bool:
         """Seek a lower bound at feasible multipliers near the estimate's. True if there is one."""
+        split, x = self.split, estimate.x
         with np.errstate(all="ignore"):
-            side = next(filter(None, map(self._lower, self._near(estimate, self._balanced))), None)
-        if side and side.value - side.rounding > self.lower:
-            self.dual = side
-        return side is not None
+            candidates = self._near(estimate, partial(self._balanced, ~split.is_link))
+            sides = [next(filter(None, map(self._lower, candidates)), None)]
+            # Where the pieces are slack, their tilts are noise, and it is best to have none.
+            worth = np.abs(split.programme.gradient(x, estimate.z) * x)[split.is_link].sum()
+            if split.pieces and worth <= self.budget.tol * abs(split.programme.objective(x)):
+                untilted = self._balanced(np.ones(len(x), bool), estimate)
+                sides.append(self._lower(untilted) if untilted else None)
+        for side in filter(None, sides):
+            if side.value - side.rounding > self.lower:
+                self.dual = side
+        return any(sides)
 
     def _near(
         self, estimate: Estimate, mend: Callable[[Estimate], Estimate | None]
@@ -156,10 +165,10 @@ class Prover:
         self.is_thorough &= restored.is_thorough
         return None
 
-    def _balanced(self, estimate: Estimate) -> Estimate | None:
+    def _balanced(self, columns: Mask, estimate: Estimate) -> Estimate | None:
         split = self.split
         x, z, restored = restore_dual(
-            split.programme, estimate.x, estimate.z, ~split.is_link, self._seconds
+            split.programme, estimate.x, estimate.z, columns, self._seconds
         )
         if restored.violation <= ROUNDING:
             return replace(estimate, x=x, z=z)
@@ -199,10 +208,9 @@ class Prover:
         error += rounding_error(len(z)) * (terms + _objective_terms(split, x))
         parts = [Bound(float(unit * value), float(unit * error))]
         tilts = _shared_out(split, unit * gradient / split.scaled.sizes, estimate.tilts)
-        for piece, *arguments in zip(
-            split.pieces, tilts, split.read(x), estimate.guesses, strict=True
-        ):
-            if (part := piece.lower(*arguments)) is None:
+        each = zip(split.pieces, tilts, split.read(x), estimate.guesses, strict=True)
+        for piece, tilt, links, guess in each:
+            if (part := piece.lower(tilt, links, guess)) is None:
                 return None
             parts.append(part)
         return Side(estimate, parts)

@@ -184,7 +184,7 @@ def _by_splitting(warm_start: Result | None, prover: Prover) -> None:
 def _remainder_alone(split: Split, budget: Budget) -> Status | None:
     """Whether the constraints that were added contradict each other."""
     proof = confirm(split.programme.without_objective(), Proof(), Settings(budget.tol, budget.left))
-    return proof and proof.status
+    return proof.status if proof else None
 
 
 def _budget(settings: Settings, method: str, reason: str) -> Budget:

@@ -7,84 +7,17 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices, Matrix
-from sdopt._base.rounding import ROUNDING
+from sdopt._base.arrays import Array, Indices, Mask
 from sdopt.solving.composed.recognition import Recognised
+from sdopt.solving.composed.reduction import Reduced
 from sdopt.solving.composed.remainder import Remainder
 from sdopt.solving.conic.cvxpy_internals import Compiled
-from sdopt.solving.conic.face_basis import entries_of, face_basis
 from sdopt.solving.conic.matrix_link import MatrixLink
 from sdopt.solving.conic.programme import ConicProgramme
 from sdopt.solving.conic.residuals import objective_unit
 from sdopt.solving.conic.scaling import Scaled
 from sdopt.solving.piece import Piece
 from sdopt.solving.result import Result, earlier_value
-
-
-@dataclass(frozen=True, eq=False)
-class Reduced:
-    """A compiled programme on the faces of its matrices: the compiled x is `basis` times its own.
-
-    Attributes
-    ----------
-    rows
-        The compiled rows that it keeps. The others hold on the whole face.
-    unpriced
-        Marks the compiled rows that make a matrix singular, and so have no dual.
-    owners
-        The variable that each column belongs to.
-    """
-
-    programme: ConicProgramme
-    basis: Matrix | None
-    rows: Indices
-    unpriced: Array
-    owners: Indices
-
-    def on_face(
-        self, link: MatrixLink, columns: Indices, owners: Indices
-    ) -> tuple[Self, MatrixLink, Indices]:
-        """With one more matrix reduced, whose links are in these columns; and its new links."""
-        programme, cones = self.programme, self.programme.cones
-        inside = sp.csr_array(programme.A[: cones.linear][:, columns])
-        rows = np.flatnonzero(
-            np.diff(inside.indptr) == np.diff(programme.A.indptr[: cones.linear + 1])
-        )
-        P, spent = face_basis(
-            link, inside[rows], programme.b[rows], rows < cones.zero, owners[self.rows[rows]]
-        )
-        if P.shape[1] == link.side:
-            return self, link, columns
-
-        # The old columns stay, empty, so that those of the other pieces keep their numbers.
-        T, m = entries_of(link, P), len(programme.c)
-        places = np.unique(T.indices)
-        others = sp.diags_array(1.0 - np.isin(np.arange(m), columns))
-        B = sp.hstack(
-            [others, sp.eye_array(m, format="csc")[:, columns] @ T[:, places]], format="csr"
-        )
-        A = sp.csr_array(programme.A @ B)
-        A = sp.csr_array(A.multiply(abs(A) > ROUNDING * (programme.absolute @ abs(B))))
-        A.eliminate_zeros()
-        void = rows[(np.diff(A.indptr)[rows] == 0) & (programme.b[rows] == 0)]
-        kept, lost = (
-            np.delete(np.arange(len(programme.b)), void),
-            np.count_nonzero(void < cones.zero),
-        )
-        cones = replace(cones, zero=cones.zero - lost, nonneg=cones.nonneg - len(void) + lost)
-        quadratic = sp.csr_array(B.T @ programme.P @ B)
-        unpriced = self.unpriced.copy()
-        unpriced[self.rows[rows[spent]]] = True
-        reduced = type(self)(
-            ConicProgramme(
-                quadratic, B.T @ programme.c, programme.offset, A[kept], programme.b[kept], cones
-            ),
-            B if self.basis is None else self.basis @ B,
-            self.rows[kept],
-            unpriced,
-            np.append(self.owners, np.full(len(places), self.owners[-1] + 1)),
-        )
-        return reduced, MatrixLink.of(P, places), m + np.arange(len(places))
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +77,7 @@ class Split:
         return max([max(sides, default=0) ** 3, *(piece.work for piece in self.pieces)])
 
     @cached_property
-    def is_link(self) -> Array:
+    def is_link(self) -> Mask:
         return np.isin(np.arange(len(self.programme.c)), np.concatenate([[], *self.columns]))
 
     def read(self, x: Array) -> list[Array]:

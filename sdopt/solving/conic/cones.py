@@ -1,7 +1,7 @@
 """The product of cones in a compiled model, and the way from any vector into it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -59,6 +59,13 @@ class Cones:
         curved = [*self.soc, *(n * (n + 1) // 2 for n in self.psd)]
         curved += [3] * (self.exp + len(self.p3d)) + [len(alpha) + 1 for alpha in self.pnd]
         return np.append(np.ones(self.linear, np.intp), np.array(curved, np.intp))
+
+    def without(self, rows: Indices) -> "Cones":
+        """With these linear rows left out."""
+        equalities = int(np.count_nonzero(rows < self.zero))
+        return replace(
+            self, zero=self.zero - equalities, nonneg=self.nonneg - len(rows) + equalities
+        )
 
     def blocks(self) -> Iterator[tuple[int, slice]]:
         """The side and the rows of each semidefinite block."""

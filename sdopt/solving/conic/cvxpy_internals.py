@@ -192,7 +192,7 @@ class Compiled:
             for c in self.stuffed.constraints
         ]
         parts = [
-            np.ravel(v, "F") if np.size(v) == c.size and v is not None else np.zeros(c.size)
+            np.ravel(v, "F") if v is not None and np.size(v) == c.size else np.zeros(c.size)
             for c, v in duals
         ]
         return np.concatenate([[], *parts])

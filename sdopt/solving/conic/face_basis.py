@@ -10,15 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Mask, Matrix
 from sdopt._base.rounding import ROUNDING
 from sdopt.solving.conic.matrix_link import MatrixLink, place
-
-Mask = NDArray[np.bool_]
 
 
 def face_basis(
@@ -49,7 +46,7 @@ def entries_of(link: MatrixLink, P: Matrix) -> Matrix:
 def _ties(link: MatrixLink, A: Matrix, b: Array, is_equality: Mask) -> tuple[Matrix, Mask]:
     # The rows on a single entry, each as sign·M_ij ≥ limit. An equality is two of them.
     rows = np.flatnonzero(np.diff(A.indptr) == 1)
-    sides = np.repeat([1.0, -1.0], [len(rows), np.count_nonzero(is_equality[rows])])
+    sides = np.repeat([1.0, -1.0], [len(rows), int(is_equality[rows].sum())])
     rows = np.append(rows, rows[is_equality[rows]])
     entry, coefficients = A.indices[A.indptr[rows]], sides * A.data[A.indptr[rows]]
     i, j = link.i[entry], link.j[entry]

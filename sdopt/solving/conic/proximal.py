@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Mask
 from sdopt._base.memory import require_memory
 from sdopt.solving.conic.clarabel import Clarabel, Found, clarabel_bytes
 from sdopt.solving.conic.programme import ConicProgramme
@@ -17,7 +17,7 @@ _MOST_NEWTON_STEPS = 30
 class Proximal:
     """By Newton's method on the dual if there are only bounds and a few rows; else by Clarabel."""
 
-    def __init__(self, programme: ConicProgramme, curved: Array) -> None:
+    def __init__(self, programme: ConicProgramme, curved: Mask) -> None:
         """`curved` marks the variables whose w is positive."""
         self._programme, self._diagonal = programme, programme.P.diagonal()
         self._rows = np.delete(np.arange(len(programme.b)), programme.bounding_rows[0])

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Mask
 from sdopt._base.rounding import ROUNDING
 from sdopt.solving.conic.clarabel import clarabel_fits, run_clarabel
 from sdopt.solving.conic.programme import ConicProgramme
@@ -81,7 +81,7 @@ def restore(
 
 
 def restore_dual(
-    programme: ConicProgramme, x: Array, z: Array, balanced: Array, time_limit: float | None = None
+    programme: ConicProgramme, x: Array, z: Array, balanced: Mask, time_limit: float | None = None
 ) -> tuple[Array, Array, Restored]:
     """x and z ∈ K* with Px + c + Aᵀz = 0 in the columns that `balanced` marks, and how nearly."""
     cones, z = programme.cones, programme.cones.move_inside(z, dual=True)

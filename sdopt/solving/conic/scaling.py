@@ -76,7 +76,7 @@ def _heads(cones: Cones) -> Indices:
 def _exponentials(cones: Cones) -> Indices:
     """The first row of each exponential cone."""
     before = cones.linear + len(cones.soc) + len(cones.psd)
-    return cones.sizes[:before].sum() + 3 * np.arange(cones.exp)
+    return int(cones.sizes[:before].sum()) + 3 * np.arange(cones.exp)
 
 
 def _sparse(diagonal: Array, rows: Indices, columns: Indices, values: Array) -> Matrix:

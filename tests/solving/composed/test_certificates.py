@@ -170,7 +170,8 @@ def test_on_a_disconnected_graph_gamma_is_zero():
 def test_formulations_from_two_other_processes_compose(tmp_path):
     script = (
         "import pickle, sys, numpy, sdopt; n = int(sys.argv[1]); "
-        "pickle.dump(sdopt.gmmc(sdopt.kernels.rbf(numpy.arange(n)[:, None] ** 2.0)), sys.stdout.buffer)"
+        "K = sdopt.kernels.rbf(numpy.arange(n)[:, None] ** 2.0); "
+        "pickle.dump(sdopt.gmmc(K), sys.stdout.buffer)"
     )
     runs = [
         subprocess.run([sys.executable, "-c", script, n], capture_output=True, check=True)

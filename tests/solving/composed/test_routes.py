@@ -70,6 +70,13 @@ def test_splitting_on_m(splitting, C_delta):
     assert_like_clarabel(model, "splitting", limits)
 
 
+def test_splitting_where_the_inequality_is_slack():
+    f = sdopt.gmmc(kernel(300, 0.5))
+    result = sdopt.solve(sdopt.compose(f, constraints=[cp.norm(f.gamma) <= 0.5]))
+    assert (result.method, result.certified) == ("splitting", True)
+    assert result.lower <= 0.5 * np.sqrt(300) <= result.upper
+
+
 def test_a_large_graph_is_never_made_dense():
     points = np.random.default_rng(0).normal(size=(3000, 2))
     graph = sdopt.kernels.neighbor_graph(points, 10)
