@@ -54,6 +54,7 @@ nav:
       - composition.md
       - bags.md
       - sdp-algorithms.md
+      - composed-algorithms.md
       - benchmarking.md
   - Results:
       - performance.md

@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import sdopt
 
-X, truth = make_blobs(40, centers=[(-2, 0), (2, 0)], cluster_std=0.9, random_state=1)
+X, truth = make_blobs(41, centers=[(-2, 0), (2, 0)], cluster_std=1.2, random_state=7)
 f = sdopt.gmmc_primal(sdopt.kernels.rbf(X, width=1.5), operator="laplacian")
 i, j, k = np.array(list(combinations(range(len(X)), 3))).T
 signs = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]])
@@ -32,7 +32,7 @@ def most_violated(M, count):
 
 if __name__ == "__main__":
     result = sdopt.solve(model := build())
-    for _ in range(4):
+    for _ in range(3):
         print(f"no labels cost less than {result.lower:.4f}")
         model = sdopt.compose(model, constraints=[most_violated(result[f.M], 80)])
         result = sdopt.solve(model, warm_start=result)
