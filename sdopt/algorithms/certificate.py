@@ -11,6 +11,10 @@ Point: TypeAlias = Mapping[str, Array]
 """Primal and dual values under the names that a record documents."""
 
 
+class UnboundedError(ValueError):
+    """The record's arguments leave its programme without an optimum."""
+
+
 @dataclass(frozen=True, eq=False)
 class Certificate:
     """Bounds on a programme's optimum, from a feasible dual and a feasible primal point.

@@ -13,6 +13,7 @@ from sdopt._base.arrays import Array, Indices
 from sdopt.algorithms.certificate import Structure
 from sdopt.solving.component import Component, Part
 from sdopt.solving.driver import solve_like_cvxpy
+from sdopt.solving.identities import require_distinct_ids
 from sdopt.solving.model import ConicForm, Form, Model
 from sdopt.solving.result import Result
 
@@ -107,7 +108,15 @@ class Formulation(Model):
             raise TypeError(
                 "Only problems add to a problem: use sdopt.compose(f, penalty=, constraints=)."
             )
+        if isinstance(other, cp.Problem):  # CVXPY keeps one of any two constraints with one id
+            require_distinct_ids(self, other)
         return super().__add__(other)
+
+    def __radd__(self, other: Any) -> cp.Problem:
+        if not isinstance(other, cp.Problem):
+            return super().__radd__(other)
+        require_distinct_ids(other, self)
+        return cp.Problem.__add__(other, self)
 
     def __copy__(self) -> cp.Problem:
         return self.copy()

@@ -19,7 +19,7 @@ import cvxpy as cp
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run, Structure
-from sdopt.solving.conic.cvxpy_internals import AddExpression, renumber
+from sdopt.solving.conic.cvxpy_internals import AddExpression, renumber, reserve_ids
 from sdopt.solving.conic.matrix_link import MatrixLink
 from sdopt.solving.piece import Piece
 from sdopt.solving.result import Gram
@@ -29,6 +29,8 @@ Part: TypeAlias = Any
 
 Values: TypeAlias = Mapping[str, Array | Gram | None]
 """Values of variables and duals of constraints, by part name."""
+
+_LATER_IDS = 10_000
 
 OBJECTIVE = "objective"
 """The name of the summands of an objective that belong to no named term."""
@@ -152,6 +154,8 @@ class Component(ABC):
         """Take new CVXPY ids: those from another process may be in use here."""
         theirs = {id(variable) for given in self.given for variable in given.variables()}
         own = [p for p in self.unknowns.values() if isinstance(p, cp.Variable)]
+        # What was pickled along with it, such as a larger model's constraints, keeps its ids.
+        reserve_ids(max(part.id for part in (*own, *constraints)) + _LATER_IDS if own else 0)
         renumber([*(variable for variable in own if id(variable) not in theirs), *constraints])
 
 

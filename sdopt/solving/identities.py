@@ -20,7 +20,7 @@ def require_distinct_ids(*problems: cp.Problem) -> None:
 
     Ids are counted in each process anew, so this happens to objects that were pickled.
     """
-    seen: dict[tuple[str, int], Any] = {}
+    seen: dict[int, Any] = {}
     visited: set[int] = set()
     pending = [part for problem in problems for part in (problem.objective, *problem.constraints)]
     while pending:
@@ -28,22 +28,21 @@ def require_distinct_ids(*problems: cp.Problem) -> None:
             continue
         visited.add(id(node))
         pending += node.args
-        for kind in (cp.Variable, cp.Parameter, cp.Constraint):
-            if isinstance(node, kind) and not _is_same(
-                seen.setdefault((kind.__name__, node.id), node), node
-            ):
-                raise ValueError(
-                    f"Two different {kind.__name__.lower()}s of the model have the same CVXPY id, "
-                    f"{node.id}, so CVXPY would confuse them. One was pickled, or made in another "
-                    "process. Build it in this process, or pass it through copy.deepcopy, which "
-                    "gives it a new id."
-                )
-    reserve_ids(max((key[1] for key in seen), default=0))
+        if not isinstance(node, cp.Variable | cp.Parameter | cp.Constraint):
+            continue
+        if not _is_same(seen.setdefault(node.id, node), node):
+            raise ValueError(
+                f"Two different variables, parameters or constraints have the same CVXPY id, "
+                f"{node.id}, so CVXPY would confuse them. One was pickled, or made in another "
+                "process. Build it in this process, or pass it through copy.deepcopy, which gives "
+                "it a new id."
+            )
+    reserve_ids(max(seen, default=0))
 
 
 def _is_same(first: Any, second: Any) -> bool:
     """A shallow copy of a constraint keeps its id, and says the same."""
-    if first is second or not isinstance(first, cp.Constraint):
+    if type(first) is not type(second) or not isinstance(first, cp.Constraint):
         return first is second
     return all(a is b for a, b in zip(first.args, second.args, strict=False))
 

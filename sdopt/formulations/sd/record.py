@@ -20,7 +20,7 @@ import numpy as np
 from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Certificate, Point, Run, relative_gap
+from sdopt.algorithms.certificate import Certificate, Point, Run, UnboundedError, relative_gap
 from sdopt.formulations.sd.lines import Lines
 from sdopt.formulations.sd.rounding import primal_error, proved_dual
 from sdopt.formulations.sd.rows import BagRows
@@ -180,7 +180,7 @@ class Bounds:
         record = self.record
         g = record.rows.scores(w) if g is None else g
         if record.lam == 0 and record.falls_without_end(g - record.rows.offset):
-            raise ValueError(
+            raise UnboundedError(
                 "With lam = 0 this programme is unbounded: its risk falls without end along a "
                 "direction of w. Use lam > 0, or bound w with a constraint through sdopt.compose."
             )

@@ -7,9 +7,9 @@ import numpy as np
 
 from sdopt._base.arrays import EPS
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.certificate import Point
+from sdopt.algorithms.certificate import Point, UnboundedError
 from sdopt.solving.composed.recognition import Member, Recognised
-from sdopt.solving.result import Gram
+from sdopt.solving.result import Gram, Status
 from sdopt.solving.values import by_id, write_values
 from sdopt.solving.verification.as_written import FEASIBLE, violation
 from sdopt.solving.verification.verdict import (
@@ -42,13 +42,16 @@ def by_plain_optimum(model: Recognised, budget: Budget, start: Point | None) -> 
     lone = model.lone_member()
     assert lone is not None
     (member, weight, constant), problem = lone, model.problem
-    certificate = member.component.solve(budget, start).certificate
+    try:
+        certificate = member.component.solve(budget, start).certificate
+    except UnboundedError:
+        return without_point("inaccurate", "The formulation alone is unbounded")
     values = member.component.from_point(certificate.point)
     values = {k: _times(weight, v) if k in member.constraints else v for k, v in values.items()}
     added = _added(model, member)
     held = {**by_id(member.parts, values), **{c.id: _zero_duals(c) for c in added}}
     write_values(problem, held)
-    claim: Any = "limit" if budget.spent else "inaccurate"
+    claim: Status = "limit" if budget.spent else "inaccurate"
     if (broken := violation(added, problem.variables())).share > FEASIBLE:
         return without_point(claim, broken.remark)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import cvxpy as cp
+import numpy as np
 from scipy.linalg import LinAlgError
 
 from sdopt._base.memory import TooLargeError
@@ -177,7 +178,8 @@ def _conic(split: Split, settings: Settings, *, cheap_only: bool = False) -> Ite
 
 
 def _by_splitting(warm_start: Result | None, prover: Prover) -> None:
-    with suppress(LinAlgError):  # too ill-conditioned to precondition
+    strictly = np.errstate(over="raise", invalid="raise", divide="raise")
+    with suppress(FloatingPointError, LinAlgError), strictly:  # the next route takes over
         splitting.Splitting(prover.split, warm_start).narrow(prover)
 
 

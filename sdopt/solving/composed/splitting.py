@@ -11,13 +11,11 @@ which the remainder has only bounds and a linear cost is left to its piece, whic
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
 
 import numpy as np
-import scipy.linalg as la
 
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
@@ -33,6 +31,7 @@ _RELAXATION = 1.5
 _BALANCE_EVERY = 5
 _ROUNDS_AT_FULL_RANK, _PATIENCE = 25, 100
 _MOST_REFUSALS = 6
+_DIVERGENCE = 1e20
 
 
 class Splitting:
@@ -53,12 +52,15 @@ class Splitting:
         self._centres = [iteration.x for iteration in self._iterations]
 
     def narrow(self, prover: Prover) -> None:
-        """Narrow the prover's bounds until they are settled, or the method stalls."""
+        """Narrow the prover's bounds until they are settled, or the method stalls.
+
+        Raises `FloatingPointError` or `LinAlgError` if it diverges.
+        """
         budget = prover.budget
-        if not self._couple(1.0, 1e-4):
+        lower, upper = self._split.programme.bounds
+        if (lower > upper).any() or not self._couple(1.0, 1e-4):
             return
-        with suppress(FloatingPointError, la.LinAlgError):
-            self._iterate(prover)
+        self._iterate(prover)
         if not prover.is_settled:
             prover.offer(self._estimate())
         if not prover.primal:
@@ -84,11 +86,8 @@ class Splitting:
             )
             scale, before = split.scale(value, value, budget.tol), self._centres
             slack = 0.4 * budget.tol * scale / len(iterations)
-            with np.errstate(over="raise", invalid="raise", divide="raise"):
-                for iteration, centre, tilt in zip(
-                    iterations, self._centres, self._tilts, strict=True
-                ):
-                    iteration.advance(centre, tilt, factor, slack, budget)
+            for iteration, centre, tilt in zip(iterations, self._centres, self._tilts, strict=True):
+                iteration.advance(centre, tilt, factor, slack, budget)
             if not self._couple(_RELAXATION, np.clip(1e-2 * error, 1e-7 * budget.tol, 1e-5)):
                 return
             error = (
@@ -101,6 +100,8 @@ class Splitting:
             budget.step(METHOD, value=value, error=error)
             if count % _BALANCE_EVERY == 0:
                 factor, earlier = self._balance(*earlier), (self._centres, self._tilts)
+            if not error < _DIVERGENCE:
+                raise FloatingPointError("splitting has diverged")
             halved, since = (error, 0) if error < halved / 4 else (halved, since + 1)
 
             demand = min(1.2 * demand, 1.0)  # the error may be down to noise, and fall no further

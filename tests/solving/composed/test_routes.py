@@ -1,5 +1,8 @@
 """Each fast route is taken where it should be, and agrees with a general solver, duals included."""
 
+import gc
+import weakref
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -77,6 +80,23 @@ def test_splitting_where_the_inequality_is_slack():
     assert result.lower <= 0.5 * np.sqrt(300) <= result.upper
 
 
+@pytest.mark.parametrize("limit", [lambda gamma: gamma <= -1, lambda gamma: gamma >= 50])
+def test_splitting_hands_over_on_an_infeasible_model(splitting, limit):
+    f = sdopt.gmmc(kernel(N))
+    with pytest.warns(UserWarning, match="status 'infeasible'"):
+        sdopt.solve(sdopt.compose(f, constraints=[limit(f.gamma)]))
+
+
+def test_nothing_keeps_a_solved_model_alive():
+    f = sdopt.gmmc(kernel(N))
+    record = weakref.ref(f.structure)
+    result = sdopt.solve(sdopt.compose(f, penalty=0.1 * cp.norm1(f.gamma)))
+    del f
+    gc.collect()
+    gc.collect()  # the first frees the model, and with it the remainder that was kept for it
+    assert result.certified and record() is None
+
+
 def test_a_large_graph_is_never_made_dense():
     points = np.random.default_rng(0).normal(size=(3000, 2))
     graph = sdopt.kernels.neighbor_graph(points, 10)
@@ -117,6 +137,16 @@ def test_a_slack_constraint_costs_only_the_plain_solve(capsys):
     assert "plain optimum, because" in capsys.readouterr().err
     assert (result.method, result.certified, result[slack].any()) == ("plain optimum", True, False)
     assert result.value == pytest.approx(2 * sdopt.solve(f).value + 1, rel=1e-12)
+
+
+def test_a_constraint_may_bound_a_formulation_that_is_unbounded_alone():
+    Phi, pairs, similar = bag_data(bags=8, features=10)
+    f = sdopt.sd_double_hinge(Phi, pairs, similar, lam=0, prior=0.6)
+    for bound in (cp.norm(f.w) <= 2, cp.log_sum_exp(cp.abs(f.w)) <= 3):
+        model = sdopt.compose(f, constraints=[bound])
+        assert sdopt.solve(model).value == pytest.approx(model.solve("CLARABEL"), abs=2e-6)
+    with pytest.warns(UserWarning, match="'unbounded'"):
+        sdopt.solve(sdopt.compose(f))
 
 
 def test_a_slack_balance_needs_no_larger_programme():
