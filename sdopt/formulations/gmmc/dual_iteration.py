@@ -90,7 +90,7 @@ class LmiIteration:
 
     def retreats(self, budget: Budget) -> Iterator[Array]:
         gamma = self._state.gamma / max(self._violations(budget).values[0], 1.0)
-        for share in (1 - max(self._margin, 1e-3 * budget.spent), 0.98, 0.7, 0.0):
+        for share in (1 - max(2 * self._margin, 1e-3 * budget.spent), 0.98, 0.7, 0.0):
             yield np.append(share * gamma, self._state.beta)[: self._links]
 
     def _violations(self, budget: Budget) -> Spectrum:

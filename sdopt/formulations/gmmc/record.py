@@ -92,7 +92,10 @@ class GmmcRecord:
     def level(self) -> float:
         """A rough guess at the mean of γ without a cap: at the least eigenvalue of A."""
         if not isinstance(operator := self.operators[0], InverseOperator):
-            return self.trace / self.n * (0.01 if sp.issparse(operator.matrix) else 0.1)
+            # A point of tiny degree balances all the others alone, at a cost of n² times that.
+            degrees = np.mean([each.matrix.diagonal() for each in self.operators], axis=0)
+            usual = degrees.mean() * (0.01 if sp.issparse(operator.matrix) else 0.1)
+            return float(np.clip(self.n * degrees.min(), 1e-8 * usual, usual))
         v = np.random.default_rng(0).standard_normal(self.n)
         for _ in range(4):
             v = operator.root @ (operator.root.T @ ((v - v.mean()) / la.norm(v)))

@@ -32,6 +32,8 @@ _BALANCE_EVERY = 5
 _ROUNDS_AT_FULL_RANK, _PATIENCE = 25, 100
 _MOST_REFUSALS = 6
 _DIVERGENCE = 1e20
+_FIRST_SHARE, _LARGEST_SHARE = 0.4, 0.95
+"""Of the tolerance, to be spent on the margin that the pieces keep."""
 
 
 class Splitting:
@@ -63,7 +65,7 @@ class Splitting:
         self._iterate(prover)
         if not prover.is_settled:
             prover.offer(self._estimate())
-        if not prover.primal:
+        if not prover.is_settled:
             next(filter(prover.offer_point, self._retreats(budget)), None)
         prover.anchor = cache(lambda: next(islice(self._retreats(budget), 1, None), None))
 
@@ -77,7 +79,7 @@ class Splitting:
     def _iterate(self, prover: Prover) -> None:
         split, budget, iterations = self._split, prover.budget, self._iterations
         demand, halved, since, refusals, factor, error = 1.0, np.inf, 0, 0, self._first_factor, 1.0
-        earlier = self._centres, self._tilts
+        earlier, share = (self._centres, self._tilts), _FIRST_SHARE
         for count in budget.paced(range(1, 10**9)):
             if budget.spent or since > _PATIENCE or refusals > _MOST_REFUSALS:
                 return
@@ -85,7 +87,7 @@ class Splitting:
                 i.value for i in iterations
             )
             scale, before = split.scale(value, value, budget.tol), self._centres
-            slack = 0.4 * budget.tol * scale / len(iterations)
+            slack = share * budget.tol * scale / len(iterations)
             for iteration, centre, tilt in zip(iterations, self._centres, self._tilts, strict=True):
                 iteration.advance(centre, tilt, factor, slack, budget)
             if not self._couple(_RELAXATION, np.clip(1e-2 * error, 1e-7 * budget.tol, 1e-5)):
@@ -112,16 +114,17 @@ class Splitting:
             refused = False
             if feasible:
                 refused = not prover.offer_multipliers(estimate := self._estimate())
-                if value - prover.lower <= 0.95 * budget.tol * scale:
+                if value - prover.lower <= budget.tol * scale:
                     refused = not prover.offer_point(estimate)
                 if prover.is_settled:
                     return
                 demand, refusals = error / budget.tol / 3, refusals + refused
             if refused or (since and since % _ROUNDS_AT_FULL_RANK == 0):
                 widened = [iteration.widen(budget, refused=refused) for iteration in iterations]
-                demand, halved, since = (
-                    (1.0, np.inf, 0) if any(widened) else (demand, halved, since)
-                )
+                if any(widened):
+                    demand, halved, since = 1.0, np.inf, 0
+                elif refused:  # then the factorisation's own rounding has used the margin up
+                    demand, share = demand / 100, (share + _LARGEST_SHARE) / 2
 
     def _couple(self, relaxation: float, tol: float) -> bool:
         """The remainder's half of a round. False if it has no solution."""

@@ -60,6 +60,14 @@ class ConicProgramme:
         np.minimum.at(upper, columns, np.where(is_equality | (slopes > 0), limits, np.inf))
         return lower, upper
 
+    @cached_property
+    def epigraph_entries(self) -> tuple[Indices, Indices, Array]:
+        """The entries of A in those columns whose growth only loosens linear inequalities."""
+        A, cones = self.A.tocoo(), self.cones
+        loosens = (A.data < 0) & (A.row >= cones.zero) & (A.row < cones.linear)
+        chosen = np.bincount(A.col, ~loosens, len(self.c))[A.col] == 0
+        return A.row[chosen], A.col[chosen], A.data[chosen]
+
     def absorbing(self, z: Array, imbalance: Array) -> Array:
         """z, with the multipliers of those rows moved to cancel `imbalance` where they can."""
         rows, columns, slopes = self.bounding_rows

@@ -15,7 +15,7 @@ from sdopt._base.rounding import ROUNDING
 from sdopt.solving.conic.clarabel import clarabel_fits, run_clarabel
 from sdopt.solving.conic.programme import ConicProgramme
 
-_PASSES = 4
+_PASSES = 6
 _REACHES = (1e3, 1e6)
 _LARGEST_SIDE = 40
 _NOISE = 1e-20
@@ -54,6 +54,7 @@ def restore(
     metric = sp.diags_array(np.ones(len(x)) if weights is None else weights, format="csr")
     for passes in range(_PASSES + 1):
         x = np.minimum(np.maximum(np.where(np.abs(x) < _NOISE, 0.0, x), lower), upper)
+        x = _with_epigraphs_raised(programme, x) if weights is None else x
         slack = programme.b - programme.A @ x
         inside = cones.move_inside(slack)
         shortfall = inside - slack
@@ -78,6 +79,16 @@ def restore(
         else:
             break
     return min(reversed(found), key=lambda restored: restored.violation)
+
+
+def _with_epigraphs_raised(programme: ConicProgramme, x: Array) -> Array:
+    """Meets the inequalities that hold a variable which can only help, such as t in |x| ≤ t."""
+    rows, columns, slopes = programme.epigraph_entries
+    if not len(rows):
+        return x
+    rise = np.zeros(len(x))
+    np.maximum.at(rise, columns, (programme.b - programme.A @ x)[rows] / slopes)
+    return x + rise
 
 
 def restore_dual(
