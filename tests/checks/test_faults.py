@@ -56,8 +56,8 @@ FAULTS = {
         "gmmc-duality", "formulations.gmmc.primal",
         "cp.diag(M) + delta >= 1", "cp.diag(M) + 2 * delta >= 1"),
     "the soft margin's cap is halved": (
-        "gmmc-soft-margin", "formulations.gmmc.formulation",
-        "gamma <= C_delta", "gamma <= C_delta / 2"),
+        "gmmc-soft-margin", "formulations.gmmc.arguments",
+        "gamma <= self.C_delta", "gamma <= self.C_delta / 2"),
     "the Laplacian's degrees are doubled": (
         "learning-harmonic", "kernels.laplacians", "-L.sum(axis=1)", "-2 * L.sum(axis=1)"),
     "β leaves the simplex": (

@@ -42,7 +42,7 @@ def test_a_limit_that_is_not_reached_changes_nothing(estimator, data):
 
 def test_a_composed_model_that_has_no_point_yet_names_the_limit():
     def bounded(f):
-        return sdopt.compose(f, constraints=[f.gamma <= 1])
+        return sdopt.compose(f, constraints=[f.gamma[0] == 0.01])
 
     with pytest.raises(sdopt.SolveError, match="time_limit=1e-05 ran out"):
         sdopt.GeneralizedMMC(extend=bounded, time_limit=1e-5).fit(X[:30])

@@ -44,6 +44,7 @@ class EntrywiseLagrangian(AugmentedLagrangian):
     """For entries (i, j) with i ≥ j, among them the diagonal; and for `rows` times those."""
 
     _count, _ratio, _moves = 0, 1.0, (0.0, 0.0)
+    _warm_stiffness, _warm_noise = 2.0, 1e-2  # a new constraint may call for a higher rank
 
     def __init__(
         self,

@@ -29,7 +29,6 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
-_FAINT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +58,8 @@ class Progress:
 class AugmentedLagrangian:
     """The iteration's state. Call `round` until the answer is good enough."""
 
-    _warm_stiffness = 8.0
+    # In a warm start: the first penalty against a cold one, and the size of new columns of V.
+    _warm_stiffness, _warm_noise = 8.0, 1e-4
 
     def __init__(
         self,
@@ -74,7 +74,9 @@ class AugmentedLagrangian:
         n = len(pencil.inverse_diagonal)
         if start:
             pencil.adapt(start["beta"], 0.0)
-            stack = pencil.adopt(_leading_columns(start["V"], columns).T, start["gamma"])
+            stack = pencil.adopt(
+                _leading_columns(start["V"], columns, self._warm_noise).T, start["gamma"]
+            )
         else:
             stack = _lowest_directions(pencil, columns, n)
         self._restart(stack[0], pencil.images(stack))
@@ -236,13 +238,13 @@ def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:
     return np.asarray(stack / np.sqrt(np.quantile(_dots(W, W), 0.5) or np.mean(_dots(W, W))))
 
 
-def _leading_columns(V: Array, least: int) -> Array:
+def _leading_columns(V: Array, least: int, noise: float) -> Array:
     """A factor of nearly VVᵀ: its columns that count, and faint random ones up to `least`."""
     strengths, directions = np.linalg.eigh(V.T @ V)
     typical = np.median(_dots(V.T, V.T)) or strengths[-1] / len(V)  # an outlier's row may be huge
     V = V @ directions[:, strengths > 1e-6 * typical * len(V)][:, -4 * least :]
     faint = np.random.default_rng(0).standard_normal((len(V), max(least - V.shape[1], 1)))
-    return np.hstack([V, _FAINT * np.sqrt(typical) * faint])
+    return np.hstack([V, noise * np.sqrt(typical) * faint])
 
 
 def _dots(W: Array, D: Array) -> Array:
