@@ -63,6 +63,8 @@ def best_attempt(problem: cp.Problem, backends: Iterable[Backend], settings: Set
                 attempts.append(_attempt(problem, backend, tighter, settings.tol))
         except (SolveError, SolverUnavailable) as error:
             failures.append(error)
+        except TooLargeError as error:
+            failures.append(SolverUnavailable(str(error)))
         if left().time_limit == NO_TIME or any(a.verdict.status != "inaccurate" for a in attempts):
             break
     if not attempts:
@@ -78,10 +80,7 @@ def _attempt(problem: cp.Problem, backend: Backend, settings: Settings, tol: flo
     """Run the back end with `settings`, and judge its answer at the caller's own `tol`."""
     started = time.perf_counter()
     forget_solution(problem)
-    try:
-        answer = backend.solve(problem, settings)
-    except TooLargeError as error:
-        raise SolverUnavailable(str(error)) from None
+    answer = backend.solve(problem, settings)
     if not isinstance(answer, Answer):
         raise TypeError(f"The back end {backend.name!r} must return an sdopt.Answer: {answer!r}")
     rest = replace(remaining(settings, time.perf_counter() - started), tol=tol)

@@ -53,8 +53,9 @@ def solve(
     tol
         The relative gap within which an answer is called optimal.
     time_limit, max_iter
-        Limits in seconds, compiling included, and in the back end's own iterations. A solver that
-        cannot keep the time itself is stopped from outside (on Linux), and then leaves no point.
+        Limits in seconds for the whole solve, and in the iterations of each back end that is tried.
+        A solver that cannot keep the time itself is stopped from outside (on Linux), and then
+        leaves no point.
     verbose
         Show the route and why it was taken, and the back end's progress.
     options

@@ -60,7 +60,8 @@ class Result:
     lower, upper : float
         Bounds on the optimum when `certified`; otherwise the primal and dual objectives.
     gap : float
-        (upper - lower)/max(|upper|, |lower|, floor).
+        (upper - lower)/max(|upper|, |lower|, floor). If a composed model's bounds are both next
+        to 0, the divisor is its objective's own scale.
     certified : bool
         Whether the bounds are proved by feasible points, to rounding.
     violation : float
@@ -71,9 +72,9 @@ class Result:
     solver, method : str
         The back end, and the algorithm within it.
     iterations : int or None
-        The back end's own count, if it gives one.
+        The count of the back end whose answer was kept, if it gives one.
     compile_time, solve_time : float
-        Seconds spent in CVXPY's compiler, and in the back end with its certificate.
+        Seconds spent compiling and choosing a back end, and in all that ran, with certificates.
     """
 
     status: Status

@@ -1,7 +1,8 @@
 """The structured solver of GMMC and kernel learning.
 
 A graph that falls apart is solved through its components. Otherwise the low-rank method goes first,
-and the interior-point method takes small problems and whatever the other does not finish.
+and the interior-point method takes small problems and whatever the other does not finish, unless
+that is a graph too large to make dense.
 """
 
 from functools import partial
@@ -44,7 +45,8 @@ def solve_gmmc(record: GmmcRecord, budget: Budget, start: Point | None = None) -
     low_rank = partial(gmmc_low_rank, start=record.usable(start))
     if record.is_large_and_sparse and record.n > _LARGEST_DENSIFIED:
         return split or low_rank(record, budget)
-    return low_rank_then_interior_point(low_rank, gmmc_interior, record, record.n, budget)
+    whole = low_rank_then_interior_point(low_rank, gmmc_interior, record, record.n, budget)
+    return min(whole, split or whole, key=lambda run: run.certificate.gap)
 
 
 def gmmc_low_rank(record: GmmcRecord, budget: Budget, start: Point | None = None) -> Run:

@@ -22,41 +22,42 @@ from sdopt.solving.verification.verdict import (
     without_point,
 )
 
-NO_PRIMAL = "No point was found that meets the constraints to rounding"
-NO_DUAL = "No multipliers were found that prove a bound"
+_NO_PRIMAL = "No point was found that meets the constraints to rounding"
+_CROSSED = "The bounds cross, so the rounding error exceeds its estimate"
+_NO_DUAL = "No multipliers were found that prove a bound"
 _NO_INTERIOR = (
     "The model may be infeasible, unbounded or without an interior: check its constraints."
 )
 
 
-def conclusion(prover: Prover, claim: Status) -> Verdict:
+def conclusion(prover: Prover, reported: Status) -> Verdict:
     """Store the prover's best point in the model, and judge it."""
     if (latest := prover.latest) is None:
-        return without_point(claim, "")
+        return without_point(reported, "")
     split, primal, dual = prover.split, prover.primal, prover.dual
     estimate = primal.estimate if primal else latest
     split.store(estimate.x, (dual.estimate if dual else latest).z)
     if primal:
-        return judged(split, primal.parts, dual, prover.budget.tol, claim)
+        return judged(split, primal.shares, dual, prover.budget.tol, reported)
     pieces = zip(split.pieces, split.read(estimate.x), estimate.guesses, strict=True)
-    parts = [piece.unproved(links, guess) for piece, links, guess in pieces]
+    shares = [piece.unproved(links, guess) for piece, links, guess in pieces]
     remainder = Bound(split.scaled.unit * split.programme.objective(estimate.x))
-    return judged(split, [remainder, *parts], dual, prover.budget.tol, claim, feasible=False)
+    return judged(split, [remainder, *shares], dual, prover.budget.tol, reported, feasible=False)
 
 
 def judged(
     split: Split,
-    parts: Sequence[Bound],
+    shares: Sequence[Bound],
     dual: Side | None,
     tol: float,
-    claim: Status,
+    reported: Status,
     *,
     feasible: bool = True,
 ) -> Verdict:
-    """Judge the point that the remainder's variables hold, of which `parts` are the values."""
+    """Judge the point that the remainder's variables hold, of which `shares` are the values."""
     model, problem = split.model, split.model.problem
     own: dict[int, object] = {}
-    points = iter(zip(parts[1:], dual.parts[1:] if dual else parts[1:], strict=True))
+    points = iter(zip(shares[1:], dual.shares[1:] if dual else shares[1:], strict=True))
     for member in model.members:
         if member.claim:
             above, below = next(points) if member.claim.piece else (Bound(0.0),) * 2
@@ -68,18 +69,21 @@ def judged(
         # An epigraph's objective may exceed that of the atom; but a rounded point may be outside
         # the atom's domain.
         written = float(np.real(model.objective.value))
-    written = written if math.isfinite(written) else parts[0].value
-    value = written + sum(part.value for part in parts[1:])
-    upper = value + sum(part.rounding for part in parts) + broken.gain
+    written = written if math.isfinite(written) else shares[0].value
+    value = written + sum(share.value for share in shares[1:])
+    upper = value + sum(share.rounding for share in shares) + broken.gain
     upper += rounding_error(len(split.programme.c)) * abs(written)
     lower = dual.value - dual.rounding if dual else -math.inf
 
     feasible = feasible and broken.share <= FEASIBLE
     proven = feasible and dual is not None and lower <= upper
     gap = abs(upper - lower) / split.scale(lower, upper, tol) if dual else math.inf
-    remark, advice = broken.remark or (NO_PRIMAL if not feasible else "" if proven else NO_DUAL), ""
-    certified = proven and dual is not None and dual.proven and all(p.proven for p in parts)
-    if remark and claim != "limit":
+    missing = (
+        _NO_PRIMAL if not feasible else _NO_DUAL if dual is None else "" if proven else _CROSSED
+    )
+    remark, advice = broken.remark or missing, ""
+    certified = proven and dual is not None and dual.proven and all(p.proven for p in shares)
+    if remark and reported != "limit":
         advice = _NO_INTERIOR
     elif proven and not certified:
         remark = ITERATIVE
@@ -87,7 +91,7 @@ def judged(
         causes = [piece.cause for piece in split.pieces]
         remark, advice = ROUNDING_PREVAILS, causes[0] if causes else ""
     return Verdict(
-        status_of(proven and gap <= tol, claim),
+        status_of(proven and gap <= tol, reported),
         *bounds_of(problem, upper if feasible else math.inf, min(lower, value)),
         gap if feasible else math.inf,
         value=sign_of(problem) * value,

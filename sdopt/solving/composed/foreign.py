@@ -101,7 +101,7 @@ def _with_point(own: Prover, given: Held, clock: Budget, answer: Answer) -> Verd
         each = zip(split.pieces, split.read(x), guesses, strict=True)
         parts = [part for piece, links, guess in each if (part := piece.upper(links, guess))]
     if len(parts) == len(split.pieces):
-        remainder = Bound(math.inf, own.primal.parts[0].rounding if own.primal else 0.0)
+        remainder = Bound(math.inf, own.primal.shares[0].rounding if own.primal else 0.0)
         as_it_is = judged(split, [remainder, *parts], dual, clock.tol, answer.status)
         if math.isfinite(as_it_is.gap):
             return as_it_is
@@ -122,7 +122,7 @@ def _in_columns(split: Split, base: Estimate) -> tuple[Array, Array, list[Guess]
             x[columns], is_given[columns] = np.real(dense(variable.value)), True
     claims = [claim for claim in split.model.claims if claim.piece]
     for claim, link, columns, guess in zip(
-        claims, split.links, split.columns, base.guesses, strict=True
+        claims, split.matrix_links, split.columns, base.guesses, strict=True
     ):
         values = [np.ravel(expression.value, order="F") for expression in claim.links]
         if claim.matrix is not None:

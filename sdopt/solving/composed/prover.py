@@ -56,19 +56,19 @@ class Side:
     """One bound: the estimate behind it, and the remainder's share followed by each piece's."""
 
     estimate: Estimate
-    parts: Sequence[Bound]
+    shares: Sequence[Bound]
 
     @property
     def value(self) -> float:
-        return sum(part.value for part in self.parts)
+        return sum(part.value for part in self.shares)
 
     @property
     def rounding(self) -> float:
-        return sum(part.rounding + EPS * abs(part.value) for part in self.parts)
+        return sum(part.rounding + EPS * abs(part.value) for part in self.shares)
 
     @property
     def proven(self) -> bool:
-        return all(part.proven for part in self.parts)
+        return all(part.proven for part in self.shares)
 
 
 class Prover:

@@ -174,7 +174,7 @@ def _conic(split: Split, settings: Settings, *, cheap_only: bool = False) -> Ite
     if programme.cones.symmetric and not form:
         with suppress(TooLargeError):
             if (form := LmiForm.of(programme)).flops <= CHEAP_STEP:
-                yield route("LMI", lmi_solver(form), "Clarabel fell short, and its steps are cheap")
+                yield route("LMI", lmi_solver(form), "Clarabel fell short or does not fit")
 
 
 def _by_splitting(warm_start: Result | None, prover: Prover) -> None:

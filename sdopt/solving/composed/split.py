@@ -24,7 +24,7 @@ from sdopt.solving.result import Result, earlier_value
 class Split:
     """min R(x) + Σ φ_k(x_k), in the units of `scaled`: pieces alone see the model's own.
 
-    `links` holds each claim's `MatrixLink`, and `columns` the places of each piece's links in x.
+    For each piece, `columns` holds the places of its links in x.
     """
 
     model: Recognised
@@ -33,7 +33,7 @@ class Split:
     reduced: Reduced
     scaled: Scaled
     pieces: list[Piece]
-    links: list[MatrixLink]
+    matrix_links: list[MatrixLink]
     columns: list[Indices]
 
     @classmethod
