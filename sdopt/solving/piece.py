@@ -176,6 +176,8 @@ class Iteration(Protocol):
         The σ of its last round, and φ(x) as far as it can tell.
     prices, error
         The multipliers of the rows that it took over, and Σ(their change)²/step in the last round.
+    margins
+        How many it keeps, each at the cost `slack`.
     """
 
     x: Array
@@ -184,6 +186,7 @@ class Iteration(Protocol):
     value: float
     prices: Array
     error: float
+    margins: int
 
     def advance(
         self, centre: Array, tilt: Array, factor: float | None, slack: float, budget: Budget

@@ -25,7 +25,7 @@ class LmiIteration:
     """
 
     value = error = 0.0
-    prices = np.zeros(0)
+    prices, margins = np.zeros(0), 1
 
     def __init__(
         self, pencil: Pencil, box: Box, weight: float, start: Point | None, *, sparse: bool

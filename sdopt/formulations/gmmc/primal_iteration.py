@@ -23,6 +23,8 @@ class EnergyIteration:
     So both M and its multiplier keep some room, and pass a factorisation with nearby entries.
     """
 
+    margins = 2
+
     def __init__(
         self,
         pencil: Pencil,

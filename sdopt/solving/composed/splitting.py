@@ -124,7 +124,8 @@ class Splitting:
                 if any(widened):
                     demand, halved, since = 1.0, np.inf, 0
                 elif refused:  # then the factorisation's own rounding has used the margin up
-                    demand, share = demand / 100, (share + _LARGEST_SHARE) / 2
+                    largest = _LARGEST_SHARE / max(iteration.margins for iteration in iterations)
+                    demand, share = demand / 100, (share + largest) / 2
 
     def _couple(self, relaxation: float, tol: float) -> bool:
         """The remainder's half of a round. False if it has no solution."""
