@@ -52,7 +52,7 @@ def best_attempt(problem: cp.Problem, backends: Iterable[Backend], settings: Set
         try:
             backend = next(offered, None)
         except TooLargeError as error:
-            failures.append(SolverUnavailable(str(error)))
+            failures.append(_unavailable(error))
             break
         choosing += time.perf_counter() - began
         if backend is None:
@@ -64,7 +64,7 @@ def best_attempt(problem: cp.Problem, backends: Iterable[Backend], settings: Set
         except (SolveError, SolverUnavailable) as error:
             failures.append(error)
         except TooLargeError as error:
-            failures.append(SolverUnavailable(str(error)))
+            failures.append(_unavailable(error))
         if left().time_limit == NO_TIME or any(a.verdict.status != "inaccurate" for a in attempts):
             break
     if not attempts:
@@ -86,6 +86,13 @@ def _attempt(problem: cp.Problem, backend: Backend, settings: Settings, tol: flo
     rest = replace(remaining(settings, time.perf_counter() - started), tol=tol)
     verdict = judge(problem, answer, rest)
     return Attempt(backend.name, answer, verdict, _left_by(problem, verdict))
+
+
+def _unavailable(cause: TooLargeError) -> SolverUnavailable:
+    """The benchmark tells a lack of memory from other obstacles by the context."""
+    error = SolverUnavailable(str(cause))
+    error.__context__, error.__suppress_context__ = cause, True
+    return error
 
 
 def _left_by(problem: cp.Problem, verdict: Verdict) -> Held:
