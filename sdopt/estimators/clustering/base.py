@@ -11,7 +11,7 @@ from typing import Any, Self
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -21,12 +21,14 @@ from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_count, require_choice, require_finite
 from sdopt.estimators.bags.inputs import bag_table
 from sdopt.estimators.clustering.affinity import Affinity
+from sdopt.estimators.clustering.folds import require_whole_data
 from sdopt.estimators.clustering.inputs import (
     KnownPairs,
     feature_factors,
     holds_matrices,
     row_keys,
 )
+from sdopt.estimators.clustering.labels import KnownLabels
 from sdopt.estimators.clustering.model import ClusterModel, cluster_scores
 from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.estimators.clustering.rounding import ROUNDINGS
@@ -60,6 +62,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     n_jobs: int | None
 
     model_: ClusterModel
+    classes_: NDArray[Any]
     n_features_in_: int
     splits_: list[Split]
     result_: Result | None
@@ -86,6 +89,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         *,
         pairs: ArrayLike | None = None,
         similar: ArrayLike | None = None,
+        labeled: tuple[ArrayLike, ArrayLike] | None = None,
     ) -> Self:
         """Cluster X.
 
@@ -100,11 +104,17 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             Pairs of which it is known whether they belong together.
         similar : N booleans, 0/1 or -1/+1, optional
             Those answers. They are evidence, not constraints: see `pair_strength`.
+        labeled : (rows, labels), optional
+            Row indices, and the class of each, as numbers or text. Those rows keep their class,
+            and `labels_` and `predict` use the classes, which `classes_` lists. There is a cluster
+            for each class, even if `n_clusters` is less. Any further cluster is named by the least
+            whole number not in use or, beside text, "cluster 0" and so on.
         """
+        require_whole_data(pairs=pairs, labeled=labeled)
         deadline = Deadline(self.time_limit)
         fresh = copy.copy(self)  # so that a failure changes nothing
         fresh._forget()
-        fresh._fit(X, pairs, similar, deadline)
+        fresh._fit(X, pairs, similar, labeled, deadline)
         self._forget()
         self.__dict__.update(vars(fresh))
         deadline.warn()
@@ -113,6 +123,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     def decision_function(self, X: Any) -> Array:
         """A score for each point: positive for cluster 1 of two, else a column for each cluster.
 
+        After a fit with labels, the clusters are in the order of `classes_`.
         With ``kernel="precomputed"``, X has a row for each new point and a column for each
         training point.
         """
@@ -126,9 +137,12 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             )
         return model.decision(inputs, self.n_jobs)
 
-    def predict(self, X: Any) -> Indices:
+    def predict(self, X: Any) -> NDArray[Any]:
         """The cluster of each point or bag. Those that were clustered keep their `labels_`."""
-        return clusters_of(self.decision_function(X))
+        return self._named(clusters_of(self.decision_function(X)))
+
+    def _named(self, clusters: Indices) -> NDArray[Any]:
+        return self.classes_[clusters] if hasattr(self, "classes_") else clusters
 
     def _merges_repeats(self) -> bool:
         """Copies of a point would be each other's only neighbours; but a hook counts on rows."""
@@ -139,13 +153,20 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             delattr(self, fitted)
 
     def _fit(
-        self, X: Any, pairs: ArrayLike | None, similar: ArrayLike | None, deadline: Deadline
+        self,
+        X: Any,
+        pairs: ArrayLike | None,
+        similar: ArrayLike | None,
+        labeled: Any,
+        deadline: Deadline,
     ) -> None:
         n_clusters, kernel = as_count(self.n_clusters, "n_clusters"), self._kernel()
         bags = kernel != "precomputed" and holds_matrices(X)
         inputs = self._inputs(X, kernel, bags, reset=True)
         keys = row_keys(inputs[0])
         known = KnownPairs.checked(pairs, similar, self.pair_strength, len(keys))
+        labels = KnownLabels.checked(labeled, len(keys))
+        n_clusters = max(n_clusters, len(labels.classes))
         rows = index = np.arange(len(keys))
 
         if kernel == "precomputed":
@@ -161,9 +182,16 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             with blas_threads(len(rows) ** 2 * len(factors)):
                 affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)
 
-        splitter = self._splitter(kernels, identities[rows], deadline)
-        divisions = splitter.divisions(n_clusters, replace(known, ends=index[known.ends]))
+        labels = replace(labels.for_clusters(n_clusters), rows=index[labels.rows])
+        known = replace(known, ends=index[known.ends]).joined(*labels.pairs())
+        splitter = self._splitter(kernels, identities[rows], n_clusters, deadline)
+        divisions = splitter.divisions(n_clusters, known)
         scores, paths = _tree(divisions, kernels)
+        if len(labels.rows):
+            self.classes_ = labels.classes
+            paths = paths[labels.matching(clusters_of(cluster_scores(scores, paths)))]
+            sides = paths[labels.shares(len(rows))[labels.rows].argmax(axis=1)]
+            scores[labels.rows] = _on_sides(scores[labels.rows], sides)
         sorted_keys, firsts = np.unique(keys[rows], return_index=True)
         self.model_ = ClusterModel(
             **vars(affinity),
@@ -177,7 +205,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             scores=scores[firsts],
         )
         self.scores_ = cluster_scores(scores, paths)[index]
-        self.labels_ = clusters_of(self.scores_)
+        self.labels_ = self._named(clusters_of(self.scores_))
         self.splits_ = [replace(each.split, rows=rows[each.split.rows]) for each in divisions]
         first = self.splits_[0] if divisions else None
         self.result_ = first.result if first else None
@@ -185,14 +213,16 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             (first.objective, first.bound, first.gap) if first else (math.nan,) * 3
         )
 
-    def _splitter(self, kernels: list[Matrix], identities: Indices, deadline: Deadline) -> Splitter:
+    def _splitter(
+        self, kernels: list[Matrix], identities: Indices, n_clusters: int, deadline: Deadline
+    ) -> Splitter:
         require_choice(self.rounding, "rounding", ROUNDINGS)
         if self.extend is not None and not callable(self.extend):
             raise TypeError("extend must be a function from a formulation to a cvxpy.Problem.")
         least, tol = self.min_cluster_size, self.tol
         if tol is None:
             tol = 1e-3 if len(identities) <= 5000 else 1e-2
-        share = 0.8 if self.n_clusters == 2 else 0.5  # the rest is for rounding and later splits
+        share = 0.8 if n_clusters == 2 else 0.5  # the rest is for rounding and later splits
         return Splitter(
             kernels=kernels,
             identities=identities,
@@ -264,8 +294,11 @@ def _tree(divisions: list[Division], kernels: list[Matrix]) -> tuple[Array, Arra
         return np.empty((kernels[0].shape[0], 0)), np.empty((1, 0))
     sides = np.column_stack([division.sides for division in divisions])
     scores = np.column_stack([division.rule.scores(kernels) for division in divisions])
-    scores = np.where((sides != 0) & (sides * scores < _BARELY), _BARELY * sides, scores)
-    return scores, sides[np.sort(np.unique(sides, axis=0, return_index=True)[1])]
+    return _on_sides(scores, sides), sides[np.sort(np.unique(sides, axis=0, return_index=True)[1])]
+
+
+def _on_sides(scores: Array, sides: Array) -> Array:
+    return np.where((sides != 0) & (sides * scores < _BARELY), _BARELY * sides, scores)
 
 
 def clusters_of(scores: Array) -> Indices:

@@ -74,7 +74,9 @@ class GeneralizedMMC(MarginClusterer):
     Attributes
     ----------
     labels_ : (n,) array
-        From 0 to n_clusters - 1, in order of first appearance.
+        From 0 to n_clusters - 1, in order of first appearance; or the classes of `labeled`.
+    classes_ : array
+        Only after a fit with `labeled`: the name of each cluster.
     scores_ : array
         `decision_function` of the training points.
     objective_, bound_, gap_ : float

@@ -43,6 +43,9 @@ class KnownPairs:
         ends = as_pairs(pairs, rows)
         return cls(ends, as_answers(similar, len(ends)), strength)
 
+    def joined(self, ends: Indices, z: Array) -> Self:
+        return replace(self, ends=np.vstack([self.ends, ends]), z=np.append(self.z, z))
+
     def among(self, members: Indices) -> Self:
         """The pairs with both ends in the sorted `members`, as indices into them."""
         inside = np.isin(self.ends, members).all(axis=1)

@@ -29,6 +29,7 @@ _CLASSIFIER = (
 _LINEAR_OR_KERNEL = ("feature_names_in_", "coef_", "weights_")
 _CLUSTERER = ("n_features_in_", "model_", "labels_", "scores_", "objective_", "bound_", "gap_")
 _NAMES = ("feature_names_in_",)
+_CLUSTERER_NAMES = (*_NAMES, "classes_")
 
 KINDS = {
     "SDBagClassifier": Kind(
@@ -42,10 +43,12 @@ KINDS = {
     "InstanceBaseline": Kind(
         "sdopt.estimators.bags.instance_baseline", (*_CLASSIFIER, "coef_"), _NAMES
     ),
-    "MaxMarginClustering": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _NAMES),
-    "GeneralizedMMC": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _NAMES),
+    "MaxMarginClustering": Kind(
+        "sdopt.estimators.clustering.clusterers", _CLUSTERER, _CLUSTERER_NAMES
+    ),
+    "GeneralizedMMC": Kind("sdopt.estimators.clustering.clusterers", _CLUSTERER, _CLUSTERER_NAMES),
     "KernelLearningClustering": Kind(
-        "sdopt.estimators.clustering.clusterers", (*_CLUSTERER, "beta_"), _NAMES
+        "sdopt.estimators.clustering.clusterers", (*_CLUSTERER, "beta_"), _CLUSTERER_NAMES
     ),
     "ClusterModel": Kind(
         "sdopt.estimators.clustering.model",
