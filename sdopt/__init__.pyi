@@ -36,4 +36,5 @@ from .solving.driver import solve as solve
 from .solving.errors import SolveError as SolveError
 from .solving.errors import SolverUnavailable as SolverUnavailable
 from .solving.exporting import export as export
+from .solving.formats.reading import read_problem as read_problem
 from .solving.result import Result as Result

@@ -1,0 +1,165 @@
+"""Reads the sparse SDPA format: minimise cᵀx subject to Σ x_k F_k - F_0 ⪰ 0, in blocks.
+
+After any comments come the number of variables, the number of blocks, the blocks' sizes (negative
+for a diagonal one) and c. Each starts a line, and text may follow it. Then every line is an entry
+of one triangle: matrix, block, row, column, value.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from sdopt._base.arrays import Array, Indices, Mask
+from sdopt._base.memory import TooLargeError, require_memory
+from sdopt.solving.formats.files import DamagedFileError
+
+_PLAIN = str.maketrans(",(){}dD", "     ee")  # Fortran writes 1.0D+00
+_COMMENT = re.compile(r'["*=].*')  # as in "2 = nBLOCK"
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_ENTRY = np.dtype([*((name, np.int64) for name in ("k", "block", "i", "j")), ("value", float)])
+_LARGEST_COUNT = 2**31 - 1
+_BYTES_PER_ROW = 1000
+
+
+class _Lines:
+    """The lines that hold more than comments and punctuation, and the number of the latest."""
+
+    def __init__(self, text: str) -> None:
+        self._written = text.rstrip().split("\n")
+        self._plain = enumerate(_COMMENT.sub("", text).translate(_PLAIN).split("\n"), 1)
+        self.numbers: list[int] = []
+
+    def __iter__(self) -> Iterator[str]:
+        for number, line in self._plain:
+            if line and not line.isspace():
+                self.numbers.append(number)
+                yield line
+
+    def fault(self, fault: str, number: int | None = None) -> DamagedFileError:
+        number = number or self.numbers[-1]
+        return DamagedFileError(number, f"{fault}: {self._written[number - 1].strip()[:60]!r}.")
+
+    def cut_short(self, missing: str) -> DamagedFileError:
+        fault = f"the file ends without {missing}. It is cut short, or its header is wrong."
+        return DamagedFileError(len(self._written), fault)
+
+
+def sdpa_problem(text: str) -> cp.Problem:
+    """The problem in the variable x, with one constraint for each block, in the file's order."""
+    if marker := re.search(r"^\*INTEGER\s*$", text, re.MULTILINE):
+        line = text.count("\n", 0, marker.start()) + 1
+        raise DamagedFileError(line, "integer variables are not supported. Remove the section.")
+    lines = _Lines(text)
+    m, count = _count(lines, "the number of variables"), _count(lines, "the number of blocks")
+    sizes = _vector(lines, count, "block sizes")
+    if ((sizes == 0) | (sizes % 1 != 0) | (np.abs(sizes) > _LARGEST_COUNT)).any():
+        raise lines.fault("a block's size must be a whole number, not 0 and below 2³¹")
+    sizes_line, sides = lines.numbers[-1], sizes.astype(np.int64)
+    c = _vector(lines, m, "costs")
+    entries = _entries(lines, m, sides)
+
+    ends = np.searchsorted(entries["block"], np.arange(count + 1), side="right")
+    _require_room(sides, np.diff(ends), sizes_line)
+    x = cp.Variable(m, name="x")
+    blocks = [
+        _block(x, side, entries[ends[b] : ends[b + 1]]).set_label(f"block {b + 1}")
+        for b, side in enumerate(sides.tolist())
+    ]
+    return cp.Problem(cp.Minimize(c @ x), blocks)
+
+
+def _count(lines: _Lines, what: str) -> int:
+    for line in lines:
+        word = line.split()[0]
+        if _NUMBER.fullmatch(word) and 1 <= float(word) <= _LARGEST_COUNT and float(word) % 1 == 0:
+            return int(float(word))
+        raise lines.fault(f"{what} must be a whole number from 1 to 2³¹ - 1")
+    raise lines.cut_short(what)
+
+
+def _vector(lines: _Lines, count: int, what: str) -> Array:
+    """So many numbers, from one line or several."""
+    numbers: list[float] = []
+    for line in lines:
+        for word in line.split():
+            if _NUMBER.fullmatch(word) and math.isfinite(number := float(word)):
+                numbers.append(number)
+            elif len(numbers) < count:
+                raise lines.fault(f"number {len(numbers) + 1} of the {count:,} {what} is not one")
+            else:
+                break
+        if len(numbers) > count:
+            raise lines.fault(f"the header promises {count:,} {what}, which do not end a line")
+        if len(numbers) == count:
+            return np.array(numbers)
+    raise lines.cut_short(f"{count - len(numbers):,} of its {count:,} {what}")
+
+
+def _entries(lines: _Lines, m: int, sides: Indices) -> NDArray[np.void]:
+    """The non-zero entries in the order of their blocks, with i ≤ j counted from 0."""
+    header, rest = len(lines.numbers), iter(lines)
+    if (first := next(rest, None)) is None:
+        raise lines.cut_short("any entry")
+    try:
+        entries = np.loadtxt(chain([first], rest), _ENTRY, comments=None, ndmin=1)
+    except ValueError:
+        raise lines.fault(
+            "an entry must be four whole numbers (matrix, block, row, column) and a value"
+        ) from None
+    numbers = np.array(lines.numbers[header:])
+
+    def refuse(wrong: Mask, fault: str) -> None:
+        if wrong.any():
+            raise lines.fault(fault, int(numbers[wrong].min()))
+
+    k, block, i, j, values = (entries[name] for name in _ENTRY.names or ())
+    refuse((k < 0) | (k > m), f"the matrix must be one of 0 to {m}")
+    refuse((block < 1) | (block > len(sides)), f"the block must be one of 1 to {len(sides)}")
+    low, high, side = np.minimum(i, j), np.maximum(i, j), sides[block - 1]
+    refuse((low < 1) | (high > np.abs(side)), "the row or the column is outside the block")
+    refuse(~np.isfinite(values), "the value is not finite")
+    refuse((side < 0) & (i != j) & (values != 0), "the block is diagonal, and this entry is not")
+    if k.max() < m:
+        raise lines.cut_short(f"an entry of matrix {m}")
+
+    is_lower = i > j
+    entries["i"], entries["j"] = low - 1, high - 1
+    order = np.lexsort((is_lower, high, low, k, block))
+    order = order[values[order] != 0]
+    entries, is_lower, numbers = entries[order], is_lower[order], numbers[order]
+    places = entries[["k", "block", "i", "j"]]
+    repeats = places[1:] == places[:-1]
+    mirrors = (entries[1:] == entries[:-1]) & (is_lower[1:] != is_lower[:-1])
+    numbers = np.maximum(numbers[1:], numbers[:-1])
+    refuse(repeats & ~mirrors, "an earlier line gives this entry too")
+    return np.delete(entries, 1 + np.flatnonzero(repeats))
+
+
+def _require_room(sides: Indices, entries: Indices, line: int) -> None:
+    """Refuse sizes that neither the entries bear out nor any solver could hold."""
+    claimed = sides[np.abs(sides) > 2 * entries].astype(float)
+    rows = np.where(claimed > 0, claimed**2 / 2, -claimed).sum()
+    try:
+        what = f"a block of size {np.abs(claimed).max(initial=0):,.0f}, with hardly an entry,"
+        require_memory(_BYTES_PER_ROW * rows, what, "Check the sizes.")
+    except TooLargeError as error:
+        raise DamagedFileError(line, str(error)) from None
+
+
+def _block(x: cp.Variable, side: int, entries: NDArray[np.void]) -> cp.Constraint:
+    n, mirrored = abs(side), entries[entries["i"] != entries["j"]]
+    mirrored["i"], mirrored["j"] = mirrored["j"].copy(), mirrored["i"].copy()
+    entries = np.concatenate([entries, mirrored])
+    constant, varying = entries[entries["k"] == 0], entries[entries["k"] > 0]
+    places = varying["i"] + n * varying["j"] * (side > 0)
+    F = sp.csc_array((varying["value"], (places, varying["k"] - 1)), (n * max(side, 1), x.size))
+    if side < 0:
+        return F @ x >= np.bincount(constant["i"], constant["value"], n)
+    F0 = sp.csc_array((constant["value"], (constant["i"], constant["j"])), (n, n))
+    return cp.reshape(F @ x, (n, n), order="F") >> F0
