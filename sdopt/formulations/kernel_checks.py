@@ -46,7 +46,7 @@ def checked_kernel(K: object) -> Array:
         raise ValueError("K is zero, so it cannot tell the points apart: pass another kernel.")
     with blas_threads(len(matrix) ** 3):
         matrix = semidefinite(matrix, "K")
-    _warn_if_featureless(matrix, "K")
+    _warn_if_featureless(matrix, "K", stacklevel=5)
     return matrix
 
 
@@ -66,7 +66,7 @@ def checked_laplacian(weights: Matrix, name: str) -> Matrix:
             f"{name} joins no two points: its entries off the diagonal are zero, or next to it. "
             "Use a wider kernel."
         )
-    _warn_if_featureless(weights, name)
+    _warn_if_featureless(weights, name, stacklevel=6)
     return L
 
 
@@ -75,7 +75,7 @@ def _require_two_points(K: Matrix, name: str) -> None:
         raise ValueError(f"Clustering needs at least two points, but {name} has {K.shape[0]}.")
 
 
-def _warn_if_featureless(K: Matrix, name: str) -> None:
+def _warn_if_featureless(K: Matrix, name: str, stacklevel: int) -> None:
     n = K.shape[0]
     if sp.issparse(K) or n < 3:
         return
@@ -84,5 +84,5 @@ def _warn_if_featureless(K: Matrix, name: str) -> None:
         warnings.warn(
             f"{name} rates all pairs of points alike, so labels from it may mean nothing: it is "
             "far too wide or too narrow. Try a width near sdopt.kernels.median_distance(X).",
-            stacklevel=5,
+            stacklevel=stacklevel,
         )

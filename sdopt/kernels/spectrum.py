@@ -12,22 +12,29 @@ DENSE_UP_TO = 500
 """A sparse matrix of this side or less is faster to treat as dense."""
 
 
-def spectral_scale(L: Matrix) -> float:
-    """max(λ₂, 10⁻³·tr L/n): what `kernel_learning` divides each Laplacian by."""
+def spectral_scale(L: Matrix, normalizer: Array | None = None) -> float:
+    """max(λ₂, 10⁻³·tr L/n): what `kernel_learning` divides each Laplacian by.
+
+    If L is normalised, `normalizer` is the diagonal of D^-½.
+    """
     n = L.shape[0]
     floor = 1e-3 * float(L.diagonal().mean())
     if not sp.issparse(L) or n <= DENSE_UP_TO:
         return max(floor, float(np.linalg.eigvalsh(dense(L))[1]))
 
-    # Any vector orthogonal to e bounds λ₂ from above, and on a long thin graph this one suffices.
+    null = np.ones(n) if normalizer is None else 1 / np.where(normalizer > 0, normalizer, np.inf)
+    null /= la.norm(null)
+    # Any vector orthogonal to that bounds λ₂ from above, and on a long thin graph this suffices.
     hops = hop_counts(L)
-    probe = hops if np.isfinite(hops).all() else 1.0 * np.isfinite(hops)
-    probe = probe - probe.mean()
-    if probe @ (L @ probe) <= floor * (probe @ probe):
+    probe = null * (hops if np.isfinite(hops).all() else np.isfinite(hops))
+    probe -= null * (null @ probe)
+    if not null.all() or probe @ (L @ probe) <= floor * (probe @ probe):
         return floor
-    # e is lifted out of the way, and the rest by `floor` because ARPACK's tolerance is relative.
+    # The null vector is lifted away, and the rest by `floor` since ARPACK's tolerance is relative.
     lift = 2 * L.diagonal().max()
-    lifted = LinearOperator((n, n), lambda x: L @ x + lift * x.mean() + floor * x, dtype=float)
+    lifted = LinearOperator(
+        (n, n), lambda x: L @ x + lift * (null @ x) * null + floor * x, dtype=float
+    )
     start = probe / la.norm(probe) + np.random.default_rng(0).standard_normal(n) / np.sqrt(n)
     least = eigsh(lifted, 1, which="SA", v0=start, ncv=40, tol=1e-6, return_eigenvectors=False)[0]
     return max(floor, float(least) - floor)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sdopt._base.arrays import EPS, Array, Indices, Matrix
 from sdopt._base.validation import as_answers, as_pairs, as_positive
-from sdopt.formulations.gmmc.arguments import pair_links
+from sdopt.formulations.guidance import pair_links
 
 _SAME_UNIT = 10
 """Features whose ranges are within this factor of the widest are taken to share its unit.

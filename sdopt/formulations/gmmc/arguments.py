@@ -10,12 +10,18 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import Array, Indices, Matrix, read_only
+from sdopt._base.arrays import read_only
 from sdopt._base.threads import blas_threads
-from sdopt._base.validation import as_answers, as_pairs, as_positive, require_choice
+from sdopt._base.validation import as_positive, require_choice
 from sdopt.formulations.arguments import Weight, as_weight, current, require_numbers
 from sdopt.formulations.gmmc.operators import GraphOperator, InverseOperator, Operator
 from sdopt.formulations.gmmc.record import GmmcRecord
+from sdopt.formulations.guidance import (
+    KnownLabels,
+    Labeled,
+    known_links,
+    require_something_to_weigh,
+)
 from sdopt.formulations.kernel_checks import (
     LAPLACIAN_COPIES,
     checked_kernel,
@@ -39,13 +45,23 @@ def gmmc_operator(K: object, operator: str, ridge: float | None) -> Operator:
     if ridge is not None:
         raise ValueError(f"ridge belongs to operator='inverse': leave it out with {operator!r}.")
     require_copies([K], LAPLACIAN_COPIES)
-    weights = checked_weights(K, "K")
+    return _graph_operator(K, "K", operator)
+
+
+def _graph_operator(K: object, name: str, operator: str, scale: str = "none") -> GraphOperator:
+    weights = checked_weights(K, name)
     normalizer = read_only(inverse_root_degrees(weights)) if operator == "normalized" else None
-    return GraphOperator(read_only(checked_laplacian(weights, "K")), normalizer)
+    L = checked_laplacian(weights, name)
+    del weights  # a dense copy, which the eigenvalues need the room of
+    if scale == "spectral":
+        with blas_threads(0 if sp.issparse(L) else len(L) ** 3):
+            L /= spectral_scale(GraphOperator(L, normalizer).matrix, normalizer)
+    return GraphOperator(read_only(L), normalizer)
 
 
-def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
+def learning_operators(kernels: Sequence[object], operator: str, scale: str) -> list[Operator]:
     """The scaled Laplacians of `kernel_learning`."""
+    require_choice(operator, "operator", ("laplacian", "normalized"))
     require_choice(scale, "scale", ("spectral", "none"))
     require_numbers(kernels, "kernels")
     if sp.issparse(kernels) or getattr(kernels, "ndim", 3) != 3:
@@ -54,16 +70,12 @@ def learning_operators(kernels: Sequence[object], scale: str) -> list[Operator]:
     require_copies(kernels, LAPLACIAN_COPIES)
     operators: list[Operator] = []
     for i, K in enumerate(kernels):
-        L = checked_laplacian(checked_weights(K, f"kernels[{i}]"), f"kernels[{i}]")
-        if operators and L.shape != operators[0].matrix.shape:
+        operators.append(_graph_operator(K, f"kernels[{i}]", operator, scale))
+        if (shape := operators[i].matrix.shape) != operators[0].matrix.shape:
             raise ValueError(
-                f"kernels[{i}] has shape {L.shape} but kernels[0] has {operators[0].matrix.shape}: "
+                f"kernels[{i}] has shape {shape} but kernels[0] has {operators[0].matrix.shape}: "
                 "all must be over the same points."
             )
-        if scale == "spectral":
-            with blas_threads(0 if sp.issparse(L) else len(L) ** 3):
-                L /= spectral_scale(L)
-        operators.append(GraphOperator(read_only(L)))
     if not operators:
         raise ValueError("kernels is empty: pass at least one kernel matrix.")
     return operators
@@ -77,6 +89,7 @@ class GmmcTerms:
     C_e: Weight
     C_delta: Weight
     pair_weight: Weight
+    labels: KnownLabels
 
     @property
     def n(self) -> int:
@@ -119,25 +132,19 @@ def gmmc_terms(
     pairs: ArrayLike | None,
     similar: ArrayLike | None,
     pair_weight: Weight | None,
+    labeled: Labeled | None,
 ) -> GmmcTerms:
     """Check the arguments of `gmmc`, `gmmc_primal` or `kernel_learning`, and fill in defaults."""
     n = operators[0].matrix.shape[0]
     mean_eigenvalue = np.mean([operator.matrix.trace() for operator in operators]) / n
     C_e = as_weight(10 * mean_eigenvalue / n if C_e is None else C_e, "C_e", zero=True)
     C_delta = as_weight(C_delta, "C_delta", infinity=True)
-    if (pairs is None) != (similar is None) or (pairs is None and pair_weight is not None):
-        raise ValueError("Known pairs need both pairs= and similar=, and pair_weight needs them.")
-    links, weight = sp.csr_array((0, n)), mean_eigenvalue if pair_weight is None else pair_weight
-    if pairs is not None and similar is not None and (np.size(pairs) or np.size(similar)):
-        ends = as_pairs(pairs, n)
-        links = pair_links(ends, as_answers(similar, len(ends)), n)
+    require_something_to_weigh(pair_weight, pairs, labeled)
+    labels = KnownLabels.checked(labeled, n)
+    links = known_links(pairs, similar, labels, n)
+    weight = mean_eigenvalue if pair_weight is None else pair_weight
     if isinstance(weight := as_weight(weight, "pair_weight", zero=True), float):
         links, weight = math.sqrt(weight) * links, 1.0
     numbers = (each if isinstance(each, float) else 1.0 for each in (C_e, C_delta))
-    return GmmcTerms(GmmcRecord(tuple(operators), read_only(links), *numbers), C_e, C_delta, weight)
-
-
-def pair_links(ends: Indices, z: Array, n: int) -> Matrix:
-    """A sparse row e_i - z·e_j for each pair."""
-    entries, starts = np.column_stack([np.ones(len(z)), -z]), 2 * np.arange(len(z) + 1)
-    return sp.csr_array((entries.ravel(), ends.flatten(), starts), (len(z), n))
+    record = GmmcRecord(tuple(operators), read_only(links), *numbers)
+    return GmmcTerms(record, C_e, C_delta, weight, labels)

@@ -17,6 +17,7 @@ from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_terms
 from sdopt.formulations.gmmc.component import DualComponent
 from sdopt.formulations.gmmc.formulation import GmmcDual
 from sdopt.formulations.gmmc.operators import InverseOperator
+from sdopt.formulations.guidance import Labeled
 
 
 def gmmc(
@@ -29,6 +30,7 @@ def gmmc(
     gamma: cp.Expression | None = None,
     pairs: ArrayLike | None = None,
     similar: ArrayLike | None = None,
+    labeled: Labeled | None = None,
     pair_weight: Weight | None = None,
     form: str = "compact",
 ) -> GmmcDual:
@@ -59,6 +61,10 @@ def gmmc(
         Known answers z = ±1 about pairs (i, j). Each adds weight·(e_i - z·e_j)(e_i - z·e_j)ᵀ to A.
         The default weight is tr A/n, low enough to survive some wrong answers. It may be a
         parameter too; each is read at every solve.
+    labeled : (rows, labels), optional
+        Known classes of some points: two at most, of any type. They orient ``scores`` and
+        ``labels``, where +1 is the greater class (True, 1). In A, each label is a known pair with
+        the first labelled row, at four times the weight.
     form : {"compact", "literal"}
         For the inverse, the literal form keeps the bias as a last row and column:
         PᵀQP + C_e·e₀e₀ᵀ - diag(γ, 0) ⪰ 0 with P = (I, e). The Laplacians have only one form.
@@ -84,7 +90,7 @@ def gmmc(
     """
     require_choice(form, "form", FORMS)
     margin = gmmc_operator(K, operator, ridge)
-    terms = gmmc_terms([margin], C_e, C_delta, pairs, similar, pair_weight)
+    terms = gmmc_terms([margin], C_e, C_delta, pairs, similar, pair_weight, labeled)
     n, C_e = terms.n, terms.C_e
     given, gamma = gamma, unknown(gamma, "gamma", n)
 

@@ -56,7 +56,7 @@ class GmmcDual(GmmcFamily):
         V = result.factor(self.lmi)[: self.structure.n]
         if self._is_negligible(V, result):
             raise self._no_labels()
-        return leading_scores(V)
+        return self.component.symbols.labels.oriented(leading_scores(V))
 
     def _is_negligible(self, V: Array, result: Result) -> bool:
         """Whether M is noise. Its size cannot say, since a larger model may scale it at will."""
@@ -82,4 +82,4 @@ class GmmcPrimal(GmmcFamily):
         V = result.factor(self.M)
         if squared_row_norms(V).mean() <= _NEGLIGIBLE:
             raise self._no_labels()
-        return leading_scores(V)
+        return self.component.symbols.labels.oriented(leading_scores(V))

@@ -15,17 +15,20 @@ from sdopt.formulations.arguments import FORMS, Weight, is_plain, unknown
 from sdopt.formulations.gmmc.arguments import gmmc_terms, learning_operators
 from sdopt.formulations.gmmc.component import DualComponent
 from sdopt.formulations.gmmc.formulation import GmmcDual
+from sdopt.formulations.guidance import Labeled
 
 
 def kernel_learning(
     kernels: Sequence[ArrayLike | Matrix],
     *,
+    operator: str = "laplacian",
     scale: str = "spectral",
     C_e: Weight | None = None,
     C_delta: Weight = math.inf,
     beta: cp.Expression | None = None,
     pairs: ArrayLike | None = None,
     similar: ArrayLike | None = None,
+    labeled: Labeled | None = None,
     pair_weight: Weight | None = None,
     form: str = "compact",
 ) -> GmmcDual:
@@ -40,12 +43,14 @@ def kernel_learning(
     ----------
     kernels : sequence of (n, n) arrays
         Non-negative kernel matrices or graphs, dense or sparse. L_k is the Laplacian of the k-th.
+    operator : {"laplacian", "normalized"}
+        L_k is D - K, or I - D^-½KD^-½, as for `gmmc`.
     scale : {"spectral", "none"}
         "spectral" divides each L_k by max(λ₂(L_k), 10⁻³·tr L_k/n). With "none", as printed, β
         always picks the widest of several RBF kernels, whose Laplacian is the largest.
     beta : affine expression of shape (len(kernels),), optional
         The caller's own β.
-    C_e, C_delta, pairs, similar, pair_weight
+    C_e, C_delta, pairs, similar, labeled, pair_weight
         As for `gmmc`, with the mean of the L_k for A.
     form : {"compact", "literal"}
         The two are the same here: the corrected programme has nothing left to eliminate.
@@ -70,8 +75,8 @@ def kernel_learning(
     array([0., 1.])
     """
     require_choice(form, "form", FORMS)
-    operators = learning_operators(kernels, scale)
-    terms = gmmc_terms(operators, C_e, C_delta, pairs, similar, pair_weight)
+    operators = learning_operators(kernels, operator, scale)
+    terms = gmmc_terms(operators, C_e, C_delta, pairs, similar, pair_weight, labeled)
     given, beta = beta, unknown(beta, "beta", len(operators))
     gamma = cp.Variable(terms.n, name="gamma")
 

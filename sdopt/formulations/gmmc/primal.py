@@ -11,6 +11,7 @@ from sdopt.formulations.arguments import Weight
 from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_terms
 from sdopt.formulations.gmmc.component import PrimalComponent
 from sdopt.formulations.gmmc.formulation import GmmcPrimal
+from sdopt.formulations.guidance import Labeled
 
 
 def gmmc_primal(
@@ -22,6 +23,7 @@ def gmmc_primal(
     ridge: float | None = None,
     pairs: ArrayLike | None = None,
     similar: ArrayLike | None = None,
+    labeled: Labeled | None = None,
     pair_weight: Weight | None = None,
 ) -> GmmcPrimal:
     """The dual of GMMC's dual, which has the same optimum and M as its variable.
@@ -53,7 +55,7 @@ def gmmc_primal(
     array([ 1.,  1., -1., -1.])
     """
     margin = gmmc_operator(K, operator, ridge)
-    terms = gmmc_terms([margin], C_e, C_delta, pairs, similar, pair_weight)
+    terms = gmmc_terms([margin], C_e, C_delta, pairs, similar, pair_weight, labeled)
     n = terms.n
     require_memory(64 * n**2, f"A variable M of side {n}", "Use gmmc, which keeps M as a factor.")
     A = terms.with_known_pairs(dense(margin.matrix)) + terms.C_e

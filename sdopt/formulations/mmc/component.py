@@ -1,7 +1,6 @@
 """Between MMC's CVXPY parts and its record."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -10,6 +9,8 @@ import numpy as np
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run
 from sdopt.formulations.arguments import Weight, current
+from sdopt.formulations.guidance import KnownLabels
+from sdopt.formulations.mmc.kernel import GuidedKernel
 from sdopt.formulations.mmc.piece import MmcPiece
 from sdopt.formulations.mmc.record import MmcRecord
 from sdopt.formulations.mmc.solver import solve_mmc
@@ -18,15 +19,25 @@ from sdopt.solving.result import Gram, factor_of
 
 
 class MmcComponent(Component):
-    """`u` and `s` are the last column of the matrix inequality."""
+    """`column` is u and s, the last column of the matrix inequality."""
 
-    def __init__(self, record: MmcRecord, C: Weight, u: cp.Expression, s: cp.Expression) -> None:
-        self._record, self._C, self._column = record, C, [u, s]
+    def __init__(
+        self,
+        kernel: GuidedKernel,
+        labels: KnownLabels,
+        C: Weight,
+        balance: float | None,
+        column: Sequence[cp.Expression],
+    ) -> None:
+        self.labels, self._kernel, self._C, self._balance = labels, kernel, C, balance
+        self._column = column
+        self._record: MmcRecord | None = None
 
     @property
     def structure(self) -> MmcRecord:
-        if (C := current(self._C, "C")) != self._record.C:
-            self._record = replace(self._record, C=C)
+        factor, C = self._kernel.factor, current(self._C, "C")
+        if self._record is None or self._record.L is not factor.L or self._record.C != C:
+            self._record = MmcRecord(factor.L, C, self._balance, factor.uncertainty)
         return self._record
 
     def solve(self, budget: Budget, start: Point | None = None) -> Run:

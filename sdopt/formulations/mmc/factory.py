@@ -1,22 +1,23 @@
 """Maximum margin clustering: the labelling whose SVM has the widest margin, relaxed to an SDP.
 
-Its variable is the relaxed labelling M, so known pairs or sizes are constraints on ``.M``.
+Its variable is the relaxed labelling M, so firm pairs or sizes are constraints on ``.M``.
 General solvers stop near n = 100; the structured solver works on a dual in O(n) variables.
 """
 
 import cvxpy as cp
-import numpy as np
 from numpy.typing import ArrayLike
 
-from sdopt._base.arrays import read_only
-from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_positive, require_choice
 from sdopt.formulations.arguments import FORMS, Weight, as_weight
-from sdopt.formulations.kernel_checks import checked_kernel
+from sdopt.formulations.guidance import (
+    KnownLabels,
+    Labeled,
+    known_links,
+    require_something_to_weigh,
+)
 from sdopt.formulations.mmc.component import MmcComponent
 from sdopt.formulations.mmc.formulation import Mmc
-from sdopt.formulations.mmc.record import MmcRecord
-from sdopt.kernels.factors import centred, kernel_factor, kernel_uncertainty
+from sdopt.formulations.mmc.kernel import Factor, GuidedKernel
 
 
 def mmc(
@@ -25,6 +26,10 @@ def mmc(
     C: Weight = 100.0,
     balance: float | None = None,
     center: bool = True,
+    pairs: ArrayLike | None = None,
+    similar: ArrayLike | None = None,
+    labeled: Labeled | None = None,
+    pair_weight: Weight | None = None,
     form: str = "compact",
 ) -> Mmc:
     """Maximum margin clustering (Xu, Neufeld, Larson and Schuurmans, 2004).
@@ -48,6 +53,12 @@ def mmc(
         ℓ, the largest difference between the clusters' sizes. None leaves the constraint out.
     center : bool
         Replace K by HKH, with H = I - eeᵀ/n.
+    pairs, similar, pair_weight : optional
+        Known answers z = ±1 about pairs (i, j). Each adds weight·(f_i - z·f_j)² to t, for the SVM's
+        outputs f. That turns the centred K into (I + weight·KBᵀB)⁻¹K, where B has the rows
+        e_i - z·e_j. The default weight is n/2tr K, low enough to survive some wrong answers.
+    labeled : (rows, labels), optional
+        Known classes of some points, as for `gmmc`.
     form : {"compact", "literal"}
         The compact form has the matrix's last column as its variables, u = e + ν - δ and
         s = t - 2C·eᵀδ, so that t is an affine expression.
@@ -73,8 +84,13 @@ def mmc(
     """
     require_choice(form, "form", FORMS)
     C = as_weight(C, "C")
-    record = _record(K, C if isinstance(C, float) else 1.0, balance, center)
-    n = record.n
+    balance = None if balance is None else as_positive(balance, "balance", zero=True)
+    require_something_to_weigh(pair_weight, pairs, labeled)
+    plain = Factor.of(K, center)
+    n = len(plain.L)
+    labels = KnownLabels.checked(labeled, n)
+    kernel = GuidedKernel.of(plain, known_links(pairs, similar, labels, n), pair_weight)
+
     M = cp.Variable((n, n), symmetric=True, name="M")
     delta = cp.Variable(n, name="delta")
 
@@ -87,30 +103,16 @@ def mmc(
         t, nu = s + 2 * C * cp.sum(delta), u + delta - 1
         parts = {"M": M, "t": t, "delta": delta, "u": u, "s": s}
 
-    corner = cp.reshape(s, (1, 1), order="C")
+    G, corner = cp.multiply(kernel.expression(), M), cp.reshape(s, (1, 1), order="C")
     constraints = {
-        "lmi": cp.bmat([[cp.multiply(record.K, M), u[:, None]], [u[None, :], corner]]) >> 0,
+        "lmi": cp.bmat([[G, u[:, None]], [u[None, :], corner]]) >> 0,
         "margin": nu >= 0,
         "nonnegative": delta >= 0,
         "psd": M >> 0,
         "unit_diagonal": cp.diag(M) == 1,
     }
-    if record.balance is not None:
-        constraints["balance_upper"] = cp.sum(M, axis=1) <= record.balance
-        constraints["balance_lower"] = cp.sum(M, axis=1) >= -record.balance
-    component = MmcComponent(record, C, u, s)
+    if balance is not None:
+        constraints["balance_upper"] = cp.sum(M, axis=1) <= balance
+        constraints["balance_lower"] = cp.sum(M, axis=1) >= -balance
+    component = MmcComponent(kernel, labels, C, balance, [u, s])
     return Mmc("mmc", cp.Minimize(t), constraints, parts, form=form, component=component)
-
-
-def _record(K: object, C: float, balance: float | None, center: bool) -> MmcRecord:
-    balance = None if balance is None else as_positive(balance, "balance", zero=True)
-    matrix = checked_kernel(K)
-    size, uncertainty = np.trace(matrix), kernel_uncertainty(matrix)
-    if center and np.trace(centred(matrix)) <= 1e-14 * size:
-        raise ValueError(
-            "K is constant to working precision, so nothing is left after centring: the "
-            "points are all equal, or the kernel is far too wide."
-        )
-    with blas_threads(len(matrix) ** 3):
-        L, left_out = kernel_factor(matrix)
-    return MmcRecord(read_only(L), C, balance, uncertainty + left_out)

@@ -24,7 +24,7 @@ class Mmc(Formulation):
         return self.component.structure
 
     def scores(self, result: Result) -> Array:
-        return leading_scores(result.factor(self.M))
+        return self.component.labels.oriented(leading_scores(result.factor(self.M)))
 
     def _form_for(self, solver: str) -> Form | ConicForm | None:
         return (one_block_dual if solver == SDPA_FILE else hyperbolic_dual)(self.structure)

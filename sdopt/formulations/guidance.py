@@ -1,0 +1,119 @@
+"""Known pairs and labels in a clustering programme: both become rows e_i - z·e_j of a matrix B."""
+
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.validation import as_answers, as_floats, as_pairs
+
+Labeled: TypeAlias = tuple[ArrayLike, ArrayLike]
+"""Row indices, and the class of each."""
+
+LABEL_WEIGHT = 4.0
+"""One label weighs as much as this many pairs."""
+
+
+@dataclass(frozen=True, eq=False)
+class KnownLabels:
+    """Distinct rows in ascending order, and their labels y = ±1. There may be none."""
+
+    rows: Indices
+    y: Array
+
+    @classmethod
+    def checked(cls, labeled: Labeled | None, n: int) -> Self:
+        """The factories' `labeled`, for n points."""
+        if labeled is None:
+            return cls(np.empty(0, np.intp), np.empty(0))
+        if not isinstance(labeled, tuple | list) or len(labeled) != 2 or np.ndim(labeled[0]) != 1:
+            raise ValueError("labeled must be (rows, labels): row indices, and a class for each.")
+        given = _as_rows(labeled[0], n)
+        signs = _as_signs(labeled[1], len(given))
+        rows, first, same = np.unique(given, return_index=True, return_inverse=True)
+        if (clashes := signs != signs[first][same]).any():
+            raise ValueError(f"labeled gives row {given[clashes][0]} both classes: keep one.")
+        return cls(rows, signs[first])
+
+    def links(self, n: int) -> Matrix:
+        """Each label paired with the first: a star.
+
+        That is m - 1 rows, which add no fill to a sparse factor. Unlike in a chain, to overrule k
+        labels is to break k links.
+        """
+        ends = np.column_stack([self.rows[1:], np.repeat(self.rows[:1], len(self.rows[1:]))])
+        return np.sqrt(LABEL_WEIGHT) * pair_links(ends, self.y[1:] * self.y[:1], n)
+
+    def oriented(self, scores: Array) -> Array:
+        """`scores` or their negatives, whichever get more labels right; in a tie, more firmly."""
+        margins = self.y * scores[self.rows]
+        return -scores if (np.sign(margins).sum() or margins.sum()) < 0 else scores
+
+
+def known_links(
+    pairs: ArrayLike | None, similar: ArrayLike | None, labels: KnownLabels, n: int
+) -> Matrix:
+    """B at unit weight, from the factories' `pairs` and `similar` and their labels."""
+    if (pairs is None) != (similar is None):
+        raise ValueError("Known pairs need both pairs= and similar=: pass both, or neither.")
+    if pairs is None or similar is None or not (np.size(pairs) or np.size(similar)):
+        return labels.links(n)
+    ends = as_pairs(pairs, n)
+    links = pair_links(ends, as_answers(similar, len(ends)), n)
+    return sp.vstack([links, labels.links(n)], format="csr")
+
+
+def require_something_to_weigh(pair_weight: object, pairs: object, labeled: object) -> None:
+    """Refuse a `pair_weight` that would silently do nothing."""
+    if pair_weight is not None and pairs is None and labeled is None:
+        raise ValueError("pair_weight needs both pairs= and similar=, or labeled=, to weigh.")
+
+
+def pair_links(ends: Indices, z: Array, n: int) -> Matrix:
+    """A sparse row e_i - z·e_j for each pair."""
+    entries, starts = np.column_stack([np.ones(len(z)), -z]), 2 * np.arange(len(z) + 1)
+    return sp.csr_array((entries.ravel(), ends.flatten(), starts), (len(z), n))
+
+
+def _as_rows(given: ArrayLike, n: int) -> Indices:
+    if np.asarray(given).dtype == bool:
+        raise ValueError("labeled takes row indices, not a mask: pass np.flatnonzero(mask).")
+    rows = as_floats(given, "labeled's rows")
+    if not (valid := (rows >= 0) & (rows < n) & (rows == np.floor(rows))).all():
+        raise ValueError(
+            f"labeled refers to row {rows[~valid][0]:g}, which does not exist: "
+            f"use whole numbers from 0 to {n - 1}."
+        )
+    return rows.astype(np.intp)
+
+
+def _as_signs(given: ArrayLike, count: int) -> Array:
+    """+1 for the greater of two classes. A lone class is +1 too, unless it is False, 0 or -1."""
+    labels = np.asarray(given, dtype=object)
+    if labels.shape != (count,):
+        raise ValueError(
+            f"labeled must hold one class for each of its {count} rows, "
+            f"but the classes have shape {labels.shape}."
+        )
+    try:
+        classes: list[Any] = sorted(set(labels))
+        is_missing = any(each is None or each != each for each in classes)
+    except TypeError:
+        is_missing = True
+    if is_missing:
+        raise ValueError(
+            "labeled has missing classes, or classes of mixed types: "
+            "leave unlabelled rows out, and name both classes in one way."
+        )
+    if len(classes) > 2:
+        raise ValueError(
+            f"labeled has {len(classes)} classes, but one programme splits the points in two. "
+            "Leave unlabelled rows out; for more classes, use a clusterer such as "
+            f"sdopt.KernelLearningClustering(n_clusters={len(classes)})."
+        )
+    if len(classes) == 2:
+        return np.array([1.0 if label == classes[1] else -1.0 for label in labels])
+    return np.array([-1.0 if label in (0, -1) else 1.0 for label in labels])
