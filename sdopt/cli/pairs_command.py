@@ -80,7 +80,7 @@ def _require_no_answers(out: Path, classes: dict[str, str]) -> None:
 
     remedy = "write to another file, or delete this one."
     try:
-        sheet = read_sheet(out, AS_FOUND, holds_pairs=True)
+        sheet = read_sheet(out, AS_FOUND, "pairs")
     except ValueError:
         if out.suffix.lower() == ".json" or out.stat().st_size == 0:
             return

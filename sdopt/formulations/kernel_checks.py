@@ -10,6 +10,7 @@ from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import require_memory
 from sdopt._base.threads import blas_threads
 from sdopt.formulations.arguments import require_numbers
+from sdopt.kernels.distances import refuse_distances
 from sdopt.kernels.factors import semidefinite
 from sdopt.kernels.laplacians import as_weights, combinatorial
 from sdopt.kernels.symmetric import ROUNDING, as_symmetric
@@ -42,6 +43,7 @@ def checked_kernel(K: object) -> Array:
     require_copies([K], FACTORED_COPIES)
     matrix = as_symmetric(K, "K")
     _require_two_points(matrix, "K")
+    refuse_distances(matrix, "K", whole=True)  # with a zero diagonal it is no kernel in any case
     if not matrix.any():
         raise ValueError("K is zero, so it cannot tell the points apart: pass another kernel.")
     with blas_threads(len(matrix) ** 3):

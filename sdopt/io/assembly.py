@@ -7,6 +7,7 @@ from unicodedata import is_normalized, normalize
 import numpy as np
 
 from sdopt._base.arrays import Indices
+from sdopt.io.columns.graph_signs import refuse_graph
 from sdopt.io.columns.labels import Labels, read_labels
 from sdopt.io.columns.matrix import feature_matrix
 from sdopt.io.columns.roles import column_with
@@ -14,7 +15,7 @@ from sdopt.io.columns.schema import Schema
 from sdopt.io.columns.selection import Selection, select, select_like
 from sdopt.io.dataset import Column, Dataset
 from sdopt.io.diagnostics import warn_of_doubtful_bags, warn_of_doubtful_features
-from sdopt.io.formats.detection import read_sheet
+from sdopt.io.formats.detection import as_sheet, open_source, read_content
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.formats.source import PathLike
 from sdopt.io.options import ReadOptions
@@ -34,7 +35,10 @@ def read_dataset(
     `like` makes the features those of an earlier file. `keep_gaps` warns of missing cells where
     they would be refused, and leaves NaN.
     """
-    sheet = read_sheet(path, options)
+    content = read_content(open_source(path, options), options, "table")
+    if like is None and not (options.features or options.bag or options.label or options.id):
+        refuse_graph(content, square_is_data=items == "rows")
+    sheet = as_sheet(content)
     selection = select(sheet, options) if like is None else select_like(sheet, options, like)
     bag, label = column_with(selection.roles, "bag"), column_with(selection.roles, "label")
     owners = None if bag is None or items == "rows" else _names(sheet, bag)

@@ -102,7 +102,7 @@ def read_pairs(
     if len(positions) < len(ids):
         raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
     positions = dict(_other_spellings(positions)) | positions
-    table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), holds_pairs=True)
+    table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), "pairs")
     table = below_header(table, positions)
     chosen = listed_columns(table, columns, "--pairs-columns") or find_columns(table, positions)
     if len(set(chosen)) != 3 or len(chosen) != 3:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Matrix
+from sdopt.kernels.distances import refuse_distances
 from sdopt.kernels.symmetric import ROUNDING, as_symmetric
 
 
@@ -26,6 +27,7 @@ def laplacian(K: object, *, normalized: bool = False) -> Matrix:
 def as_weights(K: object, name: str) -> Matrix:
     """A symmetric, non-negative copy of K."""
     weights = as_symmetric(K, name)
+    refuse_distances(weights, name)
     if weights.min() < -ROUNDING * weights.max():
         i, j = np.unravel_index(weights.argmin(), weights.shape)
         raise ValueError(

@@ -35,6 +35,7 @@ from sdopt.estimators.clustering.rounding import ROUNDINGS
 from sdopt.estimators.clustering.splitting import Division, Split, Splitter
 from sdopt.estimators.deadline import Deadline
 from sdopt.formulations.formulation import Formulation
+from sdopt.kernels.distances import refuse_distances
 from sdopt.kernels.symmetric import as_symmetric
 from sdopt.solving.result import Result
 
@@ -172,6 +173,8 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         if kernel == "precomputed":
             factors, affinity, identities = None, Affinity(kernel), rows
             kernels = [as_symmetric(K, "X") for K in inputs]
+            for K in kernels:
+                refuse_distances(K, "X", whole=True)
             _require_enough(len(keys), len(keys), n_clusters)
         else:
             distinct, identities = first_appearances(keys)

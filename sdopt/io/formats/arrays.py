@@ -9,7 +9,8 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from sdopt._base.memory import require_memory
+from sdopt._base.memory import TooLargeError, require_memory
+from sdopt.io.formats.npy import load_array, require_loadable
 from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
 from sdopt.io.formats.source import Source
 from sdopt.io.text.column_names import BAG_NAME, LABEL_NAME, Role, name_key
@@ -23,14 +24,18 @@ FOLDER_FILES = {"features": "data.csv", "bag_ids": "bagids.csv", "labels": "labe
 
 def read_npz(source: Source) -> Sheet:
     """An npz archive, or the single array of an npy file. Nothing is unpickled."""
+    zipped = source.head.startswith(b"PK")
+    require_memory(3 * source.size, f"Reading {source.name}", "Split the file.")
     with source.binary() as stream:
-        zipped = source.head.startswith(b"PK")
-        size = sum(each.file_size for each in ZipFile(stream).infolist()) if zipped else source.size
-        require_memory(3 * size, f"Reading {source.name}", "Split the file.")
-        stream.seek(0)
         try:
-            stored = np.load(stream, allow_pickle=False)
-            arrays = dict(stored) if zipped else {"features": stored}
+            if zipped:
+                require_loadable(ZipFile(stream), source.name)
+                stream.seek(0)
+                arrays = dict(np.load(stream, allow_pickle=False))
+            else:
+                arrays = {"features": load_array(stream, source.size)}
+        except TooLargeError:
+            raise
         except ValueError as error:
             raise ValueError(
                 f"{source.name} is a NumPy file that cannot be read safely ({error}). "

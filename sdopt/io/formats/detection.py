@@ -8,11 +8,19 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from sdopt.io.formats.arff import read_arff
-from sdopt.io.formats.arrays import FOLDER_FILES, is_miproblems, read_folder, read_npz
+from sdopt.io.formats.arrays import (
+    FOLDER_FILES,
+    is_miproblems,
+    read_folder,
+    read_npz,
+    sheet_of_instances,
+)
 from sdopt.io.formats.delimited import read_delimited
-from sdopt.io.formats.matlab import read_matlab
-from sdopt.io.formats.sheet import Sheet
+from sdopt.io.formats.edge_text import plain_edges
+from sdopt.io.formats.matlab import is_version_4, read_matlab
+from sdopt.io.formats.sheet import Holds, Sheet, require_room
 from sdopt.io.formats.source import PathLike, Source, refusing_broken_archive
+from sdopt.io.formats.sparse_matrix import Stored, read_matrix_market, read_sparse_npz
 from sdopt.io.formats.sparse_text import read_sparse_text, sparse_form
 from sdopt.io.formats.xlsx import read_workbook
 from sdopt.io.options import ReadOptions
@@ -31,13 +39,31 @@ _UNREADABLE_TEXT = {
     r'\[?\s*\{\s*("|$)|\[\s*(\[|$)': f"JSON. {_SAVE_AGAIN}",
     r"(?i)<(\?xml|!doctype|html|table)": f"XML or HTML. {_SAVE_AGAIN}",
     r"[+-]?[\d.]+( +(qid|\d+):\S+)+$": "LIBSVM text. Start each line with inst:bag:label.",
+    r"(?i)\*(vertices|network)\b|(strict +)?(di)?graph\b[^,;\t]*[\[{]$|graph$|creator \"": (
+        "a graph in Pajek's, GML or DOT format. Export it as an edge list."
+    ),
     r"version https://git-lfs": "a Git LFS pointer. Fetch the file itself with git lfs pull.",
 }
 _CONTENT_LINE = re.compile(r"(?:^|[\r\n])[ \t]*([^\s%#][^\r\n]*)")
 
 
-def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = False) -> Sheet:
-    """The cells of the file at `path`. A list of pairs keeps every row, and every cell as text."""
+def read_sheet(path: PathLike, options: ReadOptions, holds: Holds = "table") -> Sheet:
+    """The cells of the file at `path`."""
+    return as_sheet(read_content(open_source(path, options), options, holds))
+
+
+def as_sheet(content: Sheet | Stored) -> Sheet:
+    """A sparse matrix as a dense table. A sheet stays as it is."""
+    if isinstance(content, Sheet):
+        return content
+    require_room(content.source, *content.matrix.shape)
+    X = content.matrix.toarray()
+    sheet = sheet_of_instances(content.source, content.format, X, None, None)
+    return replace(sheet, guessable=False)
+
+
+def open_source(path: PathLike, options: ReadOptions) -> Source | Path:
+    """The file at `path`, or the folder."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(
             f"The readers take a file's path, not a {type(path).__name__}. "
@@ -45,30 +71,36 @@ def read_sheet(path: PathLike, options: ReadOptions, *, holds_pairs: bool = Fals
         )
     file = Path(path).expanduser()
     if file.is_dir():
-        return read_folder(file)
+        return file
     if file.name in FOLDER_FILES.values() and is_miproblems(file.parent):
         raise ValueError(f"{file} is one part of an MIProblems data set: give its folder instead.")
-    source = Source.of(path, options.encoding)
+    return Source.of(path, options.encoding)
+
+
+def read_content(source: Source | Path, options: ReadOptions, holds: Holds) -> Sheet | Stored:
+    """A file's cells, or its sparse matrix."""
+    if isinstance(source, Path):
+        return read_folder(source)
     with refusing_broken_archive(source.name):
-        if sheet := _read_binary(source, options, holds_pairs):
+        if sheet := _read_binary(source, options, holds):
             return sheet
     try:
-        sheet = _read_text(source, options, holds_pairs)
+        sheet = _read_text(source, options, holds)
     except UnicodeError as error:
-        option = "--pairs-encoding" if holds_pairs else "--encoding"
+        option = "--pairs-encoding" if holds == "pairs" else "--encoding"
         raise ValueError(
             f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
         ) from None
-    if source.codec != "cp1252" or options.encoding:
+    if source.codec != "cp1252" or options.encoding or isinstance(sheet, Stored):
         return sheet
     return replace(sheet, notes=(*sheet.notes, "Read as Windows-1252; --encoding names another."))
 
 
-def _read_binary(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet | None:
+def _read_binary(source: Source, options: ReadOptions, holds: Holds) -> Sheet | Stored | None:
     for magic, what in _UNREADABLE_BYTES.items():
         if source.head.startswith(magic):
             raise ValueError(f"{source.name} is {what}")
-    if source.head.startswith(b"MATLAB 5.0"):
+    if source.head.startswith(b"MATLAB 5.0") or is_version_4(source.head):
         return read_matlab(source)
     if source.head.startswith(b"\x93NUMPY"):
         return read_npz(source)
@@ -77,7 +109,9 @@ def _read_binary(source: Source, options: ReadOptions, holds_pairs: bool) -> She
     with source.binary() as stream:
         members = ZipFile(stream).namelist()
     if "xl/workbook.xml" in members:
-        return read_workbook(source, options, holds_pairs=holds_pairs)
+        return read_workbook(source, options, holds)
+    if {"format.npy", "shape.npy", "data.npy"} <= set(members):
+        return read_sparse_npz(source)
     if all(member.endswith(".npy") for member in members):
         return read_npz(source)
     if "model.json" in members:
@@ -87,7 +121,7 @@ def _read_binary(source: Source, options: ReadOptions, holds_pairs: bool) -> She
     raise ValueError(f"{source.name} is a zip archive: unpack it, and give the file inside.")
 
 
-def _read_text(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet:
+def _read_text(source: Source, options: ReadOptions, holds: Holds) -> Sheet | Stored:
     head = source.head.decode(source.codec, errors="ignore")
     if not head.strip():
         raise ValueError(f"{source.name} is empty: export it again.")
@@ -97,6 +131,8 @@ def _read_text(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet
         raise ValueError(
             f"{source.name} is a C4.5 description of a data set: give the .data file beside it."
         )
+    if re.match(r"\s*%%?MatrixMarket\s", head, re.IGNORECASE):
+        return read_matrix_market(source)
     lines = [match[1].strip() for match in islice(_CONTENT_LINE.finditer(head), 2)] or [""]
     if lines[0].lower().startswith(("@relation", "@attribute")):
         return read_arff(source)
@@ -105,4 +141,6 @@ def _read_text(source: Source, options: ReadOptions, holds_pairs: bool) -> Sheet
     for pattern, what in _UNREADABLE_TEXT.items():
         if re.match(pattern, lines[0]):
             raise ValueError(f"{source.name} is {what}")
-    return read_delimited(source, options, verbatim=holds_pairs)
+    if holds == "edges":
+        source = plain_edges(source)
+    return read_delimited(source, options, verbatim=holds != "table")

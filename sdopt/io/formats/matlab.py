@@ -1,6 +1,8 @@
 """The field's three MATLAB layouts: Andrews' arrays, a PRTools data set, and a cell array."""
 
 import math
+import re
+import struct
 import warnings
 from contextlib import suppress
 from dataclasses import replace
@@ -16,11 +18,23 @@ from sdopt.io.formats.arrays import (
 )
 from sdopt.io.formats.sheet import Sheet, require_room
 from sdopt.io.formats.source import Source
+from sdopt.io.formats.sparse_matrix import Stored, stored_matrix
 from sdopt.io.text.column_names import name_key
 
 
-def read_matlab(source: Source) -> Sheet:
-    """A MAT-file of version 7 or older."""
+def is_version_4(head: bytes) -> bool:
+    """That version has no signature: it begins with a variable's type, shape and name."""
+    if len(head) < 22:
+        return False
+    for order in "<>":
+        kind, rows, columns, imaginary, length = struct.unpack_from(f"{order}5i", head)
+        if 0 <= kind < 2000 and min(rows, columns) >= 0 and imaginary in (0, 1) and length > 1:
+            return bool(re.fullmatch(rb"\w+\0", head[20 : 20 + length]))
+    return False
+
+
+def read_matlab(source: Source) -> Sheet | Stored:
+    """A MAT-file of version 7 or older. A sparse matrix that stands alone stays sparse."""
     import scipy.io
     import scipy.sparse as sp
 
@@ -29,7 +43,7 @@ def read_matlab(source: Source) -> Sheet:
         warnings.simplefilter("ignore")  # SciPy's remarks on variables that are not read
         shapes = []
         with suppress(*unreadable):  # a class instance has no shape; loadmat reports damage
-            shapes = [shape for _, shape, _ in scipy.io.whosmat(stream)]
+            shapes = [shape for _, shape, kind in scipy.io.whosmat(stream) if kind != "sparse"]
         for rows, *others in shapes:
             require_room(source.name, rows, math.prod(others))
         stream.seek(0)
@@ -37,11 +51,13 @@ def read_matlab(source: Source) -> Sheet:
             stored = scipy.io.loadmat(stream)
         except unreadable as error:
             raise ValueError(f"{source.name} is a damaged MATLAB file ({error}).") from None
-    variables = {
-        name: value.toarray() if sp.issparse(value) else value
-        for name, value in stored.items()
-        if not name.startswith("__")
-    }
+    variables = {name: value for name, value in stored.items() if not name.startswith("__")}
+    for name, value in variables.items():
+        if sp.issparse(value):
+            if len(variables) == 1:
+                return stored_matrix(source.name, "sparse MATLAB matrix", value)
+            require_room(source.name, *value.shape)
+            variables[name] = value.toarray()
     for value in variables.values():
         if isinstance(value, scipy.io.matlab.MatlabOpaque):
             raise ValueError(

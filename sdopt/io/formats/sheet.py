@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -74,6 +74,9 @@ class Words:
 
 Cells: TypeAlias = Array | Words
 """A column: numbers with NaN where one is missing, or text."""
+
+Holds: TypeAlias = Literal["table", "pairs", "edges"]
+"""What a file is read as. A list of pairs or edges keeps every row, and every cell as text."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ import numpy as np
 from sdopt._base.memory import require_memory
 from sdopt.io.formats.blanks_and_footers import too_many_cells, without_blanks, without_footer
 from sdopt.io.formats.preview import MISSING_NUMBERS, PREVIEW_ROWS, columns_of, preview
-from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
+from sdopt.io.formats.sheet import Cells, Holds, Sheet, Words, require_room
 from sdopt.io.formats.source import Source
 from sdopt.io.options import ReadOptions
 from sdopt.io.text.messages import listing
@@ -24,11 +24,12 @@ _Value: TypeAlias = str | float
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)\d+:\1\d+"')
 
 
-def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) -> Sheet:
+def read_workbook(source: Source, options: ReadOptions, holds: Holds) -> Sheet:
     """The sheet that `options` names, or the only one that can be meant."""
-    title, rows = _load(source, options.sheet, holds_pairs)
+    verbatim = holds != "table"
+    title, rows = _load(source, options.sheet, holds == "pairs")
     top = [list(map(str, row)) for row in rows[: PREVIEW_ROWS + (options.header or 0)]]
-    table = preview(source.name, top, options, verbatim=holds_pairs)
+    table = preview(source.name, top, options, verbatim=verbatim)
     require_room(source.name, len(rows), table.width)
     for number, row in enumerate(rows[table.start :], table.start + 1):
         if any(value != "" for value in row[table.width :]):
@@ -45,7 +46,7 @@ def read_workbook(source: Source, options: ReadOptions, *, holds_pairs: bool) ->
         decimal=options.decimal or _decimal_mark(numeric),
         notes=table.notes,
     )
-    return without_blanks(sheet) if holds_pairs else without_footer(without_blanks(sheet))
+    return without_blanks(sheet) if verbatim else without_footer(without_blanks(sheet))
 
 
 def _decimal_mark(values: list[_Value]) -> str | None:

@@ -17,6 +17,7 @@ import numpy as np
 
 from sdopt._base.atomic import replacing
 from sdopt._base.memory import require_memory
+from sdopt.io.formats.npy import load_array
 from sdopt.io.formats.source import PathLike, Source
 
 VERSION = 1
@@ -100,7 +101,8 @@ def _from_json(value: Any, archive: ZipFile) -> Any:
         return float(value["float"])
     if value.keys() == {"array"}:
         # Reading the member whole is what makes zipfile verify its checksum.
-        array = np.load(io.BytesIO(archive.read(value["array"])), allow_pickle=False)
+        content = archive.read(value["array"])
+        array = load_array(io.BytesIO(content), len(content))
         return array.astype(object) if array.dtype.kind == "U" else array
     return {key: _from_json(item, archive) for key, item in value.items()}
 

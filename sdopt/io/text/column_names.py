@@ -22,6 +22,7 @@ ID_NAME = re.compile(
 REMARK_NAME = re.compile(
     r"notes?|comments?|remarks?|description|smiles|inchi(key)?|instancelabels?"
 )
+DISTANCE_NAME = re.compile(r".*(distances?|dissimilarity)(k?m|miles)?|(sq|eucl\w*)?dist")
 _ROLE_NAMES = (BAG_NAME, LABEL_NAME, UNIT_NAME, ID_NAME)
 _ID_SUFFIX = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])|(?i:conf\.? ?#)")
 

@@ -1,0 +1,71 @@
+"""A table with a row and a column for each node, and the nodes' names beside or above it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sdopt._base.arrays import Array
+from sdopt.io.columns.numeric import read_numbers
+from sdopt.io.formats.sheet import Sheet, Words
+from sdopt.io.text.numbers import is_number
+
+
+def read_square(sheet: Sheet) -> tuple[Array, list[str] | None] | None:
+    """The matrix, with NaN for an empty cell, and the nodes' names. None if it is not square."""
+    if abs(len(sheet.lines) - len(sheet.columns)) > 1 or len(sheet.columns) < 2:
+        return None
+    if sheet.names is None and _begins_with_names(sheet):
+        below = np.arange(1, len(sheet.lines))
+        sheet = replace(
+            sheet,
+            names=[sheet.words(column)[0] for column in range(len(sheet.columns))],
+            columns=[cells.take(below) for cells in sheet.columns],
+            lines=sheet.lines[below],
+        )
+    n, width = len(sheet.lines), len(sheet.columns)
+    if width not in (n, n + 1):
+        return None
+    columns = list(range(width - n, width))
+    above = None if sheet.names is None else list(sheet.names[-n:])
+    beside = None if width == n else sheet.words(0).values
+    if beside is not None and (len(beside) < n or "" in beside or _has_fractions(beside)):
+        return None
+    if not all(_holds_numbers(sheet, column) for column in columns):
+        return None
+    if above and beside and set(above) == set(beside):
+        position = dict(zip(above, columns, strict=True))
+        columns = [position[name] for name in beside]
+    matrix = np.column_stack([read_numbers(sheet, column) for column in columns])
+    # So few columns could be a list of edges as well.
+    if width <= 4 and not ((above and above == beside) or is_symmetric(matrix)):
+        return None
+    return matrix, beside or (above if above and len(set(above)) == n else None)
+
+
+def is_symmetric(matrix: Array) -> bool:
+    """Whether it equals its transpose, up to rounding and an empty triangle."""
+    with np.errstate(invalid="ignore"):
+        return not np.any(np.abs(matrix - matrix.T) > 1e-6 * np.fmax.reduce(np.abs(matrix), None))
+
+
+def _begins_with_names(sheet: Sheet) -> bool:
+    """Numbers as names look like data, but make a row too many, or repeat the first column."""
+    if abs(len(sheet.lines) - len(sheet.columns) - 0.5) > 1:
+        return False
+    first = np.array([0])
+    top = [
+        cells[0] if isinstance(cells, Words) else Words.of(cells[first])[0]
+        for cells in sheet.columns
+    ]
+    if len(sheet.lines) > len(top):
+        return len(top) > 4 and len(set(top)) == len(top) and not _has_fractions(top)
+    return not is_number(top[0]) and set(top[1:]) == set(sheet.words(0).values[1:])
+
+
+def _has_fractions(names: list[str]) -> bool:
+    return all(map(is_number, names)) and not all(map(str.isdecimal, names))
+
+
+def _holds_numbers(sheet: Sheet, column: int) -> bool:
+    cells = sheet.columns[column]
+    return not isinstance(cells, Words) or any(map(is_number, cells.values)) or cells.values == [""]
