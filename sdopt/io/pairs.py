@@ -2,8 +2,8 @@
 
 import difflib
 import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 import numpy as np
@@ -20,6 +20,9 @@ from sdopt.io.formats.source import PathLike
 from sdopt.io.options import ReadOptions
 from sdopt.io.text.messages import counted, listing
 from sdopt.io.text.numbers import spelling_key
+
+MODEL_CHOSEN = "model-chosen"
+"""The cell, in any further column, that marks a pair as no part of a random sample."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +41,9 @@ class Answers:
         How many pairs were left blank or unsure.
     source, columns
         The file's name, and the columns read as the two ids and the answer.
+    chosen
+        For each pair, whether ``sdopt pairs --model`` chose it. Such pairs are no random sample:
+        they suit `PairLikelihoodClassifier`, but not the unbiased risks.
     """
 
     pairs: Indices
@@ -46,6 +52,7 @@ class Answers:
     skipped: int
     source: str
     columns: tuple[str, ...]
+    chosen: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
 
     def __repr__(self) -> str:
         alike = int(self.similar.sum())
@@ -96,12 +103,7 @@ def read_pairs(
     >>> answers.pairs.tolist(), answers.similar.tolist(), answers.skipped
     ([[0, 2], [1, 2]], [True, False], 1)
     """
-    if isinstance(ids, str | Dataset) or isinstance(next(iter(ids), None), np.ndarray):
-        raise TypeError("ids must list the bags' ids: pass read_bags(...).ids.")
-    positions = {str(name): position for position, name in enumerate(ids)}
-    if len(positions) < len(ids):
-        raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
-    positions = dict(_other_spellings(positions)) | positions
+    positions = id_positions(ids)
     table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), "pairs")
     table = below_header(table, positions)
     chosen = listed_columns(table, columns, "--pairs-columns") or find_columns(table, positions)
@@ -114,7 +116,7 @@ def read_pairs(
             f"{table.source} has no answers in {table.title(chosen[2])!r}: write yes or no "
             "beside each pair, according to whether the two are alike."
         )
-    pairs = np.column_stack([_positions(table, side, answered, positions) for side in chosen[:2]])
+    pairs = np.column_stack([positions_in(table, side, answered, positions) for side in chosen[:2]])
     if len(alone := answered[pairs[:, 0] == pairs[:, 1]]):
         warnings.warn(
             f"{table.place(alone[0])} pairs {table.words(chosen[0])[alone[0]]!r} with itself, "
@@ -129,7 +131,25 @@ def read_pairs(
         skipped=len(signs) - len(answered),
         source=table.source,
         columns=tuple(table.title(column) for column in chosen),
+        chosen=np.isin(answered[kept], _marked_rows(table)),
     )
+
+
+def _marked_rows(table: Sheet) -> Indices:
+    columns = (table.words(column) for column in range(len(table.columns)))
+    return np.concatenate(
+        [each.rows_where(lambda x: x.lower() == MODEL_CHOSEN) for each in columns]
+    )
+
+
+def id_positions(ids: Sequence[object]) -> dict[str, int]:
+    """The position of each id, under every spelling that it may have in a file."""
+    if isinstance(ids, str | Dataset) or isinstance(next(iter(ids), None), np.ndarray):
+        raise TypeError("ids must list the bags' ids: pass read_bags(...).ids.")
+    positions = {str(name): position for position, name in enumerate(ids)}
+    if len(positions) < len(ids):
+        raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
+    return dict(_other_spellings(positions)) | positions
 
 
 def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
@@ -142,7 +162,8 @@ def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
             yield normalize("NFD", name), position
 
 
-def _positions(table: Sheet, column: int, rows: Indices, positions: dict[str, int]) -> Indices:
+def positions_in(table: Sheet, column: int, rows: Indices, positions: Mapping[str, int]) -> Indices:
+    """The positions of the ids in these rows of a column. An unknown id is refused."""
     words = table.words(column)
     found = np.array([positions.get(name, -1) for name in words.values])[words.codes[rows]]
     if found.min() >= 0:
@@ -150,7 +171,7 @@ def _positions(table: Sheet, column: int, rows: Indices, positions: dict[str, in
     row = rows[np.argmin(found)]
     name = words[row]
     if not name:
-        raise ValueError(f"{table.place(row, column)} is empty: give both ids of the pair.")
+        raise ValueError(f"{table.place(row, column)} is empty: write an id there.")
     known = list({position: own for own, position in positions.items()}.values())
     respelled = [own for own in known if spelling_key(own) == spelling_key(name)]
     near = respelled or difflib.get_close_matches(name, known[:20_000], 1, cutoff=0.8)

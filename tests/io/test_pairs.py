@@ -123,3 +123,9 @@ def test_yes_means_dissimilar_under_a_question_put_that_way(write, name):
 def test_a_question_that_could_go_either_way_draws_a_warning(write, name):
     with pytest.warns(UserWarning, match="yes and 1 are read as similar"):
         assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + BODY), IDS))
+
+
+def test_pairs_that_a_model_chose_are_marked_even_when_pasted_below_others(tmp_path):
+    path = tmp_path / "pairs.csv"
+    path.write_text("bag_a,bag_b,similar\nx,y,yes\nx,z,,model-chosen\ny,z,no,model-chosen\n")
+    assert sdopt.read_pairs(path, ["x", "y", "z"]).chosen.tolist() == [False, True]

@@ -87,7 +87,7 @@ def read_content(source: Source | Path, options: ReadOptions, holds: Holds) -> S
     try:
         sheet = _read_text(source, options, holds)
     except UnicodeError as error:
-        option = "--pairs-encoding" if holds == "pairs" else "--encoding"
+        option = f"--{holds}-encoding" if holds in ("pairs", "labels") else "--encoding"
         raise ValueError(
             f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
         ) from None

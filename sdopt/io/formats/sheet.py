@@ -75,8 +75,8 @@ class Words:
 Cells: TypeAlias = Array | Words
 """A column: numbers with NaN where one is missing, or text."""
 
-Holds: TypeAlias = Literal["table", "pairs", "edges"]
-"""What a file is read as. A list of pairs or edges keeps every row, and every cell as text."""
+Holds: TypeAlias = Literal["table", "pairs", "labels", "edges"]
+"""What a file is read as. Any but a table keeps every row, and every cell as text."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,13 +21,14 @@ from sdopt.io.text.spelling import fold
 
 _Value: TypeAlias = str | float
 
+_LISTS = {"pairs": "pairs", "answers": "pairs", "labels": "labels"}  # by the sheet's title
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)\d+:\1\d+"')
 
 
 def read_workbook(source: Source, options: ReadOptions, holds: Holds) -> Sheet:
     """The sheet that `options` names, or the only one that can be meant."""
     verbatim = holds != "table"
-    title, rows = _load(source, options.sheet, holds == "pairs")
+    title, rows = _load(source, options.sheet, holds)
     top = [list(map(str, row)) for row in rows[: PREVIEW_ROWS + (options.header or 0)]]
     table = preview(source.name, top, options, verbatim=verbatim)
     require_room(source.name, len(rows), table.width)
@@ -67,7 +68,7 @@ def _cells(values: list[_Value], numeric: bool) -> Cells:
     return replace(Words.of(list(map(str, values))), numbers=numbers)
 
 
-def _load(source: Source, wanted: str | None, holds_pairs: bool) -> tuple[str, list[list[_Value]]]:
+def _load(source: Source, wanted: str | None, holds: Holds) -> tuple[str, list[list[_Value]]]:
     """The chosen sheet's title and rows."""
     import openpyxl
 
@@ -92,7 +93,7 @@ def _load(source: Source, wanted: str | None, holds_pairs: bool) -> tuple[str, l
                 _fill_merged(each)
             else:
                 each.reset_dimensions()  # some programs record them wrongly
-        page = _choose(book.worksheets, wanted, source.name, holds_pairs)
+        page = _choose(book.worksheets, wanted, source.name, holds)
         return page.title, [list(map(_value, row)) for row in page.iter_rows()]
 
 
@@ -108,8 +109,8 @@ def _fill_merged(page: Any) -> None:
                 below.value, below.number_format = top.value, top.number_format
 
 
-def _choose(pages: list[Any], wanted: str | None, name: str, holds_pairs: bool) -> Any:
-    option = "--pairs-sheet" if holds_pairs else "--sheet"
+def _choose(pages: list[Any], wanted: str | None, name: str, holds: Holds) -> Any:
+    option = f"--{holds}-sheet" if holds in _LISTS.values() else "--sheet"
     titles = listing([page.title for page in pages])
     if wanted is not None:
         for page in pages:
@@ -117,8 +118,8 @@ def _choose(pages: list[Any], wanted: str | None, name: str, holds_pairs: bool) 
                 return page
         raise ValueError(f"{name} has no sheet {wanted!r}: give {option} one of {titles}.")
     tables = [page for page in pages if page.sheet_state == "visible" and _is_table(page)]
-    of_pairs = [page for page in tables if fold(page.title) in ("pairs", "answers")]
-    likely = of_pairs if holds_pairs else [page for page in tables if page not in of_pairs]
+    own = holds if holds in _LISTS.values() else None
+    likely = [page for page in tables if _LISTS.get(fold(page.title)) == own]
     candidates = likely or tables or pages[:1]
     if len(candidates) > 1:
         raise ValueError(f"{name} has several sheets: give {option} one of {titles}.")
