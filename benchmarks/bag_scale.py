@@ -25,8 +25,10 @@ from rich.console import Console
 from rich.table import Table
 
 import sdopt
-from sdopt.estimators.bags.base import Training
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.inputs import BagTable
+from sdopt.estimators.bags.training import Training
+from sdopt.estimators.deadline import Deadline
 
 PRIOR = 0.7
 
@@ -89,7 +91,7 @@ def measure(case, n_pairs, clock):
         return basis.fit_statistics(S, pairs).transform_statistics(S)
 
     if case.lam is None:
-        training = Training(BagTable(S[:, None], S, None), pairs, z, None)
+        training = Training(BagTable(S[:, None], S, None), Supervision(pairs, z), Deadline(None))
         seconds, result = timed(lambda: classifier._fit(training)[0]["result_"])
         F = features()
     else:

@@ -21,6 +21,7 @@ from .formulations.sd.logistic import sd_logistic as sd_logistic
 from .formulations.sd.risk import sd_risk as sd_risk
 from .formulations.sd.squared import sd_closed_form as sd_closed_form
 from .formulations.sd.squared import sd_squared as sd_squared
+from .formulations.sd.weak import weak_supervision as weak_supervision
 from .io.graphs import read_graph as read_graph
 from .io.model_file import load as load
 from .io.model_file import save as save

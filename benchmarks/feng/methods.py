@@ -10,6 +10,7 @@ import numpy as np
 
 import sdopt
 from sdopt.bags import estimate_prior
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.instance_baseline import WEIGHT_DECAYS
 from sdopt.estimators.bags.instance_risk import bag_scores, risk_weights, train
 from sdopt.formulations.sd.programmes import PROGRAMMES
@@ -32,14 +33,18 @@ def prior_for(trial):
     return estimate_prior(trial.similar) if trial.similar.mean() > 0.5 else trial.prior
 
 
+def answers(trial):
+    return Supervision.of_pairs(len(trial.bags), trial.pairs, trial.similar)
+
+
 def convex(trial):
     """Eq. 7 on the basis of Eq. 8 with degree 1, for λ from 1e-5 to 1e5."""
     basis = sdopt.MinimaxBasis()
     Phi = basis.fit_transform(trial.bags, pairs=trial.pairs)
-    test, z = basis.transform(trial.test_bags), np.where(trial.similar, 1.0, -1.0)
+    test, known = basis.transform(trial.test_bags), answers(trial)
     return {
         name: trial.accuracy(
-            test @ weight_path(PROGRAMMES[loss].record, Phi, trial.pairs, z, prior_for(trial), LAMS)
+            test @ weight_path(PROGRAMMES[loss].record, Phi, known, prior_for(trial), LAMS)
         )
         for name, loss in CONVEX.items()
     }
@@ -48,10 +53,10 @@ def convex(trial):
 def baselines(trial):
     """What `InstanceBaseline(scale=False)` trains, for all six losses and three decays at once."""
     defaults = sdopt.InstanceBaseline()
-    sizes, z = np.array([len(bag) for bag in trial.bags]), np.where(trial.similar, 1.0, -1.0)
+    sizes, known = np.array([len(bag) for bag in trial.bags]), answers(trial)
     W = train(
         trial.bags,
-        risk_weights(sizes, trial.pairs, z, prior_for(trial), defaults.instance_prior)[None],
+        risk_weights(sizes, known, prior_for(trial), defaults.instance_prior)[None],
         list(BASELINES.values()),
         np.array(WEIGHT_DECAYS),
         epochs=defaults.epochs,

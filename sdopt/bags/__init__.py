@@ -13,6 +13,7 @@ from sdopt.bags.kernel import bag_kernel
 from sdopt.bags.losses import LOSSES
 from sdopt.bags.pairs import estimate_prior, sample_pairs
 from sdopt.bags.statistics import minimax
+from sdopt.bags.suggestion import suggest_pairs
 
 if TYPE_CHECKING:
     from sdopt.bags.basis import MinimaxBasis
@@ -27,6 +28,7 @@ __all__ = [
     "estimate_prior",
     "minimax",
     "sample_pairs",
+    "suggest_pairs",
 ]
 
 

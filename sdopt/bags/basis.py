@@ -235,12 +235,12 @@ class MinimaxBasis(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def _scaled(self, S: Array) -> Array:
         return (S - self.shift_) * self.scale_ if self.scale else S
 
-    def linear_model(self, w: Array) -> tuple[Array, float]:
+    def linear_model(self, w: Array) -> tuple[Array, Array]:
         """For the reduced basis of degree 1: (coef, intercept) with wᵀφ = sᵀcoef + intercept."""
         assert self.centers_ is None and self.projection_ is not None
         weights = self.projection_ @ w
-        coef = weights[:-1] * self.scale_
-        return coef, float(weights[-1] - self.shift_ @ coef)
+        coef = (weights[:-1].T * self.scale_).T
+        return coef, weights[-1] - self.shift_ @ coef
 
     @property
     def _is_minimax(self) -> bool:

@@ -1,5 +1,6 @@
 """The six losses of Feng et al., as functions of the margin m = y·g."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -105,3 +106,14 @@ def loss_named(name: str) -> Loss:
     """The loss of this name, or an error that lists the names."""
     require_choice(name, "loss", LOSSES)
     return LOSSES[name]
+
+
+def of_score_and_label(loss: Callable[..., Any]) -> Callable[[Any, int], Any]:
+    """A user's function of the margin m, or of (g, y), as a function of (g, y)."""
+    try:
+        inspect.signature(loss).bind(0.0)
+    except TypeError:
+        return loss
+    except ValueError:  # a compiled function that publishes no signature
+        pass
+    return lambda g, y: loss(y * g)

@@ -129,11 +129,6 @@ def as_prior(prior: object) -> float:
     return theta
 
 
-def resolve_prior(prior: float | None, z: Array) -> float:
-    """The caller's prior, checked, or else its estimate from the answers z = ±1."""
-    return estimate_prior(z) if prior is None else as_prior(prior)
-
-
 def pair_shares(theta: float) -> tuple[float, float]:
     """(θ_S, θ_D): the chances that two independent bags are similar, and dissimilar."""
     return theta**2 + (1 - theta) ** 2, 2 * theta * (1 - theta)
@@ -143,18 +138,3 @@ def pair_weights(z: Array, theta: float) -> Array:
     """For each pair, the weight of either bag in Eq. 5: θ_S/(2N_S) or θ_D/(2N_D)."""
     (theta_s, theta_d), (n_similar, n_dissimilar) = pair_shares(theta), count_answers(z)
     return np.where(z > 0, theta_s / (2 * n_similar), theta_d / (2 * n_dissimilar))
-
-
-def bag_weights(pairs: Indices, z: Array, theta: float, bags: int) -> tuple[Array, Array]:
-    """Each bag's total weight c and mean target t, where a pair's target is z/(2θ - 1).
-
-    For any loss, Eq. 5 is then Σ c·((1 + t)·ℓ(g) + (1 - t)·ℓ(-g))/2. A bag in no pair has
-    c = t = 0.
-    """
-    # Places are counted, not weights added up, so that rounding does not grow with the repeats.
-    similar, dissimilar = (
-        np.bincount(pairs[z == answer].ravel(), minlength=bags) * share / (2 * count)
-        for answer, share, count in zip((1, -1), pair_shares(theta), count_answers(z), strict=True)
-    )
-    c, pull = similar + dissimilar, (similar - dissimilar) / (2 * theta - 1)
-    return c, np.divide(pull, c, out=np.zeros(bags), where=c > 0)

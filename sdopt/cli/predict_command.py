@@ -79,7 +79,7 @@ def _classify(saved: "Saved", data: "Dataset") -> tuple[dict[str, Any], dict[str
     estimator = saved.estimator
     with working("Predicting"):
         scores = estimator.decision_function(data.bags)
-        labels = classes_of(scores)
+        labels = classes_of(scores, estimator)
         negative, positive = map(_as_label, saved.classes or ("-1", "1"))
         table = {
             "bag": data.ids,

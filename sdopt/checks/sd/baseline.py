@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from sdopt._base.arrays import Array, Indices
+from sdopt.bags.supervision import Supervision
 from sdopt.checks.check import Check
 from sdopt.checks.draw import Draw
 from sdopt.checks.sd.reference import (
@@ -58,7 +59,8 @@ def _expected_sums(
 
 def _baseline_weights(sizes: Indices, z: Array, theta: float, pi: float) -> Array:
     """What InstanceBaseline puts on all the instances of each bag together."""
-    return sizes * risk_weights(sizes, np.arange(len(sizes)).reshape(-1, 2), z, theta, pi)
+    known = Supervision(np.arange(len(sizes)).reshape(-1, 2), z)
+    return sizes * risk_weights(sizes, known, theta, pi)
 
 
 def prove_proposition_2() -> Iterator[Step]:

@@ -10,7 +10,8 @@ from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt._base.validation import as_count, as_positive
 from sdopt.bags import error_bound
-from sdopt.bags.pairs import as_prior, bag_weights
+from sdopt.bags.pairs import as_prior
+from sdopt.bags.supervision import Supervision
 from sdopt.checks.sd.reference import Population, pair_probability, paper_loss
 
 _BAGS = 16
@@ -109,8 +110,8 @@ def simulate_bound(
     def deviation(split: tuple[int, int]) -> float:
         cells = [rng.choice(_BAGS**2, n, p=p) for n, p in zip(split, densities, strict=True)]
         pairs = np.column_stack(np.divmod(np.concatenate(cells), _BAGS))
-        c, t = bag_weights(pairs, np.repeat([1.0, -1.0], split), theta, _BAGS)
-        return float(np.abs((plus @ (c + c * t) + minus @ (c - c * t)) / 2 - true_risk).max())
+        c, b = Supervision(pairs, np.repeat([1.0, -1.0], split)).weights(theta, _BAGS)
+        return float(np.abs((plus @ (c + b) + minus @ (c - b)) / 2 - true_risk).max())
 
     def rademacher(n: int) -> float:
         drawn = rng.multinomial(n, population.joint(1) + population.joint(-1), repeats)

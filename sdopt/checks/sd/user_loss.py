@@ -1,6 +1,5 @@
 """Whether a loss of the user's own gives an unbiased and a convex risk on pairs."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,9 @@ from sdopt._base.arrays import Array
 from sdopt._base.validation import as_positive
 from sdopt.bags import LOSSES
 from sdopt.bags.losses import Loss as NamedLoss
-from sdopt.bags.pairs import as_prior, bag_weights
+from sdopt.bags.losses import of_score_and_label
+from sdopt.bags.pairs import as_prior
+from sdopt.bags.supervision import Supervision
 from sdopt.checks.sd.loss_parser import parse_loss
 from sdopt.checks.sd.reference import Loss, Population, corrected_loss, pair_risk, shortcut
 from sdopt.checks.step import Step, at_most, equal, paragraph
@@ -131,8 +132,8 @@ def _unbiased(loss: Loss, g: Array, priors: Sequence[float]) -> Finding:
         population = Population(theta, np.array([0.1, 0.3, 0.6]), np.array([0.7, 0.2, 0.1]))
         mean = 0.0
         for chance, pairs in population.samples(z):
-            c, t = bag_weights(pairs, z, theta, len(scores))
-            mean += chance * c @ ((1 + t) * plus + (1 - t) * minus) / 2
+            c, b = Supervision(pairs, z).weights(theta, len(scores))
+            mean += chance * ((c + b) @ plus + (c - b) @ minus) / 2
         statement = f"At θ = {theta:g}, its mean over every sample from three bags = the true risk"
         step = equal(statement, mean, population.risk(loss, scores), _TOLERANCE)
         cases.append((step, {"prior": theta, "scores": scores.tolist()}))
@@ -192,17 +193,7 @@ def _as_function(loss: Any) -> tuple[str, Callable[[float, int], Any]]:
             f"loss must be a function or a formula such as 'max(0, 1 - m)', not {loss!r}."
         )
     name = getattr(loss, "__name__", repr(loss))
-    return name, loss if _takes_label(loss) else lambda g, y: loss(y * g)
-
-
-def _takes_label(loss: Callable[..., Any]) -> bool:
-    try:
-        inspect.signature(loss).bind(0.0)
-    except TypeError:
-        return True
-    except ValueError:  # a compiled function that publishes no signature
-        pass
-    return False
+    return name, of_score_and_label(loss)
 
 
 def _tabulated(function: Callable[[float, int], Any], g: Array) -> Loss:

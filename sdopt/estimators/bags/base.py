@@ -3,46 +3,38 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_answers, as_positive
+from sdopt.bags.supervision import Supervision
 from sdopt.bags.validation import Bags
-from sdopt.estimators.bags.folds import agreement
-from sdopt.estimators.bags.inputs import BagTable, bag_table, index_pairs, known_bags
+from sdopt.estimators.bags.folds import agreement, most_likely
+from sdopt.estimators.bags.inputs import BagTable, bag_table, index_pairs, pair_form, require_bags
+from sdopt.estimators.bags.training import Training
 from sdopt.estimators.deadline import Deadline
 
 UNSELECTED = "lam is the middle candidate and not the cross-validated one"
 UNFINISHED = "the final training was stopped early"
 
 
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The arguments of `fit`, checked: distinct bags, pairs of indices, and answers z = ±1."""
-
-    table: BagTable
-    pairs: Indices
-    z: Array
-    known: tuple[BagTable, Array] | None
-    deadline: Deadline
-
-
 class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A classifier of bags that learns from similar and dissimilar pairs of them."""
+    """A classifier of bags that learns from similar and dissimilar pairs of them, and labels."""
 
     prior: float | None
     scale: bool | None
     time_limit: float | None = None  # for estimators that were pickled without one
-    prior_: float
+    prior_: Any
+    classes_: NDArray[Any]
     n_features_in_: int
+    _pair_form: tuple[bool, str] | None = None
 
     @abstractmethod
     def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
@@ -52,69 +44,80 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _scores(self, table: BagTable) -> Array:
         """The fitted model's score for each bag."""
 
-    def fit(self, X: Any, y: ArrayLike, *, known: tuple[Bags, ArrayLike] | None = None) -> Self:
-        """Learn from pairs.
+    @property
+    def _class_count(self) -> int:
+        return 2
+
+    def fit(
+        self,
+        X: Any = None,
+        y: ArrayLike | None = None,
+        *,
+        known: tuple[Bags, ArrayLike] | None = None,
+        labeled: tuple[Bags, ArrayLike] | None = None,
+        unlabeled: Bags | None = None,
+    ) -> Self:
+        """Learn from pairs, from labelled bags, or from both.
 
         Pairs cannot tell which class is "positive". **The larger class is called +1**, unless
-        `known`, or a `prior` below ½, says otherwise.
+        `labeled`, `known`, or a `prior` below ½, says otherwise.
 
         Parameters
         ----------
-        X : sequence of (bag, bag)
+        X : sequence of (bag, bag), optional
             A bag is an (instances, features) array or data frame, or a vector. Equal arrays are
             one bag.
-        y : array of booleans, 0/1 or -1/+1
+        y : array of booleans, 0/1 or -1/+1, optional
             Whether the two bags of each pair are of the same class.
         known : (bags, labels), optional
             Bags whose class is known, 1 for positive. They only decide which class is called +1,
             by a vote, and they overrule `prior` in that. One will do; a few are safer.
+        labeled : (bags, labels), optional
+            Bags to learn from. Their labels, numbers or text, become `classes_`. Of two classes
+            the greater is the positive one, which `prior` refers to.
+        unlabeled : bags, optional
+            A random sample. With it and a `prior`, the unbiased risks also learn from pairs with
+            one answer, or labels of one class.
         """
         deadline = Deadline(self.time_limit)
         if self.scale not in (True, False, None):
             raise TypeError(f"scale must be True or False, not {self.scale!r}.")
-        table, pairs = index_pairs(X)
-        z = as_answers(y, len(pairs))
-        if z.min() == z.max():
-            have, lack = ("similar", "dissimilar")[:: int(z[0])]
-            raise ValueError(
-                f"All {len(z)} pairs are {have}, which cannot tell two classes apart: "
-                f"add {lack} pairs."
-            )
-        if not np.ptp(table.statistics, axis=0).any():
-            raise ValueError(
-                "All bags have the same minimum and maximum of every feature, so nothing tells "
-                "them apart: add features that vary."
-            )
-        labelled = None if known is None else known_bags(known, table)
+        data = Training.checked(X, y, known, labeled, unlabeled, self._class_count, deadline)
+        table = data.table
         with blas_threads(table.statistics.size * table.statistics.shape[1]):
-            fitted, scores = self._fit(Training(table, pairs, z, labelled, deadline))
+            fitted, scores = self._fit(data)
         fitted.update(
-            classes_=np.array([-1, 1]), n_features_in_=table.n_features, n_bags_=len(table.bags)
+            classes_=data.classes, n_features_in_=table.n_features, n_bags_=len(table.bags)
         )
         if table.names is not None:
             fitted["feature_names_in_"] = np.array(table.names, dtype=object)
         for stale in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, stale)
-        self.__dict__.update(fitted)
+        self.__dict__.update(fitted, _pair_form=pair_form(X))
         deadline.warn()
         self._warn_if_doubtful(scores, known is not None)
         return self
 
     def decision_function(self, bags: Bags) -> Array:
-        """One score for each bag, positive for class +1. A matrix is a bag of one for each row."""
+        """One score for each bag, positive for ``classes_[1]``; with more classes, one for each.
+
+        A matrix is a bag of one for each row.
+        """
+        require_bags(bags, self._pair_form)
         return self._scores(self._checked(bag_table(bags)))
 
-    def predict(self, bags: Bags) -> Indices:
-        """The class of each bag, -1 or +1. For a single bag, pass ``[bag]``."""
-        return classes_of(self.decision_function(bags))
+    def predict(self, bags: Bags) -> NDArray[Any]:
+        """The class of each bag, one of `classes_`. For a single bag, pass ``[bag]``."""
+        return classes_of(self.decision_function(bags), self)
 
     def score(self, X: Any, y: ArrayLike) -> float:
         """The share of pairs whose answer follows from the predicted classes. Needs no labels."""
         table, pairs = index_pairs(X)
-        return agreement(self._scores(self._checked(table)), pairs, as_answers(y, len(pairs)))
+        answers = Supervision(pairs, as_answers(y, len(pairs)))
+        return agreement(self._scores(self._checked(table)), answers)
 
     def _warn_if_doubtful(self, scores: Array, has_known: bool) -> None:
-        if (scores >= 0).all() or (scores < 0).all():
+        if np.ptp(most_likely(scores)) == 0:
             warnings.warn(
                 f"The fitted model gives all {len(scores)} training bags the same class. The pairs "
                 "may be too few, or the features may say little about the answers: add pairs, or "
@@ -137,13 +140,13 @@ class PairClassifier(ClassifierMixin, BaseEstimator, ABC):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = False
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self._class_count > 2
         return tags
 
 
-def classes_of(scores: Array) -> Indices:
-    """The class that each score stands for, -1 or +1."""
-    return np.where(scores >= 0, 1, -1)
+def classes_of(scores: Array, model: PairClassifier) -> NDArray[Any]:
+    """The class that each of the model's scores stands for."""
+    return np.asarray(model.classes_[most_likely(scores)])
 
 
 def lam_candidates(lam: Any, default: Array) -> Array:
@@ -163,9 +166,9 @@ def is_fixed(lam: Any) -> bool:
     return lam is not None and np.ndim(lam) == 0
 
 
-def votes_against(labels: Array, scores: Array, renamed: Array) -> bool:
-    """Whether known labels fit the scores under the other naming of the classes better."""
-    support = float(labels @ (np.tanh(scores) - np.tanh(renamed)))
+def votes_against(classes: Indices, scores: Array, renamed: Array) -> bool:
+    """Whether known classes, 0 or 1, fit the scores under the other naming better."""
+    support = float((2 * classes - 1) @ (np.tanh(scores) - np.tanh(renamed)))
     if abs(support) < 1e-9:
         warnings.warn(
             "The known bags do not settle which class is positive, so they are ignored: "

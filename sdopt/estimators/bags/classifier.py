@@ -11,11 +11,11 @@ from sdopt._base.arrays import Array, read_only
 from sdopt._base.validation import as_count, require_choice
 from sdopt.algorithms.budget import Budget
 from sdopt.bags.factor import chosen_blocks
-from sdopt.bags.pairs import resolve_prior
+from sdopt.bags.prior import resolve_prior
 from sdopt.bags.statistics import unit_range
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.base import (
     UNSELECTED,
-    Training,
     in_threads,
     is_fixed,
     lam_candidates,
@@ -28,8 +28,10 @@ from sdopt.estimators.bags.features import (
     model_scores,
 )
 from sdopt.estimators.bags.folds import Folds, agreement, make_folds
+from sdopt.estimators.bags.training import Training
 from sdopt.estimators.deadline import SELECTION_SHARE
 from sdopt.formulations.formulation import Formulation
+from sdopt.formulations.sd.arguments import bag_terms
 from sdopt.formulations.sd.programmes import PROGRAMMES
 from sdopt.formulations.sd.record import BagRecord
 from sdopt.formulations.sd.solvers.path import held_out_path, weight_path
@@ -53,9 +55,9 @@ class SDBagClassifier(StatisticClassifier):
 
         minimise  Σ c_i (ℓ(z_i g_i) - (1 - θ)/(2θ - 1) · z_i g_i) + λ/2 ‖w‖²
 
-    and keeps the certified `result_`. **+1 is the larger class**, unless `prior` or
-    ``fit(..., known=)`` says otherwise. For classes of nearly equal size the risk is too noisy:
-    use `PairLikelihoodClassifier`.
+    or, with labelled or unlabelled bags, the programme of `weak_supervision`. It keeps the
+    certified `result_`. **+1 is the larger class**, unless `prior` or labels say otherwise. For
+    classes of nearly equal size the risk on pairs is too noisy: use `PairLikelihoodClassifier`.
 
     Parameters
     ----------
@@ -98,7 +100,7 @@ class SDBagClassifier(StatisticClassifier):
     lams_, cv_losses_ : ndarray
         The candidates for λ, and the held-out squared error of each in predicting the answers.
     agreement_ : float
-        The share of pairs that held-out predictions answer right; NaN if none were made.
+        The share of answers and labels that held-out predictions get right; NaN if none were made.
     coef_, intercept_ : ndarray, float
         Of a linear model: the score is ``minimax(bags) @ coef_ + intercept_``.
     basis_, weights_ : MinimaxBasis, ndarray
@@ -153,36 +155,36 @@ class SDBagClassifier(StatisticClassifier):
         require_choice(self.loss, "loss", PROGRAMMES)
         if not (self.extend is None or callable(self.extend)):
             raise TypeError("extend must be a function from a formulation to a CVXPY problem.")
-        theta, cv = resolve_prior(self.prior, data.z), as_count(self.cv, "cv", least=2)
+        given, cv = data.supervision, as_count(self.cv, "cv", least=2)
         rng = np.random.default_rng(self.random_state)
+        theta = resolve_prior(self.prior, given, data.table.statistics)
         design = self._design(data, rng)
         lams = lam_candidates(self.lam, self._default_lams(design.Phi))
         folds = None
         if not is_fixed(self.lam):
             limit = None if self.loss == "squared" else _SELECTION_PAIRS
-            folds = make_folds(data.pairs, data.z, cv, rng, limit)
+            folds = make_folds(given, cv, rng, lambda part: not part.obstacle(theta), limit)
         losses, lam, agreed = np.full(len(lams), np.nan), float(lams[len(lams) // 2]), np.nan
         if folds is not None:
             budget = data.deadline.budget(SELECTION_SHARE)
             scores = self._held_out_scores(design.Phi, folds, theta, lams, budget)
             if self.loss == "squared" or not data.deadline.cut_short(budget, UNSELECTED):
-                losses = np.array([self._answer_error(g, folds) for g in scores])
+                losses = np.array([self._error(g, folds.supervision, theta) for g in scores])
                 best = np.argmin(losses)
                 lam = float(lams[best] * folds.share)
-                agreed = agreement(scores[best], folds.pairs, folds.z)
+                agreed = agreement(scores[best], folds.supervision)
         if data.known is not None:
             # Putting 1 - θ for θ negates the plain programme's solution: it renames the classes.
             budget = data.deadline.budget(0.5)
-            w = weight_path(
-                self._record_type, design.Phi, data.pairs, data.z, theta, [lam], budget
-            )[:, 0]
+            w = weight_path(self._record_type, design.Phi, given, theta, [lam], budget)[:, 0]
             known, labels = data.known
             g = model_scores(design.attributes(w), known.statistics)
             if votes_against(labels, g, -g):
                 theta = 1 - theta
 
         Phi = read_only(design.Phi)  # so the formulation shares it, and makes no copy
-        f = PROGRAMMES[self.loss].factory(Phi, data.pairs, data.z, lam=lam, prior=theta)
+        name = f"sd_{self.loss}" if given.has_only_pairs else "weak_supervision"
+        f = PROGRAMMES[self.loss].of_terms(name, bag_terms(Phi, given, theta, lam))
         problem = f if self.extend is None else _extended(f, self.extend)
         result = data.deadline.solve(problem, solver=self.solver)
         if result.status in ("infeasible", "unbounded"):
@@ -209,7 +211,8 @@ class SDBagClassifier(StatisticClassifier):
         S = data.table.statistics
         if self.kernel is not None:
             kernel = {"kernel": self.kernel, "degree": self.degree, "width": self.width}
-            basis = fit_basis(S, data.pairs, rng, self.max_centers, scale=self.scale, **kernel)
+            pairs = data.supervision.pairs if data.supervision.has_only_pairs else None
+            basis = fit_basis(S, pairs, rng, self.max_centers, scale=self.scale, **kernel)
             return _Design(basis.transform_statistics(S), lambda w: model_attributes(basis, w))
         mean = S.mean(axis=0)
         factor = unit_range(S, np.arange(len(S)), paired=True)[1] if self.scale else 1.0
@@ -232,28 +235,31 @@ class SDBagClassifier(StatisticClassifier):
         if not np.array_equal(folds.bags, np.arange(len(Phi))):
             Phi = Phi[folds.bags]
 
-        def fit_fold(mask: Any) -> Array:
-            return weight_path(
-                self._record_type, Phi, folds.pairs[mask], folds.z[mask], theta, lams, budget
-            )
+        def fit_fold(training: Supervision) -> Array:
+            return weight_path(self._record_type, Phi, training, theta, lams, budget)
 
         if self.loss == "squared":
-            W = held_out_path(self._record_type, Phi, folds.pairs, folds.z, theta, folds.fold, lams)
+            W = held_out_path(self._record_type, Phi, folds.supervision, theta, folds.fold, lams)
         else:
-            W = in_threads(fit_fold, folds.training_masks(), self.n_jobs)
+            W = in_threads(fit_fold, folds.training(), self.n_jobs)
         scores = np.empty((len(lams), len(Phi)))
         for k, weights in enumerate(W):
             for rows, part in chosen_blocks(Phi, np.flatnonzero(folds.fold == k), Phi.shape[1]):
                 scores[:, rows] = weights.T @ part.T
         return scores
 
-    def _answer_error(self, scores: Array, folds: Folds) -> float:
-        """The mean of (z - m·m')², where m is a bag's expected label.
+    def _error(self, scores: Array, given: Supervision, theta: float) -> float:
+        """The mean of (z - m·m')² and (y - m)², where m is a bag's expected label.
 
-        The held-out risk would do too, but its variance grows as 1/(2θ - 1)², and this one's not.
+        The unbiased estimate of E(y - m)² has a variance that grows as 1/(2θ - 1)², and so serves
+        only where answers of one kind would reward a constant.
         """
         m = np.tanh(scores / 2) if self.loss == "logistic" else np.clip(scores, -1, 1)
-        return float(np.mean((folds.z - m[folds.pairs[:, 0]] * m[folds.pairs[:, 1]]) ** 2))
+        if not given.has_both_answers:
+            c, b = given.weights(theta, len(m))
+            return float(c @ (m**2 + 1) - 2 * b @ m)
+        first, second = m[given.pairs.T]
+        return float(np.mean(np.append(given.z - first * second, given.y - m[given.labeled]) ** 2))
 
 
 def _extended(f: Formulation, extend: Callable[[Formulation], cp.Problem]) -> cp.Problem:

@@ -53,12 +53,13 @@ def fit_basis(
     return basis
 
 
-def model_attributes(basis: MinimaxBasis, w: Array, intercept: float = 0.0) -> dict[str, Any]:
+def model_attributes(basis: MinimaxBasis, w: Array, intercept: Any = 0.0) -> dict[str, Any]:
     """The fitted attributes of wᵀφ + intercept. A linear model is folded onto raw statistics."""
-    if basis.centers_ is not None:
-        return {"basis_": basis, "weights_": w, "intercept_": intercept}
-    coef, constant = basis.linear_model(w)
-    return {"basis_": None, "coef_": coef, "intercept_": constant + intercept}
+    fitted: dict[str, Any] = {"basis_": basis, "weights_": w}
+    if basis.centers_ is None:
+        coef, constant = basis.linear_model(w)
+        fitted, intercept = {"basis_": None, "coef_": coef}, constant + intercept
+    return fitted | {"intercept_": intercept if w.ndim == 2 else float(intercept)}
 
 
 def model_scores(model: dict[str, Any], S: Array) -> Array:

@@ -4,18 +4,18 @@ Where a bag takes part in several pairs, a held-out pair is not new: a model tha
 its training bags answers it right. So every split here is a split of the bags.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import BaseCrossValidator
 
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.validation import as_count
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.inputs import index_pairs
 
 
@@ -74,8 +74,8 @@ class Folds:
     ----------
     bags
         The bags that take part, as indices into all of them.
-    pairs, z
-        The pairs that take part, as indices into `bags`, and their answers.
+    supervision
+        What is known of them, with indices into `bags`.
     fold
         The fold of each entry of `bags`.
     share
@@ -84,15 +84,13 @@ class Folds:
     """
 
     bags: Indices
-    pairs: Indices
-    z: Array
+    supervision: Supervision
     fold: Indices
     share: float
 
-    def training_masks(self) -> list[NDArray[np.bool_]]:
-        """For each fold, which pairs touch none of its bags."""
-        first, second = self.fold[self.pairs.T]
-        return [(first != k) & (second != k) for k in range(self.fold.max() + 1)]
+    def training(self) -> list[Supervision]:
+        """For each fold, what concerns none of its bags."""
+        return [self.supervision.within(self.fold != k) for k in range(self.fold.max() + 1)]
 
     def own_scores(self, scores: Array) -> Array:
         """From the scores of every bag (axis 1) by every fold's model (axis 0), the held-out."""
@@ -100,36 +98,70 @@ class Folds:
 
 
 def make_folds(
-    pairs: Indices, z: Array, n_splits: int, rng: np.random.Generator, max_pairs: int | None = None
+    known: Supervision,
+    n_splits: int,
+    rng: np.random.Generator,
+    suffices: Callable[[Supervision], bool],
+    most: int | None = None,
 ) -> Folds | None:
-    """Folds over at most `max_pairs` pairs; None if some fold cannot train on both answers."""
-    n_bags = int(pairs.max()) + 1
-    bags = np.arange(n_bags)
-    if max_pairs is not None and len(z) > max_pairs:
-        chosen = rng.choice(len(z), max_pairs, replace=False)
-        (bags, pairs), z = np.unique(pairs[chosen], return_inverse=True), z[chosen]
-    share = len(bags) / n_bags
-    folds = Folds(bags, pairs, z, _assign_folds(pairs, n_splits, rng), share)
-    if _trainable(folds):
+    """Folds over at `most` so many pairs; None unless what each leaves to train on `suffices`."""
+    n_bags = int(known.places.max()) + 1
+    bags, sample = np.arange(n_bags), known if most is None else _sample(known, most, rng)
+    if len(sample.places) < len(known.places):
+        bags, places = np.unique(sample.places, return_inverse=True)
+        sample = sample.renumbered(places)
+    share, fold = len(bags) / n_bags, np.full(len(bags), -1)
+    if len(sample.z):
+        paired, pairs = np.unique(sample.pairs, return_inverse=True)
+        fold[paired] = _assign_folds(pairs, n_splits, rng)
+    if not sample.has_only_pairs:
+        kinds = np.full(len(bags), -1)
+        kinds[sample.labeled] = sample.classes
+        fold[fold < 0] = _dealt(kinds[fold < 0], n_splits, rng)
+    folds = Folds(bags, sample, fold, share)
+    if all(map(suffices, folds.training())):
         return folds
     # A reference bag that is in nearly every pair cannot be held out. Hold out pairs instead.
-    fold_of_pair = np.argsort(np.lexsort((rng.random(len(z)), z))) % n_splits
-    places = np.arange(pairs.size).reshape(-1, 2)
-    folds = Folds(bags[pairs.ravel()], places, z, np.repeat(fold_of_pair, 2), share)
-    return folds if _trainable(folds) else None
+    fold_of_pair = np.repeat(_dealt(sample.z, n_splits, rng), 2)
+    kinds = np.append(sample.classes, np.full(len(sample.unlabeled), -1))
+    fold = np.append(fold_of_pair, _dealt(kinds, n_splits, rng))
+    folds = Folds(bags[sample.places], sample.renumbered(np.arange(len(fold))), fold, share)
+    return folds if all(map(suffices, folds.training())) else None
 
 
-def agreement(scores: Array, pairs: Indices, z: Array) -> float:
-    """The share of pairs whose answer follows from the signs of the bags' scores."""
-    positive = scores >= 0
-    return float(np.mean((positive[pairs[:, 0]] == positive[pairs[:, 1]]) == (z > 0)))
+def most_likely(scores: Array) -> Indices:
+    """Each bag's class, counted from 0, by its one score or by its score for each class."""
+    return np.asarray(scores >= 0 if scores.ndim == 1 else scores.argmax(axis=1), dtype=np.intp)
 
 
-def _trainable(folds: Folds) -> bool:
-    similar = folds.z > 0
-    return all(
-        (mask & similar).any() and (mask & ~similar).any() for mask in folds.training_masks()
+def agreement(scores: Array, known: Supervision) -> float:
+    """The share of answers and labels that follow from the bags' most likely classes."""
+    classes = most_likely(scores)
+    first, second = classes[known.pairs.T]
+    right = np.append((first == second) == (known.z > 0), classes[known.labeled] == known.classes)
+    return float(right.mean())
+
+
+def _sample(known: Supervision, pairs: int, rng: np.random.Generator) -> Supervision:
+    """At most this many pairs, and as many labelled and unlabelled bags as those have places."""
+
+    def drawn(size: int, most: int) -> Indices:
+        return rng.choice(size, most, replace=False) if size > most else np.arange(size)
+
+    answered, labeled = drawn(len(known.z), pairs), drawn(len(known.labeled), 2 * pairs)
+    return replace(
+        known,
+        pairs=known.pairs[answered],
+        z=known.z[answered],
+        labeled=known.labeled[labeled],
+        classes=known.classes[labeled],
+        unlabeled=known.unlabeled[drawn(len(known.unlabeled), 2 * pairs)],
     )
+
+
+def _dealt(kinds: Array | Indices, n_splits: int, rng: np.random.Generator) -> Indices:
+    """A fold for each item, so that every kind is spread evenly."""
+    return np.argsort(np.lexsort((rng.random(len(kinds)), kinds))) % n_splits
 
 
 def _assign_folds(pairs: Indices, n_splits: int, rng: np.random.Generator) -> Indices:

@@ -10,7 +10,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Indices, first_appearances
-from sdopt._base.validation import as_floats
 from sdopt.bags.statistics import minimax
 from sdopt.bags.validation import shaped_bags
 
@@ -71,32 +70,55 @@ def index_pairs(X: Any) -> tuple[BagTable, Indices]:
             return f"the {('first', 'second')[side]} bag of pair {pair}"
 
         raise type(error)(re.sub(r"\bbag (\d+)", place, str(error))) from None
+    table, index = _distinct(table)
+    return table, index[slots].reshape(-1, 2)
+
+
+def joined(tables: list[BagTable]) -> tuple[BagTable, Indices]:
+    """The distinct bags of several tables, and where among them each given bag is."""
+    if len(tables) == 1:
+        return _distinct(tables[0])
+    bags = [bag for table in tables for bag in table.bags]
+    names = next((table.names for table in tables if table.names is not None), None)
+    return _distinct(BagTable(bags, np.vstack([table.statistics for table in tables]), names))
+
+
+def pair_form(X: Any) -> tuple[bool, str] | None:
+    """How X is held, if its entries are pairs of vectors, which look like bags of two."""
+    if _entry_axes(X) != 1:
+        return None
+    return isinstance(X, np.ndarray), type(X[0]).__name__
+
+
+def require_bags(given: Any, form_in_fit: tuple[bool, str] | None) -> None:
+    """Refuse the pairs that scikit-learn's scorers hand to `predict`. They never pass a tuple."""
+    is_ambiguous = form_in_fit is not None and pair_form(given) == form_in_fit
+    if _entry_axes(given) == 2 or (is_ambiguous and all(len(entry) == 2 for entry in given)):
+        raise ValueError(
+            "These look like pairs, but predictions are made for bags. In scikit-learn, leave "
+            "scoring= out: score() gives the share of pairs that are answered right."
+            + " If they are bags of two instances, pass tuple(bags)."
+            * is_ambiguous
+        )
+
+
+def _entry_axes(X: Any) -> int | None:
+    """If the first entry of a list or an array has two members, the number of axes of one."""
+    if not isinstance(X, list | np.ndarray) or getattr(X, "ndim", 1) == 0 or not len(X):
+        return None
+    entry = X[0]
+    if not isinstance(entry, tuple | list | np.ndarray) or getattr(entry, "ndim", 1) == 0:
+        return None
+    return np.asarray(entry[0], dtype=object).ndim if len(entry) == 2 else None
+
+
+def _distinct(table: BagTable) -> tuple[BagTable, Indices]:
     kept, index = np.unique(_first_equal(table), return_inverse=True)
     if len(kept) < len(index):
         bags = table.bags
         bags = bags[kept] if isinstance(bags, np.ndarray) else [bags[i] for i in kept]
         table = BagTable(bags, table.statistics[kept], table.names)
-    return table, index[slots].reshape(-1, 2)
-
-
-def known_bags(known: Any, training: BagTable) -> tuple[BagTable, Array]:
-    """`known=(bags, labels)` as checked bags, and labels of ±1."""
-    if not (isinstance(known, tuple | list) and len(known) == 2):
-        raise TypeError("known must be (bags, labels), such as known=([a_positive_bag], [1]).")
-    try:
-        table = bag_table(known[0])
-    except ValueError as error:
-        raise ValueError(f"In known: {error}") from None
-    table.require_features(training.n_features, training.names, "The known bags")
-    labels = as_floats(known[1], "The known labels")
-    if labels.shape != (len(table.bags),):
-        raise ValueError(
-            f"known has {len(table.bags)} bags, but labels of shape {labels.shape}: "
-            "pass a list of bags and a list with one label for each."
-        )
-    if not any(np.isin(labels, (negative, 1)).all() for negative in (0, -1)):
-        raise ValueError("The known labels must be booleans, 0/1 or -1/+1, with 1 for positive.")
-    return table, np.where(labels > 0, 1.0, -1.0)
+    return table, index
 
 
 def _is_sequence(values: Any) -> bool:

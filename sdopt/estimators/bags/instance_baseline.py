@@ -3,19 +3,20 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from sdopt._base.arrays import Array, Indices
+from sdopt._base.arrays import Array
 from sdopt._base.validation import as_count, as_matrix, as_positive, require_choice
 from sdopt.algorithms.budget import Budget
 from sdopt.bags.losses import LOSSES
-from sdopt.bags.pairs import as_probability, resolve_prior
+from sdopt.bags.pairs import as_probability
+from sdopt.bags.prior import resolve_prior
 from sdopt.bags.statistics import minimax, unit_range
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.base import (
     UNFINISHED,
     UNSELECTED,
     PairClassifier,
-    Training,
     classes_of,
     is_fixed,
     lam_candidates,
@@ -24,6 +25,7 @@ from sdopt.estimators.bags.base import (
 from sdopt.estimators.bags.folds import agreement, make_folds
 from sdopt.estimators.bags.inputs import BagTable, bag_table
 from sdopt.estimators.bags.instance_risk import bag_scores, risk_weights, train
+from sdopt.estimators.bags.training import Training
 from sdopt.estimators.deadline import SELECTION_SHARE
 
 WEIGHT_DECAYS = (1e-1, 1e-2, 1e-3)
@@ -38,7 +40,7 @@ class InstanceBaseline(PairClassifier):
     Eq. 13 estimates the risk of a linear classifier f. Full-batch Adam descends on it for a fixed
     number of epochs, as in the paper. The risk is not convex, and there is no certificate.
 
-    **+1 is the larger class**, unless `prior` or ``fit(..., known=)`` says otherwise. Here that
+    **+1 is the larger class**, unless `prior` or labels say otherwise. Here that
     matters beyond the name: +1 must be the class that is marked by having some special instance.
 
     Parameters
@@ -122,9 +124,9 @@ class InstanceBaseline(PairClassifier):
         as_matrix(instances, "instances")
         return self._scores(self._checked(bag_table(instances)))
 
-    def predict_instances(self, instances: ArrayLike) -> Indices:
-        """The class of each row of an (instances, features) array, -1 or +1."""
-        return classes_of(self.instance_scores(instances))
+    def predict_instances(self, instances: ArrayLike) -> NDArray[Any]:
+        """The class of each row of an (instances, features) array, one of `classes_`."""
+        return classes_of(self.instance_scores(instances), self)
 
     def _scores(self, table: BagTable) -> Array:
         return bag_scores(table.bags, np.append(self.coef_, self.intercept_))
@@ -132,7 +134,7 @@ class InstanceBaseline(PairClassifier):
     def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
         require_choice(self.loss, "loss", LOSSES)
         lams = lam_candidates(self.lam, np.array(WEIGHT_DECAYS))
-        theta = resolve_prior(self.prior, data.z)
+        theta = resolve_prior(self.prior, data.supervision, data.table.statistics)
         fitted = self._fit_at(data, theta, lams, 1.0 if data.known is None else 0.5)
         if data.known is not None:
             # A maximum over instances has no mirror image, so the other naming is another fit.
@@ -145,21 +147,23 @@ class InstanceBaseline(PairClassifier):
     def _fit_at(self, data: Training, theta: float, lams: Array, share: float) -> dict[str, Any]:
         """The attributes for the prior θ, within a share of the time that is left."""
         cv, rng = as_count(self.cv, "cv", least=2), np.random.default_rng(self.random_state)
-        folds = None
+        folds, given = None, data.supervision
         if not is_fixed(self.lam):
-            folds = make_folds(data.pairs, data.z, cv, rng, _SELECTION_PAIRS)
-        losses, best = np.full(len(lams), np.nan), len(lams) // 2
+            folds = make_folds(
+                given, cv, rng, lambda part: not part.obstacle(theta), _SELECTION_PAIRS
+            )
+        losses, best, agreed = np.full(len(lams), np.nan), len(lams) // 2, np.nan
         if folds is not None:
             bags = [data.table.bags[i] for i in folds.bags]
-            samples = [(folds.pairs[mask], folds.z[mask]) for mask in folds.training_masks()]
             budget = data.deadline.budget(SELECTION_SHARE * share)
-            W = self._train(bags, samples, theta, lams, budget)
+            W = self._train(bags, folds.training(), theta, lams, budget)
             if not data.deadline.cut_short(budget, UNSELECTED):
                 scores = folds.own_scores(bag_scores(bags, W).swapaxes(0, 1))
-                losses = np.array([1 - agreement(g, folds.pairs, folds.z) for g in scores.T])
+                losses = np.array([_error(g, folds.supervision, theta) for g in scores.T])
                 best = int(np.argmin(losses))
-        everything, budget = [(data.pairs, data.z)], data.deadline.budget(share)
-        w = self._train(data.table.bags, everything, theta, lams[[best]], budget)[0, 0]
+                agreed = agreement(scores[:, best], folds.supervision)
+        budget = data.deadline.budget(share)
+        w = self._train(data.table.bags, [given], theta, lams[[best]], budget)[0, 0]
         data.deadline.cut_short(budget, UNFINISHED)
         return {
             "coef_": w[:-1],
@@ -168,24 +172,24 @@ class InstanceBaseline(PairClassifier):
             "lam_": float(lams[best]),
             "lams_": lams,
             "cv_losses_": losses,
-            "agreement_": float(1 - losses[best]),
+            "agreement_": agreed,
         }
 
     def _train(
         self,
         bags: list[Array] | Array,
-        samples: list[tuple[Indices, Array]],
+        samples: list[Supervision],
         theta: float,
         lams: Array,
         budget: Budget,
     ) -> Array:
-        """Models on raw features, of shape (samples of pairs, decays, d + 1)."""
+        """Models on raw features, of shape (samples, decays, d + 1)."""
         shift, factor = _standardisation(bags) if self.scale else (np.zeros(bags[0].shape[1]), 1.0)
         pi = as_probability(self.instance_prior, "instance_prior")
         sizes = np.array([len(bag) for bag in bags])
         W = train(
             [(bag - shift) * factor for bag in bags],
-            np.array([risk_weights(sizes, pairs, z, theta, pi) for pairs, z in samples]),
+            np.array([risk_weights(sizes, sample, theta, pi) for sample in samples]),
             [self.loss],
             lams,
             epochs=as_count(self.epochs, "epochs"),
@@ -195,6 +199,13 @@ class InstanceBaseline(PairClassifier):
         W[..., :-1] *= factor
         W[..., -1] -= W[..., :-1] @ shift
         return np.asarray(W)
+
+
+def _error(scores: Array, given: Supervision, theta: float) -> float:
+    """The share of answers and labels missed; without both answers, the unbiased error rate."""
+    if given.has_both_answers:
+        return 1 - agreement(scores, given)
+    return float(1 - given.weights(theta, len(scores))[1] @ np.where(scores >= 0, 1, -1)) / 2
 
 
 def _scores_of(table: BagTable, fitted: dict[str, Any]) -> Array:

@@ -9,26 +9,26 @@ from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.bags.losses import LOSSES
-from sdopt.bags.pairs import pair_shares
+from sdopt.bags.supervision import Supervision, least_weights
 
 _BLOCK_ROWS = 2048  # a block stays in the cache between the scores and the gradient
 _SPARSE_BELOW = 0.1
 
 
-def risk_weights(sizes: Indices, pairs: Indices, z: Array, theta: float, pi: float) -> Array:
+def risk_weights(sizes: Indices, known: Supervision, theta: float, pi: float) -> Array:
     """The weights of ℓ(f(x), +1) and of ℓ(f(x), -1) on an instance of each bag, as two rows.
 
     Each sum of Eq. 13 is a mean over instances, in which a bag counts once for each of its pairs.
-    θ is the share of positive bags, and π that of positive instances.
+    θ is the share of positive bags, and π that of positive instances in those. The risk's prior is
+    π, and a group of bags with the share π_k has the share π·π_k of positive instances.
     """
-    theta_s, _ = pair_shares(theta)
-    in_similar = np.array([2 - pi, pi - 1]) * theta_s
-    in_dissimilar = 2 * np.array([theta**2 * pi - theta_s, (1 - pi) * theta**2])
-    weights = np.zeros((2, len(sizes)))
-    for coefficients, chosen in ((in_similar, z > 0), (in_dissimilar, z < 0)):
-        counts = np.bincount(pairs[chosen].ravel(), minlength=len(sizes))
-        weights += np.outer(coefficients, counts / (counts @ sizes))
-    return weights / (2 * theta - 1)
+    groups = known.groups(theta)
+    counts = np.array([np.bincount(group.rows, minlength=len(sizes)) for group in groups])
+    instances = (counts @ sizes).astype(float)
+    excess = pi * (np.array([group.excess for group in groups]) - (1 - theta))
+    plus = least_weights(instances, excess, pi, pi * (1 - pi))
+    minus = least_weights(instances, excess, 1 - pi, -pi * (1 - pi))
+    return np.asarray(np.array([plus, minus]) / instances @ counts)
 
 
 def train(

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import softmax
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Indices
 from sdopt._base.validation import as_count, as_positive
 from sdopt.algorithms.budget import Budget
 from sdopt.bags.basis import MinimaxBasis
 from sdopt.bags.pairs import as_probability
+from sdopt.bags.supervision import Supervision
 from sdopt.bags.validation import Bags
 from sdopt.estimators.bags.base import (
     UNFINISHED,
     UNSELECTED,
-    Training,
     in_threads,
     is_fixed,
     lam_candidates,
@@ -31,12 +31,16 @@ from sdopt.estimators.bags.folds import Folds, agreement, make_folds
 from sdopt.estimators.bags.pair_model import (
     LEAST_NOISE,
     Features,
+    class_shares,
     estimate_noise,
     log_loss,
+    matching,
     maximise,
-    positive_share,
-    spectral_start,
+    probabilities,
+    reordered,
 )
+from sdopt.estimators.bags.pair_starts import best_start
+from sdopt.estimators.bags.training import Training
 from sdopt.estimators.deadline import SELECTION_SHARE
 
 _LAMS = 1e-6 * 5.0 ** np.arange(5, -1, -1)
@@ -66,13 +70,18 @@ class PairLikelihoodClassifier(StatisticClassifier):
 
     where ψ holds the kernel principal components of the bag's minimax statistic, with total
     variance 1. That is not convex: L-BFGS finds a local optimum from a spectral start, and there is
-    no certificate. **+1 is the larger class**, unless `prior` or ``fit(..., known=)`` says
-    otherwise.
+    no certificate. **+1 is the larger class**, unless `prior` or labels say otherwise.
+
+    With more classes, p = softmax(Aψ + b) and a pair is similar with probability pᵀp'. Classes that
+    no label names are numbered from 0 by falling size. A labelled bag adds its own -log p. The
+    pairs need not be random, so this is the model for those of `sdopt.bags.suggest_pairs`.
 
     Parameters
     ----------
     kernel : {"rbf", "poly"}
         "poly" with degree 1 is the linear model, which has `coef_`.
+    n_classes : int
+        With more than two, scores and weights have a column for each class.
     degree : int
     width : float, optional
         The RBF width; by default the median distance between bags.
@@ -85,7 +94,7 @@ class PairLikelihoodClassifier(StatisticClassifier):
     noise : float, optional
         ε, below ½. By default it is estimated from held-out bags.
     prior : float, optional
-        Below ½, the smaller class is called +1. Only its side of ½ matters.
+        Below ½, the smaller of two classes is called +1. Only its side of ½ matters.
     cv : int
         The number of folds of bags. At most 5,000 pairs take part in choosing the settings.
     max_centers : int
@@ -100,8 +109,8 @@ class PairLikelihoodClassifier(StatisticClassifier):
 
     Attributes
     ----------
-    prior_ : float
-        The estimated share of class +1.
+    prior_ : float or ndarray
+        The estimated share of class +1, or of each of more than two classes.
     noise_ : float
         ε. An estimate also counts the answers that the features confidently contradict.
     lam_, scale_ : float, bool
@@ -109,7 +118,7 @@ class PairLikelihoodClassifier(StatisticClassifier):
     lams_, cv_losses_ : ndarray
         The candidates for λ, and the held-out -log P(answer) of each.
     agreement_ : float
-        The share of pairs that held-out predictions answer right; NaN if none were made.
+        The share of answers and labels that held-out predictions get right; NaN if none were made.
     coef_, intercept_ : ndarray, float
         Of a linear model: the score is ``minimax(bags) @ coef_ + intercept_``.
     basis_, weights_ : MinimaxBasis, ndarray
@@ -128,10 +137,13 @@ class PairLikelihoodClassifier(StatisticClassifier):
     True
     """
 
+    n_classes = 2  # for estimators that were pickled without it
+
     def __init__(
         self,
         kernel: str = "rbf",
         *,
+        n_classes: int = 2,
         degree: int = 1,
         width: float | None = None,
         scale: bool | None = None,
@@ -145,6 +157,7 @@ class PairLikelihoodClassifier(StatisticClassifier):
         random_state: Any = 0,
     ) -> None:
         self.kernel = kernel
+        self.n_classes = n_classes
         self.degree = degree
         self.width = width
         self.scale = scale
@@ -158,38 +171,58 @@ class PairLikelihoodClassifier(StatisticClassifier):
         self.random_state = random_state
 
     def predict_proba(self, bags: Bags) -> Array:
-        """For each bag, the probabilities of the classes -1 and +1."""
-        return np.asarray(expit(np.outer(self.decision_function(bags), [-1, 1])))
+        """For each bag, the probability of each of `classes_`."""
+        return np.asarray(softmax(_logits(self.decision_function(bags)), axis=1))
+
+    @property
+    def _class_count(self) -> int:
+        return as_count(self.n_classes, "n_classes", least=2)
 
     def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
-        rare = self.prior is not None and as_probability(self.prior, "prior") < 0.5
+        given, k = data.supervision, len(data.classes)
+        _require_two_classes(given)
+        if self.prior is not None and as_probability(self.prior, "prior") and k > 2:
+            raise ValueError("prior names one of two classes. With more, name them by labeled=.")
         lams = lam_candidates(self.lam, _LAMS.copy())
         choice = self._choose(data, lams)
         features = Features.of(choice.basis, data.table.statistics)
-        start = spectral_start(features, data.pairs, data.z)
         budget = data.deadline.budget()
-        a = maximise(features, data.pairs, data.z, choice.lam, choice.noise, start, budget)
+        start = best_start(features, given, k, choice.noise, budget)
+        _, A = maximise(features, given, choice.lam, choice.noise, start, budget)
         data.deadline.cut_short(budget, UNFINISHED)
 
-        if (positive_share(features.scores(a), data.pairs, data.z, choice.noise) < 0.5) != rare:
-            a = -a
-        if data.known is not None:
-            known, labels = data.known
-            model = model_attributes(choice.basis, *features.on_basis(a))
-            g = model_scores(model, known.statistics)
-            if votes_against(labels, g, -g):
-                a = -a
-        scores = features.scores(a)
+        shares = class_shares(features.scores(A), given, choice.noise)
+        order = self._naming(data, shares, model_attributes(choice.basis, *features.on_basis(A)))
+        A, shares = reordered(A, order), shares[order]
         return {
-            **model_attributes(choice.basis, *features.on_basis(a)),
-            "prior_": positive_share(scores, data.pairs, data.z, choice.noise),
+            **model_attributes(choice.basis, *features.on_basis(A)),
+            "prior_": float(shares[1]) if k == 2 else shares,
             "noise_": choice.noise,
             "lam_": choice.lam,
             "scale_": bool(choice.basis.scale),
             "lams_": lams,
             "cv_losses_": choice.losses,
             "agreement_": choice.agreement,
-        }, scores
+        }, probabilities(features.scores(A)).T
+
+    def _naming(self, data: Training, shares: Array, model: dict[str, Any]) -> Indices:
+        """For each of the classes' names, which of the model's classes gets it."""
+        k, named = len(shares), data.supervision.classes
+        order = np.arange(k)
+        if k == 2 and not len(named):
+            rare = self.prior is not None and self.prior < 0.5
+            sign = -1 if (shares[1] < 0.5) != rare else 1
+            if data.known is not None:
+                g = sign * model_scores(model, data.known[0].statistics)
+                sign *= -1 if votes_against(data.known[1], g, -g) else 1
+            return order[::sign]
+        if data.known is not None:
+            voters, named = data.known
+            p = softmax(model_scores(model, voters.statistics), axis=1)
+            order = matching(np.eye(k)[:, named], p.T)
+        unnamed = np.setdiff1d(np.arange(k), named)
+        order[unnamed] = order[unnamed][np.argsort(-shares[order[unnamed]], kind="stable")]
+        return order
 
     def _choose(self, data: Training, lams: Array) -> _Choice:
         """Choose the scaling and λ by held-out likelihood, and then, if answers err, λ again."""
@@ -198,7 +231,7 @@ class PairLikelihoodClassifier(StatisticClassifier):
         kernel = {"kernel": self.kernel, "degree": self.degree, "width": self.width}
         folds = None
         if not is_fixed(self.lam):
-            folds = make_folds(data.pairs, data.z, cv, rng, _SELECTION_PAIRS)
+            folds = make_folds(data.supervision, cv, rng, _tells_classes_apart, _SELECTION_PAIRS)
         # A width is a distance in one scale, and a power of unscaled features can overflow.
         try_both = folds is not None and self.width is None and self.degree == 1
         scalings = [self.scale] if self.scale is not None else [True, False][: 1 + try_both]
@@ -212,38 +245,39 @@ class PairLikelihoodClassifier(StatisticClassifier):
         def cross_validate(basis: MinimaxBasis) -> tuple[MinimaxBasis, Array, Array]:
             features = Features.of(basis, S[folds.bags])
             scores = self._held_out_scores(features, folds, lams, noise, budget)
-            losses = np.array([log_loss(g, folds.pairs, folds.z, noise) for g in scores])
+            losses = np.array([log_loss(g, folds.supervision, noise) for g in scores])
             return basis, losses, scores[np.argmin(losses)]
 
         basis, losses, scores = min(map(cross_validate, bases), key=lambda found: found[1].min())
-        if self.noise is None:
-            noise = estimate_noise(scores, folds.pairs, folds.z)
+        if self.noise is None and len(folds.supervision.z):
+            noise = estimate_noise(scores, folds.supervision)
             if noise > _NOTABLE_NOISE:
                 basis, losses, scores = cross_validate(basis)
-                noise = estimate_noise(scores, folds.pairs, folds.z)
+                noise = estimate_noise(scores, folds.supervision)
         if data.deadline.cut_short(budget, UNSELECTED):
             return middle
         lam = float(lams[np.argmin(losses)] * folds.share)
-        return _Choice(basis, lam, noise, losses, agreement(scores, folds.pairs, folds.z))
+        agreed = agreement(probabilities(scores).T, folds.supervision)
+        return _Choice(basis, lam, noise, losses, agreed)
 
     def _held_out_scores(
         self, features: Features, folds: Folds, lams: Array, noise: float, budget: Budget
     ) -> Array:
-        """A row of held-out scores for each λ."""
+        """The held-out scores for each λ."""
+        k = self.n_classes
 
-        def fit_fold(mask: Any) -> list[Array]:
+        def fit_fold(training: Supervision) -> list[Array]:
             if budget.spent:
-                return [np.zeros(len(folds.bags))] * len(lams)
-            pairs, z = folds.pairs[mask], folds.z[mask]
+                return [np.zeros((k - 1, len(folds.bags)))] * len(lams)
             # Each λ starts afresh: a warm start would inherit the flat optimum of a large λ.
-            start = spectral_start(features, pairs, z)
-            return [
-                features.scores(maximise(features, pairs, z, lam, noise, start, budget))
-                for lam in lams
-            ]
+            start = best_start(features, training, k, noise, budget)
+            optima = (maximise(features, training, lam, noise, start, budget) for lam in lams)
+            return [features.scores(A) for _, A in optima]
 
-        by_lam = in_threads(fit_fold, folds.training_masks(), self.n_jobs).swapaxes(0, 1)
-        return np.array([folds.own_scores(_with_one_sign(scores)) for scores in by_lam])
+        by_lam = in_threads(fit_fold, folds.training(), self.n_jobs).swapaxes(0, 1)
+        if len(folds.supervision.z):
+            by_lam = np.array([_with_one_naming(scores) for scores in by_lam])
+        return np.array([folds.own_scores(scores.swapaxes(1, 2)).T for scores in by_lam])
 
     def _given_noise(self) -> float:
         noise = 0.0 if self.noise is None else as_positive(self.noise, "noise", zero=True)
@@ -255,8 +289,34 @@ class PairLikelihoodClassifier(StatisticClassifier):
         return max(noise, LEAST_NOISE)
 
 
-def _with_one_sign(scores: Array) -> Array:
-    """Turn the folds' models (rows), each of which has an arbitrary sign, to agree."""
-    m = np.tanh(scores / 2)
-    consensus = np.linalg.eigh(m @ m.T)[1][:, -1]
-    return np.asarray(np.where(consensus < 0, -1, 1)[:, None] * scores)
+def _tells_classes_apart(known: Supervision) -> bool:
+    return known.has_both_answers or len(set(known.classes.tolist())) > 1
+
+
+def _require_two_classes(known: Supervision) -> None:
+    """The likelihood has no prior to lean on, so one class for all would explain such data."""
+    if _tells_classes_apart(known):
+        return
+    have, lack = "labels are of one class", "labels of another"
+    if len(known.z):
+        have, lack = ("similar", "dissimilar")[:: int(known.z[0])]
+        have, lack = f"{len(known.z)} pairs are {have}", f"{lack} pairs"
+    raise ValueError(
+        f"All {have}, which cannot tell two classes apart: add {lack}, or use "
+        "SDBagClassifier(prior=...) with unlabeled= bags."
+    )
+
+
+def _logits(scores: Array) -> Array:
+    return scores if scores.ndim == 2 else np.outer(scores, [0, 1])
+
+
+def _with_one_naming(by_fold: Array) -> Array:
+    """Reorder the folds' classes, whose order is arbitrary, to agree with the most typical fold."""
+    P = [probabilities(scores) for scores in by_fold]
+    orders = [[matching(wanted, p) for p in P] for wanted in P]
+    overlaps = [
+        sum(np.vdot(wanted, p[order]) for p, order in zip(P, each, strict=True))
+        for wanted, each in zip(P, orders, strict=True)
+    ]
+    return np.array(list(map(reordered, by_fold, orders[overlaps.index(max(overlaps))])))

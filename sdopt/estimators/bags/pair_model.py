@@ -1,30 +1,34 @@
 """The likelihood of the answers, and its maximisation.
 
-A bag with score g is positive with probability σ(g), so its expected label is m = tanh(g/2). If
-a share ε of the answers is wrong, a pair gets the answer z = ±1 with probability::
+A bag has the probabilities p = softmax(Ug) of the k classes. The rows of U are the corners of a
+simplex, so g has k - 1 entries, and for two classes the second has the probability σ(g). If a
+share ε of the answers is wrong, a pair gets the answer z = ±1 with probability::
 
-    P(z) = (1 + ρ·z·m·m')/2,    ρ = 1 - 2ε
+    P(z) = ½ + ρ·z·(pᵀp' - ½),    ρ = 1 - 2ε
+
+Weights, scores and probabilities have the classes along their first axis.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import numpy as np
 import scipy.linalg as la
-from scipy.optimize import minimize
+from scipy.optimize import linear_sum_assignment, minimize
+from scipy.special import log_softmax
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Matrix, read_only
 from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.bags.basis import MinimaxBasis
 from sdopt.bags.factor import row_blocks
+from sdopt.bags.prior import chosen_hub
+from sdopt.bags.supervision import Supervision
 
 LEAST_NOISE = 1e-3
 """No answer is ever trusted more than this, which bounds the harm that a wrong one can do."""
 
-_START_FEATURES = 100
-_START_RIDGE = 0.01
-_START_PAIRS = 20_000
 _TYPICAL_CURVATURE = 0.05  # of the loss in a score; only preconditions
 
 
@@ -68,91 +72,114 @@ class Features:
             basis, values, np.append(variances / spread**2, 1), mean, 1 / (root * unit * spread)
         )
 
-    def scores(self, a: Array) -> Array:
-        """g = aᵀψ for every bag."""
-        return np.asarray(self.values @ a.astype(np.float32), dtype=float)
+    def scores(self, A: Array) -> Array:
+        """g = Aψ for every bag."""
+        return np.asarray(A.astype(np.float32) @ self.values.T, dtype=float)
 
-    def on_basis(self, a: Array) -> tuple[Array, float]:
-        """(w, b) with aᵀψ = wᵀφ + b."""
-        w = a[:-1] * self.factor
-        return w, float(a[-1] - self.mean @ w)
-
-
-def log_loss(scores: Array, pairs: Indices, z: Array, noise: float) -> float:
-    """The mean of -log P(z) over the pairs."""
-    m, partner = np.tanh(scores / 2)[pairs.T]
-    return float(-np.log((1 + (1 - 2 * noise) * z * m * partner) / 2).mean())
+    def on_basis(self, A: Array) -> tuple[Array, Array]:
+        """(w, b) such that wᵀφ + b is the score g of two classes, or the logits Ug of more."""
+        a = A[0] if len(A) == 1 else corners(len(A) + 1) @ A
+        w = a[..., :-1] * self.factor
+        return w.T, a[..., -1] - w @ self.mean
 
 
-def positive_share(scores: Array, pairs: Indices, z: Array, noise: float) -> float:
-    """The estimate of θ: the mean chance that a bag is positive, given its pair and the answer."""
-    m, partner = np.tanh(scores / 2)[pairs.T]
-    link = (1 - 2 * noise) * z
-    return float(1 + np.mean((1 + link) * (m + partner) / (1 + link * m * partner)) / 2) / 2
+@cache
+def corners(k: int) -> Array:
+    """U: k points at distance 1 from one another, around the origin. UᵀU = I/2."""
+    return np.asarray(read_only(-la.helmert(k).T / np.sqrt(2)))
 
 
-def estimate_noise(scores: Array, pairs: Indices, z: Array) -> float:
+def probabilities(scores: Array) -> Array:
+    """p for every bag."""
+    logits = corners(len(scores) + 1) @ scores
+    odds = np.exp(logits - logits.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def reordered(A: Array, order: Indices) -> Array:
+    """Weights or scores under which class c is what class ``order[c]`` was."""
+    U = corners(len(order))
+    return np.asarray(2 * U.T @ U[order] @ A)
+
+
+def matching(wanted: Array, p: Array) -> Indices:
+    """The `reordered` order under which the probabilities p agree best with the wanted ones."""
+    return np.asarray(linear_sum_assignment(wanted @ p.T, maximize=True)[1])
+
+
+def log_loss(scores: Array, known: Supervision, noise: float) -> float:
+    """The mean of -log P over the answers and the labels."""
+    p, U = probabilities(scores), corners(len(scores) + 1)
+    first, second = known.pairs.T
+    same = (p[:, first] * p[:, second]).sum(axis=0)
+    of_labels = log_softmax(U @ scores[:, known.labeled], axis=0)
+    of_labels = of_labels[known.classes, np.arange(len(known.classes))]
+    of_answers = np.log(0.5 + (1 - 2 * noise) * known.z * (same - 0.5))
+    return -float(np.append(of_answers, of_labels).mean())
+
+
+def class_shares(scores: Array, known: Supervision, noise: float) -> Array:
+    """The mean chance of each class, given each bag's pair and the answer, if there are pairs."""
+    p, places = probabilities(scores), known.pairs.ravel()
+    if not len(places):
+        return np.asarray(p.mean(axis=1))
+    link = (1 - 2 * noise) * np.repeat(known.z, 2)
+    joint = p[:, places] * (0.5 + link * (p[:, known.pairs[:, ::-1].ravel()] - 0.5))
+    # A bag that was chosen for many pairs says no more of the shares than any other.
+    weights = 1 / np.bincount(places)[places] if chosen_hub(known.pairs) else None
+    return np.asarray(np.average(joint / joint.sum(axis=0), axis=1, weights=weights))
+
+
+def estimate_noise(scores: Array, known: Supervision) -> float:
     """The share of wrong answers that best explains held-out scores.
 
     On its own training pairs a flexible model explains wrong answers away, so only held-out scores
     will do. Their scale is left free: otherwise a cautious model would hide the noise. A uniform
     doubt about every pair could be either, and the prior of ten right answers settles it.
     """
+    answers = Supervision(known.pairs, known.z)
 
     def objective(x: Array) -> float:
-        return log_loss(np.exp(x[0]) * scores, pairs, z, x[1]) - 10 * float(np.log1p(-x[1])) / len(
-            z
-        )
+        prior = 10 * float(np.log1p(-x[1])) / len(known.z)
+        return log_loss(np.exp(x[0]) * scores, answers, x[1]) - prior
 
     bounds = [(-3, 2), (LEAST_NOISE, 0.45)]
     return float(minimize(objective, [0, 0.05], method="L-BFGS-B", bounds=bounds).x[1])
 
 
-def spectral_start(features: Features, pairs: Indices, z: Array) -> Array:
-    """A start near the best optimum: the direction along which partners' scores best follow z.
-
-    It is the top eigenvector of Mv = ρCv, with M the mean of z·ψψ'ᵀ, symmetrised, and C the second
-    moment of ψ plus a ridge. The leading components and the constant are enough.
-    """
-    columns = np.argsort(-features.variances, kind="stable")[:_START_FEATURES]
-    if len(z) > _START_PAIRS:  # at random, as the answers may come in any pattern
-        chosen = np.random.default_rng(0).choice(len(z), _START_PAIRS, replace=False)
-        pairs, z = pairs[chosen], z[chosen]
-    A, B = (features.values[np.ix_(side, columns)].astype(float) for side in pairs.T)
-    M = (A.T * z) @ B
-    ridge = np.where(columns == len(features.variances) - 1, 0, _START_RIDGE)
-    C = (A.T @ A + B.T @ B) / (2 * len(A)) + np.diag(ridge)
-    values, vectors = la.eigh((M + M.T) / (2 * len(A)), C)
-    start = np.zeros(len(features.variances))
-    start[columns] = 2 * np.sqrt(max(values[-1], 0.01)) * vectors[:, -1]  # 0 is a saddle point
-    return start
-
-
 def maximise(
-    features: Features,
-    pairs: Indices,
-    z: Array,
-    lam: float,
-    noise: float,
-    start: Array,
-    budget: Budget,
-) -> Array:
-    """A local minimiser of ½·`log_loss` + λ/2·‖a‖², with the intercept free, by L-BFGS."""
-    first, second = np.ascontiguousarray(pairs.T)
-    n, link = len(features.values), (1 - 2 * noise) * z
-    penalty = np.append(np.full(len(start) - 1, lam), 0)
+    features: Features, known: Supervision, lam: float, noise: float, start: Array, budget: Budget
+) -> tuple[float, Array]:
+    """A local minimum of -Σ log P/(2N + labels) + λ/2·‖A‖², and its A, by L-BFGS.
+
+    The intercepts are free.
+    """
+    first, second = np.ascontiguousarray(known.pairs.T)
+    n, U, link = len(features.values), corners(len(start) + 1), (1 - 2 * noise) * known.z
+    places = known.pairs.size + len(known.labeled)
+    labels = np.bincount(known.classes * n + known.labeled, minlength=len(U) * n).reshape(-1, n)
+    penalty = np.append(np.full(start.shape[1] - 1, lam), 0)
     unit = 1 / np.sqrt(_TYPICAL_CURVATURE * features.variances + penalty)
 
     def objective(x: Array) -> tuple[float, Array]:
-        a = unit * x
-        m = np.tanh(features.scores(a) / 2)
-        left, right = m[first], m[second]
-        likelihood = 1 + link * left * right
-        pull = link / likelihood
-        slope = np.bincount(first, pull * right, n) + np.bincount(second, pull * left, n)
-        gradient = (slope * (m * m - 1)).astype(np.float32) @ features.values / (4 * len(z))
-        value = (penalty @ a**2 - np.log(likelihood / 2).mean()) / 2
-        return value, unit * (gradient + penalty * a)
+        A = unit * x.reshape(start.shape)
+        scores = features.scores(A)
+        p = probabilities(scores)
+        m = U.T @ p  # pᵀp' = 1/k + 2mᵀm', from one row fewer
+        left, right = m.take(first, axis=1), m.take(second, axis=1)
+        likelihood = 0.5 + link * (1 / len(U) - 0.5 + 2 * (left * right).sum(axis=0))
+        pull, value = 2 * link / likelihood, np.log(likelihood).sum()
+        by_m = [
+            np.bincount(first, pull * b, n) + np.bincount(second, pull * a, n)
+            for a, b in zip(left, right, strict=True)
+        ]
+        by_p = U @ by_m
+        by_logit = p * (by_p - (p * by_p).sum(axis=0))
+        if len(known.labeled):
+            value += np.vdot(labels, log_softmax(U @ scores, axis=0))
+            by_logit += labels - labels.sum(axis=0) * p
+        gradient = penalty * A - (U.T @ by_logit).astype(np.float32) @ features.values / places
+        return float(np.sum(penalty * A**2) / 2 - value / places), (unit * gradient).ravel()
 
     def mind_the_time(_: Array) -> None:
         if budget.spent:
@@ -161,10 +188,10 @@ def maximise(
     options = {"maxiter": 500, "gtol": 1e-4, "ftol": 1e-7}
     found = minimize(
         objective,
-        start / unit,
+        (start / unit).ravel(),
         jac=True,
         method="L-BFGS-B",
         options=options,
         callback=mind_the_time,
     )
-    return np.asarray(unit * found.x)
+    return float(found.fun), unit * found.x.reshape(start.shape)

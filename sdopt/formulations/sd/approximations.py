@@ -46,7 +46,7 @@ class Squared:
         rows = self.rows
         g, dg = rows.scores(x), rows.F @ dx
         weighted = rows.c * dg
-        constant, rate = self.lam @ (x * dx) - weighted @ rows.t / 2, self.lam @ dx**2
+        constant, rate = self.lam @ (x * dx) - rows.reward(dx, dg), self.lam @ dx**2
         return lambda t: (
             self.weight * float(constant + rate * t + weighted @ self.slopes(g + t * dg))
         )
@@ -61,9 +61,8 @@ class Squared:
     def _whole(self, lines: Lines) -> RiskModel:
         """The loss itself. Targets beyond ±1 pay for pushing scores out, as far as 1/λ allows."""
         rows, zero = self.rows, np.zeros(len(self.rows.c))
-        excess = np.sqrt(rows.c @ np.maximum(np.abs(rows.t) - 1, 0) ** 2) / 2
         stretch = rows.column_norms**2 / np.where(self.lam > 0, self.lam, np.inf)
-        reach = 1 + np.abs(rows.offset).max() + excess * np.quantile(stretch, 0.9)
+        reach = 1 + np.abs(rows.offset).max() + rows.excess * np.quantile(stretch, 0.9)
         return RiskModel(
             rows,
             self.lam,

@@ -1,4 +1,4 @@
-"""The arguments of the factories on pairs of bags, checked and laid out as terms of a sum."""
+"""The arguments of the factories on weak labels, checked and laid out as terms of a sum."""
 
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -9,16 +9,10 @@ from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices, read_only
 from sdopt._base.memory import require_memory
-from sdopt._base.validation import (
-    as_answers,
-    as_floats,
-    as_matrix,
-    as_pairs,
-    as_positive,
-    require_choice,
-    require_finite,
-)
-from sdopt.bags.pairs import pair_weights, resolve_prior
+from sdopt._base.validation import as_floats, as_matrix, as_positive, require_choice, require_finite
+from sdopt.bags.pairs import pair_weights
+from sdopt.bags.prior import resolve_prior
+from sdopt.bags.supervision import Supervision
 from sdopt.formulations.arguments import FORMS, Weight, require_numbers, unknown
 from sdopt.formulations.sd.rows import BagRows
 
@@ -41,9 +35,11 @@ class BagTerms:
     theta
         The class prior θ.
     rows, row_of_term, bag_of_row
-        The record's data, with one row for each bag in a pair; each term's row, and each row's bag.
+        The record's data, with one row for each bag in use; each term's row, and each row's bag.
+    linear_bags
+        The bags of the record's linear term.
     all_Phi, all_offset
-        For every bag, in a pair or not.
+        For every bag, in use or not.
     given
         Those of w and the offset that are the caller's own expressions.
     """
@@ -59,6 +55,7 @@ class BagTerms:
     rows: BagRows
     row_of_term: Indices
     bag_of_row: Indices
+    linear_bags: Indices
     all_Phi: Array
     all_offset: Array | cp.Expression
     given: list[cp.Expression]
@@ -73,24 +70,42 @@ class BagTerms:
         """κ = (1 - θ)/(2θ - 1)."""
         return (1 - self.theta) / (2 * self.theta - 1)
 
+    def less_linear(self, risk: cp.Expression, factor: float = 1.0) -> cp.Expression:
+        """Subtract ½ Σ b·g over the bags that have no other weight. Pairs alone have none."""
+        if not (linear := self.rows.linear):
+            return risk
+        offset = self.all_offset
+        shift = linear.b @ offset[self.linear_bags] if offset.ndim else linear.b.sum() * offset
+        return risk - factor * (linear.gradient @ self.w + shift / 2)
+
+
+def as_features(Phi: ArrayLike) -> Array:
+    """Φ, checked."""
+    require_numbers(Phi, "Phi")
+    return as_matrix(Phi, "Phi")
+
+
+def pair_terms(
+    Phi: ArrayLike, pairs: ArrayLike, similar: ArrayLike, prior: float | None, *rest: Any
+) -> BagTerms:
+    """`bag_terms` where all that is known is pairs."""
+    Phi = as_features(Phi)
+    known = Supervision.of_pairs(len(Phi), pairs, similar)
+    return bag_terms(Phi, known, resolve_prior(prior, known), *rest)
+
 
 def bag_terms(
-    Phi: ArrayLike,
-    pairs: ArrayLike,
-    similar: ArrayLike,
+    Phi: Array,
+    known: Supervision,
+    theta: float,
     lam: Weight,
-    prior: float | None,
-    w: cp.Expression | None,
-    offset: Offset,
-    form: str,
+    w: cp.Expression | None = None,
+    offset: Offset = 0,
+    form: str = "compact",
 ) -> BagTerms:
-    """Check a factory's arguments. The record and the expressions share one copy of Φ."""
+    """Check a factory's other arguments. The record and the expressions share one copy of Φ."""
     require_choice(form, "form", FORMS)
-    require_numbers(Phi, "Phi")
-    Phi = as_matrix(Phi, "Phi")
-    pairs = as_pairs(pairs, len(Phi))
-    z = as_answers(similar, len(pairs))
-    theta, lam, offset = resolve_prior(prior, z), _as_lam(lam), _as_offset(offset, len(Phi))
+    pairs, z, lam, offset = known.pairs, known.z, _as_lam(lam), _as_offset(offset, len(Phi))
     given = [each for each in (w, offset) if isinstance(each, cp.Expression)]
     w = unknown(w, "w", Phi.shape[1])
     locked = Phi.flags.owndata and not Phi.flags.writeable
@@ -101,8 +116,9 @@ def bag_terms(
     )
     Phi = Phi if locked else read_only(Phi.copy())
     constant = 0.0 if isinstance(offset, cp.Expression) else offset
-    rows = BagRows.from_pairs(Phi, pairs, z, theta, constant)
-    bags = used = np.flatnonzero(np.bincount(pairs.ravel()))
+    c, b = known.weights(theta, len(Phi))
+    rows, linear = BagRows.of(Phi, c, b, constant), np.flatnonzero((c == 0) & (b != 0))
+    bags = used = np.flatnonzero(c)
     F, c, t = rows.F, rows.c, rows.t
     if form == "literal":
         order = np.repeat(np.argsort(-z, kind="stable"), 2)
@@ -111,9 +127,8 @@ def bag_terms(
     shared = cp.Constant(F.data)  # CVXPY would copy an array, but shares a buffer
     own_offset = offset[bags] if offset.ndim else offset
     row_of_term = np.searchsorted(used, bags)
-    return BagTerms(
-        form, shared, own_offset, w, lam, c, t, theta, rows, row_of_term, used, Phi, offset, given
-    )
+    layout = rows, row_of_term, used, linear
+    return BagTerms(form, shared, own_offset, w, lam, c, t, theta, *layout, Phi, offset, given)
 
 
 def _as_lam(lam: Any) -> Weight:

@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from sdopt._base.arrays import Array, dense
+from sdopt._base.arrays import Array, Indices, dense
 from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run
@@ -82,8 +82,13 @@ class BagComponent(Component):
         require_memory(rows.F.nbytes, "A copy of Phi with the offset", "Use fewer pairs.")
         twins = {id(v): cp.Variable(v.shape, value=np.zeros(v.shape)) for v in offset.variables()}
         offset = offset.tree_copy(twins)
-        at = self.symbols.bag_of_row if offset.ndim else np.zeros(len(rows.c), np.intp)
         slopes = offset.grad
-        columns = [dense(slopes[twin]).reshape(twin.size, -1).T[at] for twin in twins.values()]
-        F = np.hstack([rows.F, *columns]) if columns else rows.F
-        return replace(rows, F=F, offset=np.ravel(offset.value)[at])
+        columns = [dense(slopes[twin]).reshape(twin.size, -1).T for twin in twins.values()]
+
+        def widened(F: Array, bags: Indices) -> dict[str, Any]:
+            at = bags if offset.ndim else np.zeros(len(bags), np.intp)
+            F = np.hstack([F, *(each[at] for each in columns)]) if columns else F
+            return {"F": F, "offset": np.ravel(offset.value)[at]}
+
+        linear = replace(rows.linear, **widened(rows.linear.F, self.symbols.linear_bags))
+        return replace(rows, linear=linear, **widened(rows.F, self.symbols.bag_of_row))

@@ -4,7 +4,7 @@ import cvxpy as cp
 from numpy.typing import ArrayLike
 
 from sdopt.formulations.arguments import Weight
-from sdopt.formulations.sd.arguments import Offset, bag_terms
+from sdopt.formulations.sd.arguments import BagTerms, Offset, pair_terms
 from sdopt.formulations.sd.double_hinge_forms import CompactSlacks, DoubleHinge, LiteralSlacks
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.solvers.double_hinge import DoubleHingeRecord
@@ -54,14 +54,19 @@ def sd_double_hinge(
     >>> result.status, f.labels(result)
     ('optimal', array([ 1,  1,  1, -1]))
     """
-    terms = bag_terms(Phi, pairs, similar, lam, prior, w, offset, form)
+    terms = pair_terms(Phi, pairs, similar, prior, lam, w, offset, form)
+    return double_hinge("sd_double_hinge", terms)
+
+
+def double_hinge(name: str, terms: BagTerms) -> BagFormulation:
+    """The programme, for pairs or any other weak labels."""
     w, c, t = terms.w, terms.c, terms.t
 
     scores = terms.Phi @ w + terms.offset
-    risk = (c / 2) @ cp.maximum(1, scores, -scores) - (c * t / 2) @ scores
+    risk = terms.less_linear((c / 2) @ cp.maximum(1, scores, -scores) - (c * t / 2) @ scores)
     penalty = terms.lam / 2 * cp.sum_squares(w)
 
-    if form == "literal":
+    if terms.form == "literal":
         S, D, kappa = terms.z > 0, terms.z < 0, terms.kappa
         g_S, g_D = scores[S], scores[D]
         xi, eta = cp.Variable(g_S.size, name="xi"), cp.Variable(g_D.size, name="eta")
@@ -77,12 +82,10 @@ def sd_double_hinge(
         variables = {"xi": xi, "eta": eta}
     else:
         g, xi = cp.Variable(len(c), name="g"), cp.Variable(len(c), name="xi")
-        objective = cp.Minimize((c / 2) @ xi - (c * t / 2) @ g + penalty)
+        objective = cp.Minimize(terms.less_linear((c / 2) @ xi - (c * t / 2) @ g) + penalty)
         constraints = {"link": g == scores, "flat": xi >= 1, "rising": xi >= g, "falling": xi >= -g}
         variables = {"g": g, "xi": xi}
 
-    slacks = LiteralSlacks if form == "literal" else CompactSlacks
+    slacks = LiteralSlacks if terms.form == "literal" else CompactSlacks
     parts = {"penalty": penalty, **variables, "risk": risk}
-    return DoubleHinge(
-        "sd_double_hinge", slacks(DoubleHingeRecord, terms), objective, constraints, parts
-    )
+    return DoubleHinge(name, terms, objective, constraints, parts, slacks(DoubleHingeRecord, terms))

@@ -71,6 +71,8 @@ def _with_scaled_columns(record: BagRecord) -> Form:
     v, g, xi = cp.Variable(len(d)), cp.Variable(len(weight)), cp.Variable(len(weight))
     link = g == (rows.F / d) @ v + rows.offset
     risk = (weight / 2) @ xi - (weight * rows.t / 2) @ g
+    if rows.linear:
+        risk -= (rows.linear.gradient / (d * rows.c.mean())) @ v
     penalty = (lam / (2 * rows.c.mean() * d**2)) @ cp.square(v)
 
     def point() -> Point:

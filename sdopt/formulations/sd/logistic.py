@@ -4,7 +4,7 @@ import cvxpy as cp
 from numpy.typing import ArrayLike
 
 from sdopt.formulations.arguments import Weight
-from sdopt.formulations.sd.arguments import Offset, bag_terms
+from sdopt.formulations.sd.arguments import BagTerms, Offset, pair_terms
 from sdopt.formulations.sd.component import BagComponent
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.solvers.logistic import LogisticRecord
@@ -42,16 +42,20 @@ def sd_logistic(
     >>> round(f.solve(), 4)
     0.2641
     """
-    terms = bag_terms(Phi, pairs, similar, lam, prior, w, offset, form)
+    return logistic("sd_logistic", pair_terms(Phi, pairs, similar, prior, lam, w, offset, form))
+
+
+def logistic(name: str, terms: BagTerms) -> BagFormulation:
+    """The programme, for pairs or any other weak labels."""
     w, c, t = terms.w, terms.c, terms.t
 
     g = terms.Phi @ w + terms.offset
-    if form == "literal":
+    if terms.form == "literal":
         m = cp.multiply(terms.z, g)
         risk = c @ (cp.logistic(-m) - terms.kappa * m)
     else:
-        risk = c @ cp.logistic(g) - (c * (1 + t) / 2) @ g
+        risk = terms.less_linear(c @ cp.logistic(g) - (c * (1 + t) / 2) @ g)
     penalty = terms.lam / 2 * cp.sum_squares(w)
 
     objective, parts = cp.Minimize(risk + penalty), {"penalty": penalty, "risk": risk}
-    return BagFormulation("sd_logistic", BagComponent(LogisticRecord, terms), objective, {}, parts)
+    return BagFormulation(name, terms, objective, {}, parts, BagComponent(LogisticRecord, terms))

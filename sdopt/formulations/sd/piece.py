@@ -99,8 +99,9 @@ class RiskPiece(Piece):
             [[sp.csr_array(-rows.F), sp.eye_array(n, width)], [None, each.A]], format="csr"
         )
         P = sp.diags_array(np.append(weight * self.lam, np.zeros(width)), format="csr")
-        c, b = np.append(np.zeros(r), each.c), np.append(rows.offset, each.b)
-        programme = ConicProgramme(P, c, 0.0, A, b, replace(each.cones, zero=n))
+        c, b = np.append(-weight * rows.linear.gradient, each.c), np.append(rows.offset, each.b)
+        constant = -weight * rows.linear.constant
+        programme = ConicProgramme(P, c, constant, A, b, replace(each.cones, zero=n))
         return PieceForm(
             programme, lambda _, z: Guess(hint={"slope": rows.t / 2 - z[:n] / (weight * rows.c)})
         )

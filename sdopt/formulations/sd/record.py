@@ -8,6 +8,9 @@ F, c, t and offset o of `BagRows`, and g = Fw + o, Eq. 7 of Feng et al. and its 
 
 where E* is the conjugate of E. D(v) ≤ P(w) for all v and w, with equality where each v_i is a
 slope of E at g_i and λw = Fᵀ(c∘(t/2 - v)). A point holds "w", and v as "slope".
+
+Other weak labels may add a `LinearTerm`. Both objectives subtract it, and so its gradient joins
+Fᵀ(c∘(t/2 - v)).
 """
 
 import math
@@ -28,6 +31,10 @@ from sdopt.formulations.sd.rows import BagRows
 FLOOR = 1.0  # the optimum crosses zero along the λ path
 _TIGHT_GAP = 1e-10
 _WORK_VECTORS = 50
+_UNBOUNDED = (
+    "With lam = 0 this programme is unbounded: its risk falls without end along a direction of w. "
+    "Use lam > 0, or bound w with a constraint through sdopt.compose."
+)
 CAUSE = (
     "The columns of Phi are so nearly dependent, for their size and this lam, that the scores "
     "cancel. Centre and scale the features, drop redundant ones, raise lam, or loosen tol."
@@ -67,7 +74,8 @@ class BagRecord(ABC):
         """P(w). Pass the scores g if they are at hand."""
         rows = self.rows
         g = rows.scores(w) if g is None else g
-        return float(rows.c @ (self.even_part(g) - rows.t * g / 2) + self.lam / 2 * (w @ w))
+        risk = rows.c @ (self.even_part(g) - rows.t * g / 2) - rows.linear.constant
+        return float(risk + (self.lam / 2 * w - rows.linear.gradient) @ w)
 
     def dual(self, slope: Array, w: Array, pull: Array | None = None) -> float:
         """D(v), where `pull` = Fᵀ(c∘(t/2 - v)) may be at hand.
@@ -77,7 +85,7 @@ class BagRecord(ABC):
         algorithms; the certificate is then charged for it.
         """
         pull = self.rows.nearest_pull(self.lam * w, slope, pull)
-        value = float(self.rows.c @ self.dual_terms(slope))
+        value = float(self.rows.c @ self.dual_terms(slope)) - self.rows.linear.constant
         if self.lam == 0:
             return -math.inf if pull.any() else value
         return value - float(pull @ pull) / (2 * self.lam)
@@ -101,7 +109,12 @@ class BagRecord(ABC):
         bounds = Bounds(inner)
         with np.errstate(all="ignore"):  # a trial point that overflows is simply not kept
             method = inner._minimise(bounds, budget, start)
-        return bounds.w if V is None else V @ bounds.w, bounds.slope, method
+        w = bounds.w if V is None else V @ bounds.w
+        if V is not None and self.rows.unopposed.any():
+            if self.lam == 0:
+                raise UnboundedError(_UNBOUNDED)
+            w = w + self.rows.unopposed / self.lam
+        return w, bounds.slope, method
 
     def certify(self, point: Point) -> Certificate:
         """Bound the optimum from above by the point's w, or by w = 0 if that is of no use.
@@ -147,10 +160,10 @@ class BagRecord(ABC):
         point = {"w": w, "slope": slope}
         return Certificate((dual, upper), rounding, FLOOR, True, point, CAUSE)
 
-    def falls_without_end(self, change: Array) -> bool:
-        """Whether the risk goes to -∞ as the scores move ever further along `change`."""
+    def falls_without_end(self, w: Array, change: Array) -> bool:
+        """Whether the risk goes to -∞ along the direction w, which moves the scores by `change`."""
         rise = self.largest_slope * (self.rows.c @ np.abs(change))
-        return bool((self.rows.c * self.rows.t) @ change / 2 > rise * (1 + 1e-9))
+        return bool(self.rows.reward(w, change) > rise * (1 + 1e-9))
 
 
 class Bounds:
@@ -179,11 +192,8 @@ class Bounds:
         """Keep w, or the slopes, if they improve their bound. `g` and `pull` save two products."""
         record = self.record
         g = record.rows.scores(w) if g is None else g
-        if record.lam == 0 and record.falls_without_end(g - record.rows.offset):
-            raise UnboundedError(
-                "With lam = 0 this programme is unbounded: its risk falls without end along a "
-                "direction of w. Use lam > 0, or bound w with a constraint through sdopt.compose."
-            )
+        if record.lam == 0 and record.falls_without_end(w, g - record.rows.offset):
+            raise UnboundedError(_UNBOUNDED)
         if -math.inf < (upper := record.primal(w, g)) < self.upper:
             self.upper, self.w = upper, w
         if np.abs(slope).max() > record.largest_slope:

@@ -6,9 +6,10 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sdopt._base.validation import as_answers, as_floats, as_pairs, require_finite
+from sdopt._base.validation import as_floats, require_finite
 from sdopt.bags.losses import LOSSES, loss_named
-from sdopt.bags.pairs import bag_weights, resolve_prior
+from sdopt.bags.prior import resolve_prior
+from sdopt.bags.supervision import Supervision
 
 
 def sd_risk(
@@ -56,12 +57,11 @@ def sd_risk(
     g: Any = scores if isinstance(scores, cp.Expression) else as_floats(scores, "scores")
     if g.ndim != 1:
         raise ValueError(f"scores must hold one score for each bag, but has shape {g.shape}.")
-    pairs = as_pairs(pairs, g.size)
-    z = as_answers(similar, len(pairs))
-    c, t = bag_weights(pairs, z, resolve_prior(prior, z), g.size)
+    known = Supervision.of_pairs(g.size, pairs, similar)
+    c, b = known.weights(resolve_prior(prior, known), g.size)
     if not isinstance(g, cp.Expression):
         require_finite(g, "scores")
-        return float(c @ ((1 + t) * chosen.value(g) + (1 - t) * chosen.value(-g)) / 2)
+        return float((c + b) @ chosen.value(g) + (c - b) @ chosen.value(-g)) / 2
     if chosen.expression is None:
         convex = [name for name, each in LOSSES.items() if each.convex_risk]
         raise ValueError(
@@ -75,5 +75,5 @@ def sd_risk(
         )
     # Since ℓ(-g) = ℓ(g) + g, the concave half of each term turns into a linear one.
     if len(used := np.flatnonzero(c)) < g.size:
-        g, c, t = g[used], c[used], t[used]
-    return c @ chosen.expression(g, cp) + (c * (1 - t) / 2) @ g
+        g, c, b = g[used], c[used], b[used]
+    return c @ chosen.expression(g, cp) + ((c - b) / 2) @ g

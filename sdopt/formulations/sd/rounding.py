@@ -32,7 +32,8 @@ def primal_error(record: Record, w: Array, g: Array) -> float:
     steepness = np.minimum(record.largest_slope, (1 + np.abs(g)) / 2) + np.abs(rows.t) / 2
     bend = drift**2 / 4 if math.isinf(record.largest_slope) else drift * min(drift, 1.0)
     terms = rows.c @ (record.even_part(g) + np.abs(rows.t * g)) + record.lam * (w @ w)
-    return float(drift * _norm(rows, steepness) + bend + rounding_error(len(g) + len(w)) * terms)
+    summing = rounding_error(len(g) + len(w)) * terms + rows.linear.error(w)
+    return float(drift * _norm(rows, steepness) + bend + summing)
 
 
 def proved_dual(record: Record, slope: Array, w: Array, pull: Array, wanted: float) -> float:
@@ -45,7 +46,8 @@ def proved_dual(record: Record, slope: Array, w: Array, pull: Array, wanted: flo
     lower = dual_risk(record, slope) - _penalty(la.norm(np.abs(pull) + error), lam, len(w))
     if lower >= wanted > -math.inf:
         return lower
-    if np.abs(rows.t).max() / 2 <= record.largest_slope * (1 - rounding_error(1)):
+    edge = record.largest_slope * (1 - rounding_error(1))
+    if not rows.linear and np.abs(rows.t).max() / 2 <= edge:
         lower = max(lower, dual_risk(record, rows.t / 2))  # its pull is exactly zero
     target = rows.nearest_pull(lam * w, slope, pull)
     return max(lower, _corrected(record, slope, target, np.abs(pull - target) + error))
@@ -66,7 +68,7 @@ def _corrected(record: Record, slope: Array, target: Array, miss: Array) -> floa
     if not math.isfinite(penalty) or len(target) > 4 * len(slope):
         return -math.inf
     # Equal columns have equal pulls, so one stands for all, with a share of λ.
-    kept, copies = _distinct_columns(rows.F)
+    kept, copies = _distinct_columns(np.vstack([rows.F, rows.linear.F]) if rows.linear else rows.F)
     live = miss[kept] > 0
     kept, copies = kept[live], copies[live]
     H = weighted_gram(rows.F, (rows.c * room) ** 2)[np.ix_(kept, kept)]
@@ -100,7 +102,8 @@ def dual_risk(record: Record, slope: Array) -> float:
     """The dual objective without its penalty, rounded down."""
     rows, terms = record.rows, record.dual_terms(slope)
     size = rows.c @ (1 + np.abs(terms) + (np.abs(slope) + np.abs(rows.t)) * np.abs(rows.offset))
-    return float(rows.c @ terms - 2 * rounding_error(len(slope)) * size)
+    error = 2 * rounding_error(len(slope)) * size + rows.linear.error()
+    return float(rows.c @ terms - rows.linear.constant - error)
 
 
 def _penalty(pull: float, lam: float, features: int) -> float:

@@ -11,8 +11,8 @@ from scipy.linalg import blas, lapack
 
 from sdopt._base.arrays import EPS, Array, Indices, read_only
 from sdopt._base.memory import require_memory
+from sdopt._base.rounding import rounding_error
 from sdopt.bags.factor import row_blocks, singular_directions, triangular_factor, well_conditioned
-from sdopt.bags.pairs import bag_weights
 
 LinearSolver: TypeAlias = Callable[[Array], Array]
 
@@ -21,8 +21,43 @@ _REMEDY = "Use fewer features, for example a reduced MinimaxBasis with a lower m
 
 
 @dataclass(frozen=True, eq=False)
+class LinearTerm:
+    """½ bᵀ(Fw + offset), which the risk subtracts. Its rows are the bags with c = 0 and b ≠ 0.
+
+    Pairs alone have none; the positives beside unlabelled bags are such rows.
+    """
+
+    F: Array
+    b: Array
+    offset: Array
+
+    def __len__(self) -> int:
+        return len(self.b)
+
+    @cached_property
+    def gradient(self) -> Array:
+        return np.asarray(self.b @ self.F / 2)
+
+    @cached_property
+    def constant(self) -> float:
+        return float(self.b @ self.offset / 2)
+
+    @cached_property
+    def gradient_terms(self) -> Array:
+        """The sum of the sizes of the terms in each entry of `gradient`."""
+        return np.asarray(np.abs(self.b) @ np.abs(self.F) / 2)
+
+    def error(self, w: Array | None = None) -> float:
+        """What rounding may hide in its value at w, or in `constant`."""
+        size = np.abs(self.b) @ np.abs(self.offset) / 2
+        if w is None:
+            return float(2 * rounding_error(len(self)) * size)
+        return float(2 * rounding_error(len(self) + len(w)) * (size + self.gradient_terms @ abs(w)))
+
+
+@dataclass(frozen=True, eq=False)
 class BagRows:
-    """One row for each bag that is in a pair. All the places of one bag are merged, exactly.
+    """One row for each bag that has weight in the risk. All its places are merged, exactly.
 
     Attributes
     ----------
@@ -31,41 +66,57 @@ class BagRows:
     c : ndarray of shape (n,)
         Their weights in the risk, positive and of sum 1.
     t : ndarray of shape (n,)
-        Their targets: the weighted mean of z/(2θ - 1) over the answers z = ±1 of their pairs.
+        Their targets b/c. For pairs, the weighted mean of z/(2θ - 1) over a bag's answers z = ±1.
     offset : ndarray of shape (n,)
         Added to the scores: g = Fw + offset.
+    linear : LinearTerm
     """
 
     F: Array
     c: Array
     t: Array
     offset: Array
+    linear: LinearTerm
 
     @classmethod
-    def from_pairs(
-        cls, Phi: Array, pairs: Indices, z: Array, theta: float, offset: Array | float = 0.0
-    ) -> Self:
-        """Merge the pairs' places by bag. Φ is not copied if every bag is in a pair."""
-        c, t = bag_weights(pairs, z, theta, len(Phi))
-        used = c > 0
-        if not used.all():
-            require_memory(Phi.nbytes * used.mean(), "A copy of the paired rows of Phi", _REMEDY)
-        F = Phi.view() if used.all() else Phi[used]
-        return cls(*map(read_only, (F, c[used], t[used], np.broadcast_to(offset, len(Phi))[used])))
+    def of(cls, Phi: Array, c: Array, b: Array, offset: Array | float = 0.0) -> Self:
+        """From `Supervision.weights`. Φ is not copied if every bag has weight."""
+        used, offset = c > 0, np.broadcast_to(offset, len(Phi))
+        linear, whole = ~used & (b != 0), used.all()
+        if not whole:
+            share = (used | linear).mean()
+            require_memory(Phi.nbytes * share, "A copy of the rows of Phi in use", _REMEDY)
+        F, c = Phi.view() if whole else Phi[used], c[used]
+        term = LinearTerm(*map(read_only, (Phi[linear], b[linear], offset[linear])))
+        t, offset = read_only(b[used] / c), read_only(offset[used])
+        return cls(read_only(F), read_only(c), t, offset, term)
 
     def scores(self, w: Array) -> Array:
         """g = Fw + offset."""
         return self.F @ w + self.offset
 
     def pull(self, slope: Array) -> Array:
-        """Fᵀ(c∘(t/2 - slope)): minus the risk's gradient, and λw at the optimum."""
-        return self.F.T @ (self.c * (self.t / 2 - slope))
+        """Minus the risk's gradient, and λw at the optimum: Fᵀ(c∘(t/2 - slope)) + `linear`'s."""
+        return self.F.T @ (self.c * (self.t / 2 - slope)) + self.linear.gradient
+
+    def reward(self, w: Array, change: Array) -> float:
+        """What the odd part takes off the risk for a step w, which moves the scores by `change`."""
+        return float((self.c * self.t) @ change / 2 + self.linear.gradient @ w)
 
     def pull_terms(self, slope: Array) -> Array:
         """A bound on the sum of the sizes of the terms in each entry of `pull`."""
-        return np.asarray(
-            np.sqrt(self.c @ (np.abs(self.t) / 2 + np.abs(slope)) ** 2) * self.column_norms
-        )
+        terms = np.sqrt(self.c @ (np.abs(self.t) / 2 + np.abs(slope)) ** 2) * self.column_norms
+        if not self.linear:
+            return np.asarray(terms)
+        # Callers charge for a sum over these rows, and the linear term's may be a longer one.
+        longer = 1 + rounding_error(len(self.linear)) / rounding_error(len(self.c))
+        return np.asarray(terms + longer * self.linear.gradient_terms)
+
+    @cached_property
+    def excess(self) -> float:
+        """How much the risk pays for pushing scores out: targets beyond ±1, and `linear`, do."""
+        beyond = np.sqrt(self.c @ np.maximum(np.abs(self.t) - 1, 0) ** 2)
+        return float(beyond + np.abs(self.linear.b).sum()) / 2
 
     def nearest_pull(self, target: Array, slope: Array, pull: Array | None = None) -> Array:
         """Of the vectors that rounding could have turned into `pull`, the nearest to `target`."""
@@ -93,7 +144,7 @@ class BagRows:
     def directions(self) -> Array | None:
         """Orthonormal V such that FV has F's range and independent columns; None if F has them.
 
-        Nothing is lost by putting w = Va. The rank is judged with the columns at unit length, so
+        No score is lost by putting w = Va. The rank is judged with the columns at unit length, so
         that a small feature is not mistaken for a large one's rounding error.
         """
         n, r = self.F.shape
@@ -111,10 +162,20 @@ class BagRows:
         return np.asarray(la.qr(T.T, mode="economic")[0][np.argsort(order)])
 
     @cached_property
+    def unopposed(self) -> Array:
+        """The linear term's gradient outside `directions`, where only λ holds w back."""
+        V, gradient = self.directions, self.linear.gradient
+        assert V is not None
+        rest = gradient - V @ (V.T @ gradient)
+        noise = 16 * rounding_error(len(V) + len(self.linear)) * la.norm(self.linear.gradient_terms)
+        return np.asarray(rest - V @ (V.T @ rest)) if la.norm(rest) > noise else 0 * rest
+
+    @cached_property
     def reduced(self) -> "BagRows":
         """The same rows in the coordinates of `directions`."""
         assert self.directions is not None
-        return replace(self, F=self.F @ self.directions)
+        linear = replace(self.linear, F=self.linear.F @ self.directions)
+        return replace(self, F=self.F @ self.directions, linear=linear)
 
 
 def weighted_gram(F: Array, weights: Array, rows: Indices | None = None) -> Array:

@@ -8,7 +8,7 @@ from sdopt._base.arrays import Array
 from sdopt._base.threads import blas_threads
 from sdopt.algorithms.budget import Budget
 from sdopt.formulations.arguments import Weight
-from sdopt.formulations.sd.arguments import Offset, bag_terms
+from sdopt.formulations.sd.arguments import BagTerms, Offset, pair_terms
 from sdopt.formulations.sd.component import BagComponent
 from sdopt.formulations.sd.formulation import BagFormulation
 from sdopt.formulations.sd.solvers.squared import SquaredRecord
@@ -67,19 +67,24 @@ def sd_squared(
     >>> round(f.solve(), 4)
     0.0195
     """
-    terms = bag_terms(Phi, pairs, similar, lam, prior, w, offset, form)
+    return squared("sd_squared", pair_terms(Phi, pairs, similar, prior, lam, w, offset, form))
+
+
+def squared(name: str, terms: BagTerms) -> BagFormulation:
+    """The programme, for pairs or any other weak labels."""
     w, c, t = terms.w, terms.c, terms.t
 
     g = terms.Phi @ w + terms.offset
-    if form == "literal":
+    if terms.form == "literal":
         m = cp.multiply(terms.z, g)
         risk = c @ (cp.square(m - 1) / 4 - terms.kappa * m)
     else:
         risk = cp.sum_squares(cp.multiply(np.sqrt(c), g - t)) / 4 + c @ (1 - t**2) / 4
+        risk = terms.less_linear(risk)
     penalty = terms.lam / 2 * cp.sum_squares(w)
 
     objective, parts = cp.Minimize(risk + penalty), {"penalty": penalty, "risk": risk}
-    return BagFormulation("sd_squared", BagComponent(SquaredRecord, terms), objective, {}, parts)
+    return BagFormulation(name, terms, objective, {}, parts, BagComponent(SquaredRecord, terms))
 
 
 def sd_closed_form(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from sdopt import BagKFold, PairLikelihoodClassifier
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.folds import make_folds
 from tests.estimators.bags.problems import problem
 
@@ -33,9 +34,11 @@ def test_an_impossible_split_is_refused():
 
 def test_a_sample_of_the_pairs_keeps_their_answers():
     data = problem(400, None)
-    folds = make_folds(data.pairs, 2.0 * data.similar - 1, 5, np.random.default_rng(0), 100)
-    np.testing.assert_array_equal(data.labels[folds.bags[folds.pairs]].prod(axis=1), folds.z)
-    assert (len(folds.z), folds.share) == (100, 0.25)
+    known = Supervision(data.pairs, 2.0 * data.similar - 1)
+    folds = make_folds(known, 5, np.random.default_rng(0), lambda part: part.has_both_answers, 100)
+    sample = folds.supervision
+    np.testing.assert_array_equal(data.labels[folds.bags[sample.pairs]].prod(axis=1), sample.z)
+    assert (len(sample.z), folds.share) == (100, 0.25)
 
 
 def test_memorising_bags_earns_no_agreement():

@@ -3,6 +3,7 @@ import pytest
 
 from sdopt import InstanceBaseline
 from sdopt.bags import LOSSES
+from sdopt.bags.supervision import Supervision
 from sdopt.estimators.bags.instance_risk import risk_weights, train
 from tests.estimators.bags.problems import problem
 
@@ -56,7 +57,7 @@ def test_training_is_adam_on_equation_12(theta, density):
         w = w - 0.02 * m / (1 - 0.9**t) / (np.sqrt(v / (1 - 0.999**t)) + 1e-8)
 
     sizes = np.array([len(bag) for bag in bags])
-    weights = risk_weights(sizes, data.pairs, 2.0 * data.similar - 1, theta, pi)[None]
+    weights = risk_weights(sizes, Supervision(data.pairs, 2.0 * data.similar - 1), theta, pi)[None]
     W = train(
         bags, weights, ["hinge", "sigmoid"], np.array([1, decay]), epochs=20, learning_rate=0.02
     )

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import sdopt
 from sdopt.algorithms.budget import Budget
+from sdopt.bags.supervision import Supervision
 from sdopt.formulations.sd.programmes import PROGRAMMES
 from sdopt.formulations.sd.record import Bounds
 from sdopt.formulations.sd.rounding import proved_dual
@@ -235,7 +236,7 @@ def test_a_tolerance_below_rounding_ends_promptly(loss):
 @pytest.mark.parametrize("loss", ["double_hinge", "logistic"])
 @pytest.mark.parametrize("data", [toy(200, 20, 150, 0.2), large(0.3)], ids=["small", "large"])
 def test_warm_starts_save_steps_along_the_path(loss, data):
-    rows = BagRows.from_pairs(data[0], data[1], answers(data[2]), 0.75)
+    rows = BagRows.of(data[0], *Supervision(data[1], answers(data[2])).weights(0.75, len(data[0])))
     cold, warm, w = Budget(), Budget(), None
     for lam in np.logspace(0, -3, 10):
         PROGRAMMES[loss].record(rows, lam).solve(cold)
@@ -249,7 +250,9 @@ def test_warm_starts_save_steps_along_the_path(loss, data):
 def test_a_path_holds_each_optimum_in_the_callers_order(loss):
     Phi, pairs, similar = np.hstack([DATA[0], DATA[0]]), *DATA[1:]
     lams = [0.1, 10, 0.5]
-    W = weight_path(PROGRAMMES[loss].record, Phi, pairs, answers(similar), 0.75, lams, tol=1e-10)
+    W = weight_path(
+        PROGRAMMES[loss].record, Phi, Supervision(pairs, answers(similar)), 0.75, lams, tol=1e-10
+    )
     for w, lam in zip(W.T, lams, strict=True):
         assert w == pytest.approx(MINIMISER[loss](Phi, pairs, similar, 0.75, lam), abs=1e-4)
 
@@ -261,7 +264,12 @@ def test_the_folds_shared_pass_equals_a_fit_on_each(rare_feature):
     if rare_feature:  # all zero once its fold is held out
         Phi[fold != 0, 0] = 0
     W = held_out_path(
-        PROGRAMMES["squared"].record, Phi, pairs, answers(similar), 0.75, fold, [1e-3, 1]
+        PROGRAMMES["squared"].record,
+        Phi,
+        Supervision(pairs, answers(similar)),
+        0.75,
+        fold,
+        [1e-3, 1],
     )
     for k in range(3):
         kept = (fold[pairs] != k).all(axis=1)

@@ -71,9 +71,8 @@ def _starts(
         )  # the best along this ray
         yield stretch * w, max(least, stretch * size) / 7, 25
     origin, reach = np.zeros_like(b), 1 / lam if lam > 0 else 0
-    excess = np.sqrt(rows.c @ np.maximum(np.abs(rows.t) - 1, 0) ** 2) / 2
     large_feature = np.sort(rows.column_norms)[int(0.9 * len(b))]
-    yield origin, least + reach * excess * large_feature**2, 60
+    yield origin, least + reach * rows.excess * large_feature**2, 60
     yield origin, least + reach * np.abs(rows.F @ b).max(), _MOST_STEPS
 
 

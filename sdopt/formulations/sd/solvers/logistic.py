@@ -46,7 +46,7 @@ class LogisticRecord(BagRecord):
             if bounds.finished(budget):
                 return
             curvature, descent = 1 / 4 - slope**2, pull - lam * w
-            if 16 * curvature.sum() < len(w) and self.falls_without_end(g - rows.offset):
+            if 16 * curvature.sum() < len(w) and self.falls_without_end(w, g - rows.offset):
                 return  # the scores are on their way to 1/λ, and hardly a row has curvature left
             H = weighted_gram(rows.F, rows.c * curvature) if g.any() else rows.gram / 4
             dw = ridge_solver(H, lam)(descent)

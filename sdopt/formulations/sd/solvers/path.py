@@ -8,6 +8,7 @@ from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.bags.factor import row_blocks, well_conditioned
 from sdopt.bags.pairs import pair_shares
+from sdopt.bags.supervision import Supervision
 from sdopt.formulations.sd.record import BagRecord
 from sdopt.formulations.sd.rows import BagRows, ridge_solver
 from sdopt.formulations.sd.solvers.squared import SquaredRecord
@@ -18,8 +19,7 @@ _MOST_FOLDS_AT_ONCE = 20
 def weight_path(
     kind: type[BagRecord],
     Phi: Array,
-    pairs: Indices,
-    z: Array,
+    known: Supervision,
     prior: float,
     lams: ArrayLike,
     clock: Budget | None = None,
@@ -32,12 +32,12 @@ def weight_path(
     largest λ down, each starting where the one before ended and stopping at a gap of `tol`.
     Once `clock` is spent, the last w stands for all that remain.
     """
-    rows, lams = BagRows.from_pairs(Phi, pairs, z, prior), np.asarray(lams, dtype=float)
+    rows, lams = BagRows.of(Phi, *known.weights(prior, len(Phi))), np.asarray(lams, dtype=float)
     if kind is SquaredRecord:
         V = rows.directions
-        rows = rows if V is None else rows.reduced
-        W = _ridge_path(rows.gram, 2 * rows.pull(np.zeros_like(rows.c)), lams)
-        return W if V is None else V @ W
+        inner = rows if V is None else rows.reduced
+        W = _ridge_path(inner.gram, 2 * inner.pull(np.zeros_like(rows.c)), lams)
+        return W if V is None else V @ W + np.outer(rows.unopposed, 1 / lams)
     W, w, clock = np.empty((Phi.shape[1], len(lams))), None, clock or Budget()
     for k in np.argsort(-lams):
         if w is None or not clock.spent:
@@ -49,31 +49,30 @@ def weight_path(
 def held_out_path(
     kind: type[BagRecord],
     Phi: Array,
-    pairs: Indices,
-    z: Array,
+    known: Supervision,
     prior: float,
     fold_of_row: Indices,
     lams: ArrayLike,
     *,
     tol: float = 1e-3,
 ) -> Array:
-    """`weight_path` for each fold, on the pairs that touch none of its rows: (folds, r, len(lams)).
+    """`weight_path` for each fold, on what concerns none of its rows: (folds, r, len(lams)).
 
     The squared loss needs one pass over the pairs for all the folds together.
     """
     folds, lams = int(fold_of_row.max()) + 1, np.asarray(lams, dtype=float)
-    first, second = fold_of_row[pairs].T
-    one_pass = (
-        kind is SquaredRecord and len(Phi) > 2 * Phi.shape[1] and folds <= _MOST_FOLDS_AT_ONCE
-    )
-    moments = _training_moments(Phi, pairs, z, prior, first, second, folds) if one_pass else []
+    tall = len(Phi) > 2 * Phi.shape[1]
+    moments = []
+    if kind is SquaredRecord and known.has_only_pairs and tall and folds <= _MOST_FOLDS_AT_ONCE:
+        first, second = fold_of_row[known.pairs].T
+        moments = _training_moments(Phi, known.pairs, known.z, prior, first, second, folds)
     paths = []
     for k in range(folds):
         if moments and well_conditioned(moments[k][0]):
             paths.append(_ridge_path(*moments[k], lams))
         else:
-            kept = (first != k) & (second != k)
-            paths.append(weight_path(kind, Phi, pairs[kept], z[kept], prior, lams, tol=tol))
+            training = known.within(fold_of_row != k)
+            paths.append(weight_path(kind, Phi, training, prior, lams, tol=tol))
     return np.array(paths)
 
 

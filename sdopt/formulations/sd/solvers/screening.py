@@ -113,7 +113,7 @@ def _line_minimum(record: BagRecord, w: Array, g: Array, dw: Array, dg: Array, m
     from scipy.optimize import brentq
 
     weighted = record.rows.c * dg
-    constant = record.lam * (w @ dw) - weighted @ record.rows.t / 2
+    constant = record.lam * (w @ dw) - record.rows.reward(dw, dg)
     rate = record.lam * (dw @ dw)
 
     def derivative(length: float) -> float:
