@@ -48,10 +48,11 @@ def _estimate(known: Supervision, Phi: Array | None) -> float:
         return larger if (2 * shares - 1) @ odds >= 0 else 1 - larger
     if len(rows) and shares.min() < shares.max():
         return float(shares.mean())
-    if len(groups := known.groups(0.75)) < 2:
+    groups = known.groups(0.75)
+    if len({group.excess for group in groups}) < 2:
         return 0.75  # no prior would do, and `obstacle` says why
     raise ValueError(
-        f"The class prior cannot be estimated from {groups[0].name} and {groups[1].name}: "
+        f"The class prior cannot be estimated from {groups[0].name} and {groups[-1].name}: "
         "give the share of positives among all bags as prior=."
     )
 

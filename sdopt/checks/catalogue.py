@@ -7,9 +7,9 @@ from sdopt.checks.check import Check, Report
 from sdopt.checks.gmmc import corrections, kernel_learning
 from sdopt.checks.gmmc import derivation as gmmc_derivation
 from sdopt.checks.mmc import derivation as mmc_derivation
-from sdopt.checks.sd import baseline, bound, programmes, risk
+from sdopt.checks.sd import baseline, bound, programmes, risk, weak_labels
 
-SD = (*risk.CHECKS, *programmes.CHECKS, *bound.CHECKS, *baseline.CHECKS)
+SD = (*risk.CHECKS, *programmes.CHECKS, *bound.CHECKS, *baseline.CHECKS, *weak_labels.CHECKS)
 MMC = mmc_derivation.CHECKS
 GMMC = (*gmmc_derivation.CHECKS, *corrections.CHECKS, *kernel_learning.CHECKS)
 CHECKS = {check.name: check for check in SD + MMC + GMMC}

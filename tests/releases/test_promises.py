@@ -41,7 +41,8 @@ def test_every_name_takes_the_arguments_that_it_took(release):
         if then is None:
             continue
         positional = [argument for argument in then if argument[1] in POSITIONAL]
-        assert now[name][: len(positional)] == positional, name
+        for was, is_now in zip(positional, now[name][: len(positional)], strict=True):
+            assert is_now == was or (was[2] is None and is_now[:2] == was[:2]), name  # now optional
         assert all(argument in now[name] for argument in then), name
         added = [argument for argument in now[name] if argument not in then]
         assert all(default is not None for _, _, default in added), name

@@ -1,6 +1,7 @@
 """One battery for all three bag estimators."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -119,7 +120,9 @@ def test_data_frames_keep_their_names(model):
 
 def test_one_reference_bag_in_every_pair(model):
     anchor = TRAIN.bags[np.argmax(TRAIN.labels)]
-    model.fit([(anchor, bag) for bag in TRAIN.bags], TRAIN.labels)
+    unbiased = not isinstance(model, PairLikelihoodClassifier)
+    with pytest.warns(match="80 of the 80 pairs") if unbiased else nullcontext():
+        model.fit([(anchor, bag) for bag in TRAIN.bags], TRAIN.labels)
     assert model.agreement_ > 0.7
 
 
