@@ -40,9 +40,13 @@ def test_every_name_takes_the_arguments_that_it_took(release):
         assert name in now
         if then is None:
             continue
+        # An argument may become optional.
+        required = {argument for argument, _, default in then if default is None}
+        now[name] = [
+            [a, kind, None if a in required else default] for a, kind, default in now[name]
+        ]
         positional = [argument for argument in then if argument[1] in POSITIONAL]
-        for was, is_now in zip(positional, now[name][: len(positional)], strict=True):
-            assert is_now == was or (was[2] is None and is_now[:2] == was[:2]), name  # now optional
+        assert now[name][: len(positional)] == positional, name
         assert all(argument in now[name] for argument in then), name
         added = [argument for argument in now[name] if argument not in then]
         assert all(default is not None for _, _, default in added), name
