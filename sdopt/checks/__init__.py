@@ -1,24 +1,29 @@
-"""The derivations of both papers, as checks that anyone can run.
+"""The derivations behind sdopt's programmes, as checks that anyone can run.
 
 Each check states a claim and its source, proves the algebra with SymPy, and holds sdopt's own
 formulas against a separate transcription of the source on generated inputs. `verify` runs them,
 `check_loss` asks the same questions of a loss of your own, and `simulate_bound` tries the
-generalisation bound on samples.
+generalisation bound on samples. `kkt` shows why the answer to any problem is optimal.
 """
 
 from sdopt.checks.catalogue import verify
 from sdopt.checks.check import Report
+from sdopt.checks.optimality.conditions import kkt
+from sdopt.checks.optimality.report import Condition, KktReport
 from sdopt.checks.sd.simulation import Simulation, simulate_bound
 from sdopt.checks.sd.user_loss import Finding, LossReport, check_loss
 from sdopt.checks.step import Step
 
 __all__ = [
+    "Condition",
     "Finding",
+    "KktReport",
     "LossReport",
     "Report",
     "Simulation",
     "Step",
     "check_loss",
+    "kkt",
     "simulate_bound",
     "verify",
 ]
