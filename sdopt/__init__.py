@@ -5,6 +5,8 @@ A factory such as `sd_double_hinge` or `gmmc` returns an ordinary CVXPY problem 
 both steps for those who just have data.
 """
 
+import inspect as _inspect
+
 import lazy_loader as _lazy_loader
 
 from sdopt import _moved
@@ -12,4 +14,15 @@ from sdopt import _moved
 _moved.forward_old_names()
 
 # The public names are listed once, in __init__.pyi, and each is imported on first use.
-__getattr__, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = _lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    found = _load(name)
+    if _inspect.isfunction(found):
+        # In `help`, NumPy's ArrayLike alone fills four lines. The docstrings give the types.
+        parameters = _inspect.signature(found).parameters.values()
+        bare = [each.replace(annotation=each.empty) for each in parameters]
+        vars(found)["__signature__"] = _inspect.Signature(bare)
+    globals()[name] = found
+    return found

@@ -3,7 +3,7 @@
 import difflib
 
 from sdopt._base.validation import as_count
-from sdopt.checks.check import Check, Report
+from sdopt.checks.check import Check, Report, Reports
 from sdopt.checks.gmmc import corrections, kernel_learning
 from sdopt.checks.gmmc import derivation as gmmc_derivation
 from sdopt.checks.mmc import derivation as mmc_derivation
@@ -43,7 +43,7 @@ def verify(*names: str, seed: int = 0, trials: int | None = None) -> list[Report
     """
     seed = as_count(seed, "seed", least=0)
     trials = None if trials is None else as_count(trials, "trials")
-    return [check.run(seed, trials) for check in select(*names)]
+    return Reports(check.run(seed, trials) for check in select(*names))
 
 
 def select(*names: str) -> list[Check]:

@@ -5,8 +5,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from sdopt._base.tables import html_table
 from sdopt.checks.draw import Draw
-from sdopt.checks.step import Step, paragraph
+from sdopt.checks.step import COLUMNS, Step, paragraph
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,28 @@ class Report:
         return self.error is None and all(step.passed for step in self.steps)
 
     def __str__(self) -> str:
-        inputs = f"; generated inputs: {self.trials}" if self.trials else ""
-        heading = f"{'PASS' if self.passed else 'FAIL'} {self.name} ({self.source}{inputs})"
-        lines = [heading, paragraph(self.claim, "  "), *map(str, self.steps)]
+        lines = [self._heading, paragraph(self.claim, "  "), *map(str, self.steps)]
         return "\n".join(lines + ([paragraph(self.error, "  FAILED  ")] if self.error else []))
+
+    def _repr_html_(self) -> str:
+        rows = [step.cells for step in self.steps]
+        rows += [("FAILED", self.error, "", "")] if self.error else []
+        return html_table(f"{self._heading}. {self.claim}", COLUMNS, rows)
+
+    @property
+    def _heading(self) -> str:
+        inputs = f"; generated inputs: {self.trials}" if self.trials else ""
+        return f"{'PASS' if self.passed else 'FAIL'} {self.name} ({self.source}{inputs})"
+
+
+class Reports(list[Report]):
+    """A list of reports, which shows as one after the other."""
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(str, self))
+
+    def _repr_html_(self) -> str:
+        return "".join(report._repr_html_() for report in self)
 
 
 @dataclass(frozen=True)

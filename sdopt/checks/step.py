@@ -21,6 +21,8 @@ POINT_TOL = 1e-3
 
 Kind: TypeAlias = Literal["proof", "numeric", "counterexample", "printed"]
 
+COLUMNS = ("verdict", "statement", "both sides", "residual")
+
 _OPPOSITES = {"=": "≠", "≤": ">"}
 _OUTCOMES = {"proof": "proved", "numeric": "holds", "counterexample": "false", "printed": "false"}
 
@@ -58,7 +60,9 @@ class Step:
             return self.residual <= self.tolerance
         return self.residual > self.tolerance
 
-    def __str__(self) -> str:
+    @property
+    def cells(self) -> tuple[str, str, str, str]:
+        """Its line in a table, under `COLUMNS`."""
         verdict = _OUTCOMES[self.kind] if self.passed else "FAILED"
         statement = ("As printed: " if self.kind == "printed" else "") + self.statement
         if self.kind == "proof":
@@ -67,8 +71,12 @@ class Step:
             missed = self.residual > self.tolerance
             relation = _OPPOSITES[self.relation] if missed else self.relation
             sides = f"{self.left:.9g} {relation} {self.right:.9g}"
-        residual = f"(residual\N{NO-BREAK SPACE}{self.residual:.2g})"
-        lines = paragraph(statement, f"  {verdict:<8}"), paragraph(f"{sides}  {residual}", " " * 10)
+        return verdict, statement, sides, f"{self.residual:.2g}"
+
+    def __str__(self) -> str:
+        verdict, statement, sides, residual = self.cells
+        evidence = f"{sides}  (residual\N{NO-BREAK SPACE}{residual})"
+        lines = paragraph(statement, f"  {verdict:<8}"), paragraph(evidence, " " * 10)
         return "\n".join(lines).replace("\N{NO-BREAK SPACE}", " ")
 
 

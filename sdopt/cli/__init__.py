@@ -10,7 +10,7 @@ COMMANDS = {
     "fit": "Learn a bag classifier from similar and dissimilar pairs",
     "predict": "Label bags with a fitted model",
     "cluster": "Cluster the rows or bags of a table",
-    "verify": "Check the derivations of both papers",
+    "verify": "Check the derivations behind the programmes",
     "solvers": "List the back ends, and why any cannot be used",
     "solve": "Solve one named instance or script",
     "export": "Write instances as SDPA and MPS files",

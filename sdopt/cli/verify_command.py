@@ -1,4 +1,4 @@
-"""`sdopt verify`: the derivations of both papers, step by step."""
+"""`sdopt verify`: the derivations behind the programmes, step by step."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,8 +21,9 @@ def run(
     prior: float | None = None,
     reach: float | None = None,
 ) -> int:
-    """Check the derivations of both papers, or a loss of your own.
+    """Check the derivations behind the programmes, or a loss of your own.
 
+    The sources are the paper of Feng et al. and the slides of Valizadegan and Jin.
     Each check states its claim and source, then shows both sides of each step and the residual.
     The exit status is 1 if a check fails, or if your loss's risk is biased or not convex.
 

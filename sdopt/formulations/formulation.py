@@ -11,6 +11,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, Indices
 from sdopt.algorithms.certificate import Structure
+from sdopt.formulations.display.programme import as_latex, as_text
 from sdopt.solving.component import Component, Part
 from sdopt.solving.driver import solve_like_cvxpy
 from sdopt.solving.identities import require_distinct_ids
@@ -23,7 +24,8 @@ class Formulation(Model):
 
     The factories (`sd_squared`, `gmmc`, ...) make these. Each part is an attribute, such as
     ``f.w`` or ``f.lmi``. Sums, multiples and copies are plain problems, in which `sdopt.solve`
-    recognises the formulation by its own constraints and terms.
+    recognises the formulation by its own constraints and terms. Printing it shows its programme,
+    which a notebook typesets.
 
     Attributes
     ----------
@@ -131,3 +133,9 @@ class Formulation(Model):
 
     def __repr__(self) -> str:
         return f"<Formulation {self.name} with parts {', '.join(self._parts)}>"
+
+    def __str__(self) -> str:
+        return as_text(self, self.name)
+
+    def _repr_latex_(self) -> str:
+        return as_latex(self, self.name)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.notation import words
 from sdopt._base.validation import as_answers, as_floats, as_pairs
 
 Labeled: TypeAlias = tuple[ArrayLike, ArrayLike]
@@ -64,6 +65,15 @@ def known_links(
     ends = as_pairs(pairs, n)
     links = pair_links(ends, as_answers(similar, len(ends)), n)
     return sp.vstack([links, labels.links(n)], format="csr")
+
+
+def known_in_words(links: Matrix, labels: KnownLabels) -> tuple[str, dict[str, object]]:
+    """What B is, and how many pairs and labels it holds, for a programme's statement."""
+    counts = {"pairs": links.shape[0] - len(labels.rows[1:]), "labels": len(labels.rows)}
+    definition = "B" + words(" has a row ") + "e_i - z e_j" + words(" for each known pair")
+    if counts["labels"]:
+        definition += words(f", and {LABEL_WEIGHT**0.5:g} times that for each label")
+    return definition, {words(f"known {name}"): count for name, count in counts.items() if count}
 
 
 def require_something_to_weigh(pair_weight: object, pairs: object, labeled: object) -> None:

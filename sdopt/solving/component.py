@@ -17,6 +17,7 @@ from typing import Any, ClassVar, TypeAlias
 import cvxpy as cp
 
 from sdopt._base.arrays import Array
+from sdopt._base.notation import Statement
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run, Structure
 from sdopt.solving.conic.cvxpy_internals import AddExpression, renumber, reserve_ids
@@ -148,6 +149,10 @@ class Component(ABC):
 
         The model has all of its constraints or none. Without a claim, all of it is compiled.
         """
+        return None
+
+    def statement(self) -> Statement | None:
+        """Its programme in formulas, for display. Without one, its expressions are written out."""
         return None
 
     def renumber(self, constraints: Sequence[cp.Constraint]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array
 from sdopt._base.memory import require_memory
+from sdopt._base.tables import html_table
 from sdopt._base.threads import blas_threads
 from sdopt.kernels.factors import clipped_factor
 
@@ -142,16 +143,23 @@ class Result:
         return vars(self) | {"_by_id": None}
 
     def __repr__(self) -> str:
+        lines = (f"  {name:<8}{text}" for name, text in self._facts)
+        return "\n".join([f"Result: {self.status}", *lines])
+
+    def _repr_html_(self) -> str:
+        return html_table(f"Result: {self.status}", (), self._facts)
+
+    @property
+    def _facts(self) -> list[tuple[str, str]]:
         evidence = "certified" if self.certified else "not certified"
         steps = "" if self.iterations is None else f", {self.iterations} iterations"
-        return (
-            f"Result: {self.status}\n"
-            f"  value   {self.value:.9g}\n"
-            f"  bounds  [{self.lower:.9g}, {self.upper:.9g}], gap {self.gap:.1e}, {evidence}\n"
-            f"  solver  {self.solver} ({self.method}){steps}\n"
-            f"  time    {self.compile_time:.3g} s to compile, {self.solve_time:.3g} s to solve"
-            + (f"\n  remark  {self.remark}" if self.remark else "")
-        )
+        return [
+            ("value", f"{self.value:.9g}"),
+            ("bounds", f"[{self.lower:.9g}, {self.upper:.9g}], gap {self.gap:.1e}, {evidence}"),
+            ("solver", f"{self.solver} ({self.method}){steps}"),
+            ("time", f"{self.compile_time:.3g} s to compile, {self.solve_time:.3g} s to solve"),
+            *([("remark", self.remark)] if self.remark else []),
+        ]
 
 
 def earlier_value(result: Result, key: int, name: str | None) -> Any:

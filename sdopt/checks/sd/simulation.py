@@ -8,6 +8,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, Indices
 from sdopt._base.memory import require_memory
+from sdopt._base.tables import html_table, plain_table
 from sdopt._base.validation import as_count, as_positive
 from sdopt.bags import error_bound
 from sdopt.bags.pairs import as_prior
@@ -15,6 +16,7 @@ from sdopt.bags.supervision import Supervision
 from sdopt.checks.sd.reference import Population, pair_probability, paper_loss
 
 _BAGS = 16
+_COLUMNS = ("pairs", "Rademacher", "mean deviation", "bound", "coverage")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,15 +51,22 @@ class Simulation:
         return float(np.polyfit(np.log(self.sizes), np.log(self.deviations.mean(axis=1)), 1)[0])
 
     def __str__(self) -> str:
-        columns = self.sizes, self.rademacher, self.deviations.mean(axis=1), self.bounds
-        rows = [
-            f"{n:>7} {rademacher:>11.4f} {deviation:>15.4f} {bound:>8.4f} {coverage:>9.3f}"
-            for n, rademacher, deviation, bound, coverage in zip(
-                *columns, self.coverage, strict=True
-            )
+        return f"{plain_table(_COLUMNS, self._cells)}\n{self._summary}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._summary, _COLUMNS, self._cells)
+
+    @property
+    def _cells(self) -> list[list[str]]:
+        columns = self.rademacher, self.deviations.mean(axis=1), self.bounds
+        return [
+            [str(n), *(f"{value:.4f}" for value in values), f"{coverage:.3f}"]
+            for n, *values, coverage in zip(self.sizes, *columns, self.coverage, strict=True)
         ]
-        heading = "  pairs  Rademacher  mean deviation    bound  coverage"
-        return "\n".join([heading, *rows, f"The mean deviation falls like N^{self.rate:.2f}."])
+
+    @property
+    def _summary(self) -> str:
+        return f"The mean deviation falls like N^{self.rate:.2f}."
 
 
 def simulate_bound(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdopt._base.arrays import Array
+from sdopt._base.tables import html_table
 from sdopt._base.validation import as_positive
 from sdopt.bags import LOSSES
 from sdopt.bags.losses import Loss as NamedLoss
@@ -16,7 +17,7 @@ from sdopt.bags.pairs import as_prior
 from sdopt.bags.supervision import Supervision
 from sdopt.checks.sd.loss_parser import parse_loss
 from sdopt.checks.sd.reference import Loss, Population, corrected_loss, pair_risk, shortcut
-from sdopt.checks.step import Step, at_most, equal, paragraph
+from sdopt.checks.step import COLUMNS, Step, at_most, equal, paragraph
 
 # A risk that is convex at some θ stays so further from ½, so the last of these is the hardest.
 _PRIORS = (0.7, 0.6, 0.55, 0.51, 0.501)
@@ -73,18 +74,31 @@ class LossReport:
 
     def __str__(self) -> str:
         lines = [f"The loss {self.loss}"]
-        for question, finding in (
-            ("Is the risk on pairs (Eq. 5) unbiased?", self.unbiased),
-            ("Is its shortcut (Eq. 7) unbiased?", self.shortcut_unbiased),
-            ("Is the risk convex?", self.convex),
-        ):
+        for question, finding in self._questions.items():
             evidence = str(finding.step).replace("FAILED", "false ", 1)
             lines += [f"{question} {'Yes' if finding else 'No'}.", evidence]
+        return "\n".join([*lines, paragraph(self._scope, "")])
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (question, "Yes" if finding else "No", *finding.step.cells[1:])
+            for question, finding in self._questions.items()
+        ]
+        header = ("question", "answer", *COLUMNS[1:])
+        return html_table(f"The loss {self.loss}", header, rows, [self._scope])
+
+    @property
+    def _questions(self) -> dict[str, Finding]:
+        return {
+            "Is the risk on pairs (Eq. 5) unbiased?": self.unbiased,
+            "Is its shortcut (Eq. 7) unbiased?": self.shortcut_unbiased,
+            "Is the risk convex?": self.convex,
+        }
+
+    @property
+    def _scope(self) -> str:
         priors = ", ".join(f"{theta:g}" for theta in self.priors)
-        scope = (
-            f"Yes means that no counterexample was found for |g| ≤ {self.reach:g}, θ = {priors}."
-        )
-        return "\n".join([*lines, paragraph(scope, "")])
+        return f"Yes means that no counterexample was found for |g| ≤ {self.reach:g}, θ = {priors}."
 
 
 def check_loss(

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array, squared_row_norms
+from sdopt._base.notation import Statement
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run
 from sdopt.formulations.gmmc.arguments import GmmcTerms
@@ -16,6 +17,7 @@ from sdopt.formulations.gmmc.operators import InverseOperator
 from sdopt.formulations.gmmc.primal_piece import EnergyPiece
 from sdopt.formulations.gmmc.record import GmmcRecord
 from sdopt.formulations.gmmc.solver import solve_gmmc
+from sdopt.formulations.gmmc.statement import dual_statement, primal_statement
 from sdopt.solving.component import OBJECTIVE, Claim, Component, Values
 from sdopt.solving.result import Gram, factor_of
 
@@ -83,6 +85,10 @@ class DualComponent(GmmcComponent):
             constraints=["lmi"],
         )
 
+    def statement(self) -> Statement:
+        learns, has_bias = "beta" in self.unknowns, self._side > self.symbols.n
+        return dual_statement(self.symbols, learns=learns, has_bias=has_bias)
+
     def _multiplier(self, V: Array) -> Gram:
         operator = self.symbols.data.operators[0]
         has_bias = isinstance(operator, InverseOperator) and self._side > len(V)
@@ -93,6 +99,9 @@ class PrimalComponent(GmmcComponent):
     """The variable is M, and γ is the dual of its margins."""
 
     terms = ("energy",)
+
+    def statement(self) -> Statement:
+        return primal_statement(self.symbols)
 
     def to_point(self, values: Mapping[str, Any]) -> Point:
         point = {"gamma": np.asarray(values["margin"])} if "margin" in values else {}

@@ -59,11 +59,14 @@ class InverseOperator:
         The norm of the error in K + ridge·I, its own and the factor's.
     least
         An estimate of the least eigenvalue of K + ridge·I, from below.
+    ridge
+        As it was given, for display.
     """
 
     root: Array
     uncertainty: float
     least: float
+    ridge: float = np.nan
 
     @classmethod
     def of(cls, K: Array, ridge: float) -> Self:
@@ -77,7 +80,7 @@ class InverseOperator:
                 f"K + ridge·I is singular to working precision at ridge = {ridge:g}. Pass a ridge "
                 f"of at least {1e-8 * mean:.0e}, or None for the default."
             )
-        return cls(read_only(root), uncertainty, max(ridge, inverse_condition * norm))
+        return cls(read_only(root), uncertainty, max(ridge, inverse_condition * norm), ridge)
 
     @cached_property
     def inverse(self) -> Array:

@@ -6,6 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from sdopt._base.notation import Statement
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run
 from sdopt.formulations.arguments import Weight, current
@@ -14,6 +15,7 @@ from sdopt.formulations.mmc.kernel import GuidedKernel
 from sdopt.formulations.mmc.piece import MmcPiece
 from sdopt.formulations.mmc.record import MmcRecord
 from sdopt.formulations.mmc.solver import solve_mmc
+from sdopt.formulations.mmc.statement import mmc_statement
 from sdopt.solving.component import Claim, Component, Values
 from sdopt.solving.result import Gram, factor_of
 
@@ -74,6 +76,10 @@ class MmcComponent(Component):
             "balance_upper": np.maximum(rho, 0.0),
             "balance_lower": np.maximum(-rho, 0.0),
         }
+
+    def statement(self) -> Statement:
+        literal = "nu" in self.unknowns
+        return mmc_statement(self._kernel, self.labels, self._C, self._balance, literal=literal)
 
     def claim(self, weights: Mapping[str, float], *, constrained: bool) -> Claim | None:
         record = self.structure

@@ -9,6 +9,7 @@ import numpy as np
 
 from sdopt._base.arrays import Array, Indices, dense
 from sdopt._base.memory import require_memory
+from sdopt._base.notation import Statement
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point, Run
 from sdopt.formulations.arguments import current
@@ -16,6 +17,7 @@ from sdopt.formulations.sd.arguments import BagTerms
 from sdopt.formulations.sd.piece import RiskPiece
 from sdopt.formulations.sd.record import BagRecord
 from sdopt.formulations.sd.rows import BagRows
+from sdopt.formulations.sd.statement import bag_statement
 from sdopt.solving.component import OBJECTIVE, Claim, Component, Values
 
 _MOST_OFFSET_VARIABLES = 1000
@@ -45,6 +47,9 @@ class BagComponent(Component):
     def scores(self, point: Point) -> Array:
         """g, one for each row. A piece's point holds them, since its offset may be a variable."""
         return point["g"] if "g" in point else self.symbols.rows.scores(point["w"])
+
+    def statement(self) -> Statement:
+        return bag_statement(self._record_type, self.symbols)
 
     def claim(self, weights: Mapping[str, float], *, constrained: bool) -> Claim | None:
         """The risk, be it as such or through slacks, and whatever share of the penalty is there."""
