@@ -1,11 +1,12 @@
 """The tolerance and the limits that one solve shares among its algorithms."""
 
+import math
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeAlias, TypeVar
 
 T = TypeVar("T")
 
@@ -13,6 +14,33 @@ FLOPS_PER_SECOND = 3e10
 """About what one core does in a factorisation."""
 
 _STEP_OVER_START = 8
+
+
+class Step(NamedTuple):
+    """Where a method stands. Without `bounds`, its value and gap are only its own estimates."""
+
+    method: str
+    iteration: int | None
+    value: float
+    gap: float
+    bounds: tuple[float, float] | None = None
+
+
+Observer: TypeAlias = Callable[[Step], bool]
+"""Is shown each step, and says whether to stop."""
+
+
+def rescaled(observer: Observer | None, scale: float, shift: float = 0.0) -> Observer | None:
+    """For a method that reports v where the observer's objective is scale·v + shift."""
+    if observer is None:
+        return None
+
+    def observe(step: Step) -> bool:
+        ends = [scale * bound + shift for bound in step.bounds or ()]
+        bounds = (min(ends), max(ends)) if ends else None
+        return observer(step._replace(value=scale * step.value + shift, bounds=bounds))
+
+    return observe
 
 
 @dataclass
@@ -26,7 +54,9 @@ class Budget:
     time_limit: float | None = None
     max_iter: int | None = None
     verbose: bool = False
+    observer: Observer | None = None
     iterations: int = field(default=0, init=False)
+    _stopped: bool = field(default=False, init=False)
     _reserved: float = field(default=0.0, init=False)
     _started: float = field(default_factory=time.perf_counter, init=False)
 
@@ -42,9 +72,11 @@ class Budget:
 
     @property
     def spent(self) -> bool:
-        """Whether the caller's limit on steps or on time is reached."""
-        return (self.max_iter is not None and self.iterations >= self.max_iter) or (
-            self.time_limit is not None and self.elapsed + self._reserved >= self.time_limit
+        """Whether the caller's limit on steps or on time is reached, or the observer said stop."""
+        return (
+            self._stopped
+            or (self.max_iter is not None and self.iterations >= self.max_iter)
+            or (self.time_limit is not None and self.elapsed + self._reserved >= self.time_limit)
         )
 
     @contextmanager
@@ -55,6 +87,15 @@ class Budget:
             yield
         finally:
             self.tol = usual
+
+    @contextmanager
+    def observed_by(self, observer: Observer | None) -> Iterator[None]:
+        """Another observer for one stage: none, if its objective is not the model's."""
+        usual, self.observer = self.observer, observer
+        try:
+            yield
+        finally:
+            self.observer = usual
 
     def say(self, line: str) -> None:
         """Show a line on standard error when verbose."""
@@ -76,9 +117,21 @@ class Budget:
             yield iterate
             began, factor, guess = self.elapsed, 1, 0.0
 
-    def step(self, method: str, **figures: float) -> None:
-        """Count one step, and show its figures on standard error when verbose."""
+    def step(
+        self,
+        method: str,
+        *,
+        value: float = math.nan,
+        gap: float = math.inf,
+        bounds: tuple[float, float] | None = None,
+        **figures: float,
+    ) -> None:
+        """Count one step, and show it to the observer. Further `figures` are only for `verbose`."""
         self.iterations += 1
+        if self.observer is not None:
+            self._stopped |= self.observer(Step(method, self.iterations, value, gap, bounds))
         if self.verbose:
-            shown = "  ".join(f"{name} {value:<13.7g}" for name, value in figures.items())
+            objective = {"lower": bounds[0], "upper": bounds[1]} if bounds else {"value": value}
+            figures = {**objective, "gap": gap, **figures}
+            shown = "  ".join(f"{name} {figure:<13.7g}" for name, figure in figures.items())
             self.say(f"{method} {self.iterations:4d} {self.elapsed:8.2f} s  {shown}".rstrip())

@@ -56,6 +56,6 @@ def run(
     with contextlib.redirect_stdout(sys.stderr):  # a script's or a solver's talk is no result
         problem = build(instance, form="literal" if form == "literal" else "compact", data=data)
         result = solve(problem, backend, tol=tol, time_limit=time_limit, verbose=verbose)
-    public = (field.name for field in fields(result) if not field.name.startswith("_"))
+    public = [f.name for f in fields(result) if not f.name.startswith(("_", "history"))]
     show(json_text({name: getattr(result, name) for name in public}) if json else f"{result}\n")
     return int(result.status != "optimal")

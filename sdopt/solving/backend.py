@@ -8,6 +8,7 @@ from typing import Any, Protocol, get_args, runtime_checkable
 import cvxpy as cp
 
 from sdopt._base.validation import as_count, as_positive, require_choice
+from sdopt.algorithms.budget import Budget, Observer, Step
 from sdopt.solving.result import Result, Status
 
 NO_TIME = 1e-9
@@ -24,6 +25,19 @@ class Settings:
     verbose: bool = False
     options: Mapping[str, Any] = field(default_factory=dict)
     warm_start: Result | None = None
+    observer: Observer | None = field(default=None, repr=False, compare=False)
+
+    def report(self, iteration: int, value: float, gap: float = math.inf) -> bool:
+        """Add a step to `Result.history`. True means that the caller's callback asks to stop."""
+        step = Step("external", iteration, value, gap)
+        return self.observer is not None and self.observer(step)
+
+
+def budget_of(settings: Settings) -> Budget:
+    """The settings as one of our own algorithms takes them. Its clock starts now."""
+    return Budget(
+        settings.tol, settings.time_limit, settings.max_iter, settings.verbose, settings.observer
+    )
 
 
 def checked_settings(

@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -12,6 +13,7 @@ from sdopt.solving.attempts import Attempt, best_attempt
 from sdopt.solving.backend import Answer, Backend, Settings, checked_settings
 from sdopt.solving.backends.table import backends_for, is_automatic
 from sdopt.solving.convexity import require_dcp
+from sdopt.solving.history import Callback, recording
 from sdopt.solving.identities import exclusive, require_sound
 from sdopt.solving.judging import judge
 from sdopt.solving.model import has_structure
@@ -36,6 +38,7 @@ def solve(
     verbose: bool = False,
     options: Mapping[str, Any] | None = None,
     warm_start: Result | None = None,
+    callback: Callback | None = None,
 ) -> Result:
     """Solve a formulation or any other CVXPY problem, and check the answer.
 
@@ -63,6 +66,9 @@ def solve(
     warm_start
         An earlier result of this model or of a similar one, for the structured methods to start
         from. Without it, nothing carries over from one solve to the next.
+    callback
+        Is called with each record of `Result.history` as it is made. If it raises `StopIteration`,
+        sdopt's own methods stop as at a limit.
 
     Raises
     ------
@@ -81,7 +87,7 @@ def solve(
     ('optimal', True, array([ 1,  1, -1, -1]))
     """
     settings = checked_settings(tol, time_limit, max_iter, verbose, options, warm_start)
-    return _solve(problem, solver, settings, stacklevel=3)
+    return _solve(problem, solver, settings, callback, stacklevel=3)
 
 
 def certify(f: cp.Problem, values: Mapping[Any, Any], *, tol: float = 1e-6) -> Result:
@@ -127,9 +133,11 @@ def solve_like_cvxpy(problem: cp.Problem, solver: Any, keywords: dict[str, Any])
         keywords.pop("warm_start", None)
     names = ("tol", "time_limit", "max_iter", "verbose", "warm_start")
     ours = {name: keywords.pop(name) for name in names if name in keywords}
+    callback = keywords.pop("callback", None)
     options = {**(keywords.pop("options", None) or {}), **keywords}
     settings = checked_settings(options=options, **ours)
-    return _solve(problem, "auto" if solver is None else solver, settings, stacklevel=4).value
+    solver = "auto" if solver is None else solver
+    return _solve(problem, solver, settings, callback, stacklevel=4).value
 
 
 def require_solvable(problem: object) -> None:
@@ -144,18 +152,25 @@ def require_solvable(problem: object) -> None:
         require_dcp(problem)
 
 
-def _solve(problem: cp.Problem, solver: object, settings: Settings, stacklevel: int) -> Result:
+def _solve(
+    problem: cp.Problem,
+    solver: object,
+    settings: Settings,
+    callback: Callback | None,
+    stacklevel: int,
+) -> Result:
     require_solvable(problem)
     if settings.options and is_automatic(solver):
         raise ValueError(
             f"options belong to one solver: leave out {', '.join(settings.options)}, or name it, "
             "as in solver='SCS'."
         )
-    with exclusive(problem):
-        started = time.perf_counter()
+    with exclusive(problem), recording(callback) as history:
+        started, settings = time.perf_counter(), replace(settings, observer=history)
         attempt = best_attempt(problem, backends_for(solver, problem, settings), settings)
         result = _result(problem, attempt, started)
         write_outcome(problem, result)
+        result = replace(result, history=history.close(result))
     if result.status != "optimal":
         warnings.warn(_explanation(result, attempt, settings.tol), stacklevel=stacklevel)
     return result

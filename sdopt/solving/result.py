@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypedDict
 
 import cvxpy as cp
 import numpy as np
@@ -14,6 +14,19 @@ from sdopt._base.threads import blas_threads
 from sdopt.kernels.factors import clipped_factor
 
 Status: TypeAlias = Literal["optimal", "inaccurate", "limit", "infeasible", "unbounded"]
+
+
+class StepRecord(TypedDict):
+    """One step of a solve, as `Result.history` describes it."""
+
+    iteration: int | None
+    time: float
+    value: float
+    gap: float
+    lower: float
+    upper: float
+    certified: bool
+    method: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +89,11 @@ class Result:
         The count of the back end whose answer was kept, if it gives one.
     compile_time, solve_time : float
         Seconds spent compiling and choosing a back end, and in all that ran, with certificates.
+    history : tuple of dict
+        A record for each step of sdopt's own methods, and a last one for the result, as
+        `pandas.DataFrame` takes them. Each has the `method` and its `iteration`, the `time` since
+        the solve began, and the model's `value` and relative `gap`. These are the method's own
+        estimates unless the record is `certified`; only then can `lower` and `upper` be finite.
     """
 
     status: Status
@@ -93,6 +111,7 @@ class Result:
     _by_name: Mapping[str, Any] = field(default_factory=dict)
     _by_id: Mapping[int, Any] | None = None
     remark: str = ""
+    history: tuple[StepRecord, ...] = ()
 
     def __getitem__(self, key: str | cp.Expression | cp.Constraint) -> Any:
         value = self._find(key)

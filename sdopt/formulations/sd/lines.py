@@ -20,6 +20,12 @@ class Lines:
         """Each line at each score."""
         return self.a[:, None] + self.e[:, None] * g
 
+    def maximum(self, g: Array) -> Array:
+        """The even part itself, at each score."""
+        if not self.tau:
+            return np.asarray(self.at(g).max(axis=0))
+        return np.asarray(self.tau * np.logaddexp.reduce(self.at(g) / self.tau))
+
     @cached_property
     def spread(self) -> Array:
         """S such that pᵀSp is the variance of e under p. Nothing cancels in that sum."""

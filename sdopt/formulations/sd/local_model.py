@@ -94,7 +94,7 @@ class RiskTerm:
     @property
     def value(self) -> float:
         quadratic = self.w @ (self._gradient - self.share * self.model.b) / 2
-        return float(quadratic + self.c @ self.model.lines.at(self.g).max(axis=0))
+        return float(quadratic + self.c @ self.model.lines.maximum(self.g))
 
     @property
     def degree(self) -> float:

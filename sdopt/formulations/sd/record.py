@@ -203,7 +203,7 @@ class Bounds:
 
     def step(self, budget: Budget, method: str) -> None:
         """Count one step of `method`, and show the bounds if asked to."""
-        budget.step(method, lower=self.lower, upper=self.upper, gap=self.gap)
+        budget.step(method, value=self.upper, gap=self.gap, bounds=(self.lower, self.upper))
 
     def finished(self, budget: Budget) -> bool:
         """Whether the gap is closed or a limit is reached."""

@@ -9,7 +9,7 @@ from typing import Any
 import cvxpy as cp
 
 from sdopt._base.processes import CAN_FORK, run_isolated
-from sdopt.algorithms.budget import FLOPS_PER_SECOND
+from sdopt.algorithms.budget import FLOPS_PER_SECOND, rescaled
 from sdopt.solving.backend import NO_TIME, Answer, Settings, remaining
 from sdopt.solving.backends.options import OPTION_NAMES, UNKNOWN, OptionNames
 from sdopt.solving.conic.answer import STATUSES, ConicAnswer
@@ -20,6 +20,7 @@ from sdopt.solving.lmi.cost import clarabel_flops, require_room, require_room_to
 from sdopt.solving.model import Form, RecordAnswer, has_structure
 from sdopt.solving.result import Status
 from sdopt.solving.values import is_finite
+from sdopt.solving.verification.verdict import sign_of
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ class CvxpyBackend:
         if settings.time_limit == NO_TIME:
             return Solution(cp.SOLVER_ERROR, None, {}, {}, {cp.settings.NUM_ITERS: 0})
         options = {**self.defaults, **self.option_names.options(settings)}
+        if self.name == "LMI":  # the only one that shows its steps
+            options["observer"] = rescaled(settings.observer, sign_of(problem))
         isolated = self.option_names.needs_own_process(settings)
         if CAN_FORK and problem.variables() and self._would_overrun(compiled, settings):
             isolated, options["max_threads"] = True, 1  # a fork has none of its parent's threads

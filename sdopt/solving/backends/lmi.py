@@ -94,9 +94,9 @@ def lmi_form(data: dict[str, Any]) -> LmiForm:
 
 
 def _budget(options: dict[str, Any], verbose: bool) -> Budget:
-    if unknown := set(options) - {*_OPTIONS, "use_quad_obj"}:
+    if unknown := set(options) - {*_OPTIONS, "use_quad_obj", "observer"}:
         raise TypeError(
             f"LMISolver has no option {', '.join(sorted(unknown))}. Use {', '.join(_OPTIONS)}."
         )
     limits = checked_settings(**{name: options[name] for name in _OPTIONS if name in options})
-    return Budget(limits.tol, limits.time_limit, limits.max_iter, verbose)
+    return Budget(limits.tol, limits.time_limit, limits.max_iter, verbose, options.get("observer"))

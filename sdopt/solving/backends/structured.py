@@ -3,8 +3,7 @@
 import cvxpy as cp
 
 from sdopt._base.threads import blas_threads
-from sdopt.algorithms.budget import Budget
-from sdopt.solving.backend import Answer, Settings
+from sdopt.solving.backend import Answer, Settings, budget_of
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.model import RecordAnswer, has_structure
 from sdopt.solving.result import Status
@@ -27,7 +26,7 @@ class StructuredBackend:
                 f"The structured solver has no options, but got {', '.join(settings.options)}. "
                 "Use tol, time_limit and max_iter."
             )
-        budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
+        budget = budget_of(settings)
         start = start_from(settings.warm_start, problem.component, problem.parts)
         with blas_threads(problem.component.structure.work):
             run = problem.component.solve(budget, start)

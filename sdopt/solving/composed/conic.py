@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
-from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.budget import Budget, rescaled
 from sdopt.solving.backend import Settings
 from sdopt.solving.composed.joint import Joint
 from sdopt.solving.composed.prover import Estimate, Prover
@@ -31,7 +32,8 @@ def by_conic_solver(joint: Joint, solver: ConicSolver, prover: Prover) -> Status
     """Narrow the prover's bounds; or return the status of a model that is proved to have none."""
     budget, anchor = prover.budget, cache(lambda: _anchor(joint, solver, prover.budget))
     for share in _TIGHTENINGS:
-        found = solver(joint.programme, share * budget.tol, budget)
+        with budget.observed_by(rescaled(budget.observer, joint.split.scaled.unit)):
+            found = solver(joint.programme, share * budget.tol, budget)
         if found.status in ("infeasible", "unbounded"):
             settings = Settings(budget.tol, budget.left)
             proof = confirm(joint.programme, rays.Proof(found.z, found.descent), settings)
@@ -52,7 +54,9 @@ def _anchor(joint: Joint, solver: ConicSolver, budget: Budget) -> Estimate | Non
         if budget.spent:
             break
         c = programme.c + dual * (programme.A.T @ semidefinite)
-        found = solver(replace(programme, b=programme.b - primal * axis, c=c), primal / 100, budget)
+        inner = replace(programme, b=programme.b - primal * axis, c=c)
+        with budget.observed_by(None):
+            found = solver(inner, primal / 100, budget)
         if found.status == "optimal":
             return joint.estimate(found.x, found.z + dual * semidefinite)
     return None
@@ -61,9 +65,14 @@ def _anchor(joint: Joint, solver: ConicSolver, budget: Budget) -> Estimate | Non
 def clarabel_solver(programme: ConicProgramme, tol: float, budget: Budget) -> Found:
     """Its own test is laxer than a certificate, so it is asked for a tenth of the tolerance."""
     steps = 200 if budget.max_iter is None else max(budget.max_iter - budget.iterations, 1)
-    found = run_clarabel(programme, budget.left, tol / 10, max_iter=steps, verbose=budget.verbose)
-    budget.iterations += found.iterations
-    return found
+
+    def on_step(info: Any) -> bool:
+        if info.iterations:
+            value = info.cost_primal + programme.offset
+            budget.step("interior point", value=value, gap=info.gap_rel)
+        return budget.spent
+
+    return run_clarabel(programme, budget.left, tol / 10, on_step=on_step, max_iter=steps)
 
 
 def lmi_solver(known: LmiForm) -> ConicSolver:

@@ -95,18 +95,22 @@ class Newton:
             for model, columns in zip(models, self._columns, strict=True)
         ]
         path = central_path(self._posed, y, mu, reach, terms, self._system)
-        offers, least = 0, np.inf
+        offers, least, constant = 0, np.inf, None
         for iterate in budget.paced(while_progressing(path)):
             misses = np.abs(iterate.stationarity) @ (np.abs(iterate.y) + 1)
             misses += np.abs(iterate.linear.residual) @ iterate.linear.z
             gap = scaled.unit * (iterate.complementarity + misses)
-            budget.step(METHOD, gap=gap)
+            value = scaled.unit * (iterate.value + sum(term.value for term in iterate.terms))  # type: ignore[attr-defined]
+            if constant is None:  # which the local models leave out
+                start = self._substituted.recover(iterate.y, multipliers(iterate))[0]
+                constant = self._objective(start) - value
+            reached = value + constant
+            budget.step(METHOD, value=reached, gap=gap / self.split.scale(reached, 0.0, 0.0))
             if gap < least:
                 best, least = iterate, gap
             if budget.spent or (gap <= wanted and not is_exact):
                 break
-            size = scaled.unit * abs(iterate.value + sum(term.value for term in iterate.terms))  # type: ignore[attr-defined]
-            if is_exact and gap <= max(wanted, budget.tol / 4 * size):
+            if is_exact and gap <= max(wanted, budget.tol / 4 * abs(value)):
                 prover.offer(estimate := self._estimate(iterate))
                 offers += 1
                 final = all(model.is_final for model in models)

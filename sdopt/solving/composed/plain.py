@@ -6,7 +6,7 @@ import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import EPS
-from sdopt.algorithms.budget import Budget
+from sdopt.algorithms.budget import Budget, rescaled
 from sdopt.algorithms.certificate import Point, UnboundedError
 from sdopt.solving.composed.recognition import Member, Recognised
 from sdopt.solving.result import Gram, Status
@@ -42,8 +42,11 @@ def by_plain_optimum(model: Recognised, budget: Budget, start: Point | None) -> 
     lone = model.lone_member()
     assert lone is not None
     (member, weight, constant), problem = lone, model.problem
+    own_sign, sign = next(iter(member.component.own_weights.values())), sign_of(problem)
+    observer = rescaled(budget.observer, sign * weight * own_sign, sign * constant)
     try:
-        certificate = member.component.solve(budget, start).certificate
+        with budget.observed_by(observer):
+            certificate = member.component.solve(budget, start).certificate
     except UnboundedError:
         return without_point("inaccurate", "The formulation alone is unbounded")
     values = member.component.from_point(certificate.point)
@@ -54,8 +57,6 @@ def by_plain_optimum(model: Recognised, budget: Budget, start: Point | None) -> 
     claim: Status = "limit" if budget.spent else "inaccurate"
     if (broken := violation(added, problem.variables())).share > FEASIBLE:
         return without_point(claim, broken.remark)
-
-    own_sign, sign = next(iter(member.component.own_weights.values())), sign_of(problem)
 
     def scaled(value: float) -> float:
         return sign * (weight * own_sign * value + constant)

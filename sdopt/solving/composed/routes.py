@@ -12,8 +12,8 @@ from scipy.linalg import LinAlgError
 
 from sdopt._base.memory import TooLargeError
 from sdopt._base.threads import blas_threads
-from sdopt.algorithms.budget import FLOPS_PER_SECOND, Budget
-from sdopt.solving.backend import Answer, Settings
+from sdopt.algorithms.budget import FLOPS_PER_SECOND, Budget, rescaled
+from sdopt.solving.backend import Answer, Settings, budget_of
 from sdopt.solving.composed import newton, plain, splitting
 from sdopt.solving.composed.conclusion import conclusion
 from sdopt.solving.composed.conic import ConicSolver, by_conic_solver, clarabel_solver, lmi_solver
@@ -28,7 +28,7 @@ from sdopt.solving.lmi.form import LmiForm
 from sdopt.solving.result import Result, Status
 from sdopt.solving.values import start_from
 from sdopt.solving.verification.infeasibility import confirm
-from sdopt.solving.verification.verdict import JudgedAnswer, without_optimum
+from sdopt.solving.verification.verdict import JudgedAnswer, sign_of, without_optimum
 
 CHEAP_STEP = 2e10
 """A second solver gets a turn only if its steps take no more operations than this."""
@@ -50,6 +50,7 @@ class Route:
 
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
         budget = _budget(settings, self.method, self.reason)
+        budget.observer = rescaled(budget.observer, sign_of(problem))  # every route minimises
         self.prover = prover = Prover(self.split, budget)
         with blas_threads(self.split.work):
             status = None if budget.spent else self.narrow(prover)
@@ -190,6 +191,6 @@ def _remainder_alone(split: Split, budget: Budget) -> Status | None:
 
 
 def _budget(settings: Settings, method: str, reason: str) -> Budget:
-    budget = Budget(settings.tol, settings.time_limit, settings.max_iter, settings.verbose)
+    budget = budget_of(settings)
     budget.say(f"{method}, because {reason}")
     return budget

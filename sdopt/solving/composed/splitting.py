@@ -99,7 +99,7 @@ class Splitting:
                 )
                 / scale
             )
-            budget.step(METHOD, value=value, error=error)
+            budget.step(METHOD, value=value, gap=error)
             if count % _BALANCE_EVERY == 0:
                 factor, earlier = self._balance(*earlier), (self._centres, self._tilts)
             if not error < _DIVERGENCE:

@@ -1,6 +1,7 @@
 """Clarabel on a `ConicProgramme`, for the small programmes that sdopt poses itself."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ _STATUSES: dict[str, Status] = {
     "AlmostDualInfeasible": "unbounded",
     "MaxTime": "limit",
     "MaxIterations": "limit",
+    "CallbackTerminated": "limit",
 }
 
 
@@ -37,10 +39,13 @@ class Found:
 
 
 class Clarabel:
-    """Solves programmes that differ in the numbers of their objective. `options` are Clarabel's."""
+    """Solves programmes that differ in the numbers of their objective. `options` are Clarabel's.
 
-    def __init__(self, **options: Any) -> None:
-        self._solver, self._pattern = None, -1
+    `on_step` gets Clarabel's figures at each iterate, and says whether to stop.
+    """
+
+    def __init__(self, on_step: Callable[[Any], bool] | None = None, **options: Any) -> None:
+        self._solver, self._pattern, self._on_step = None, -1, on_step
         self._settings = clarabel.DefaultSettings()
         for name, value in {"verbose": False, "max_threads": 1, **options}.items():
             setattr(self._settings, name, value)
@@ -58,7 +63,7 @@ class Clarabel:
                 self._solver, self._pattern = self._built(programme, P), P.nnz
             else:
                 self._solver.update(P=P.data, q=programme.c, settings=self._settings)
-            found = self._solver.solve()
+            found = _watched(self._solver, self._on_step) if self._on_step else self._solver.solve()
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # Rust's, which cannot be imported
                 raise
@@ -81,6 +86,24 @@ class Clarabel:
         ]
         A = programme.A.tocsc()
         return clarabel.DefaultSolver(P, programme.c, A, programme.b, listed, self._settings)
+
+
+def _watched(solver: Any, on_step: Callable[[Any], bool]) -> Any:
+    """Solve. Clarabel would print what its callback raises, and go on."""
+    raised: list[BaseException] = []
+
+    def should_stop(info: Any) -> bool:
+        try:
+            return on_step(info)
+        except BaseException as error:
+            raised.append(error)
+            return True
+
+    solver.set_termination_callback(should_stop)
+    found = solver.solve()
+    if raised:
+        raise raised[0]
+    return found
 
 
 def run_clarabel(

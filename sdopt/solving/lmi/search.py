@@ -60,7 +60,8 @@ def lmi_oracle(budget: Budget) -> rays.Oracle:
     """The oracle for linear, second-order and semidefinite cones."""
 
     def feasibility(programme: ConicProgramme) -> tuple[Array, Array]:
-        found = _follow(LmiForm.of(_elastic(programme)), budget, _RAY_ACCURACY, 1.0)
+        with budget.observed_by(None):
+            found = _follow(LmiForm.of(_elastic(programme)), budget, _RAY_ACCURACY, 1.0)
         return found.x[:-1], np.delete(found.z, programme.cones.linear)
 
     return feasibility
@@ -103,7 +104,7 @@ def _follow(form: LmiForm, budget: Budget, tol: float, start_scale: float) -> _C
         size = max(abs(iterate.value + offset), unit)
         if steps:
             value, gap = sign * (iterate.value + offset), iterate.complementarity / size
-            budget.step(_METHOD, objective=value, gap=gap)
+            budget.step(_METHOD, value=value, gap=gap)
         if iterate.complementarity <= max(tol, 1e-7) * size:
             found = candidate(iterate)
             best = found if best is None else min(best, found, key=_error)
