@@ -95,7 +95,7 @@ def _classify(saved: "Saved", data: "Dataset") -> tuple[dict[str, Any], dict[str
 
 def _cluster(estimator: Any, data: "Dataset") -> tuple[dict[str, Any], dict[str, Any]]:
     from sdopt.cli.scoring import cluster_accuracy, cluster_scores
-    from sdopt.estimators.clustering.base import clusters_of
+    from sdopt.estimators.clustering.model import clusters_of
 
     X = data.X if data.sizes is None else data.bags
     with working("Predicting"):

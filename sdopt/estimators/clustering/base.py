@@ -27,12 +27,14 @@ from sdopt.estimators.clustering.inputs import (
     feature_factors,
     holds_matrices,
     row_keys,
+    table_factors,
 )
 from sdopt.estimators.clustering.labels import KnownLabels
-from sdopt.estimators.clustering.model import ClusterModel, cluster_scores
+from sdopt.estimators.clustering.model import ClusterModel, cluster_scores, clusters_of
+from sdopt.estimators.clustering.partition import Partition
 from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.estimators.clustering.rounding import ROUNDINGS
-from sdopt.estimators.clustering.splitting import Division, Split, Splitter
+from sdopt.estimators.clustering.splitting import LARGE, Split, Splitter
 from sdopt.estimators.deadline import Deadline
 from sdopt.formulations.formulation import Formulation
 from sdopt.kernels.distances import refuse_distances
@@ -41,8 +43,7 @@ from sdopt.solving.result import Result
 
 Extension = Callable[[Formulation], cp.Problem]
 
-_BARELY = 1e-6
-"""The score of a training point that its own cluster's rule would turn away."""
+_GRAPHS = ("neighbors", "rbf")
 
 
 class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
@@ -66,6 +67,8 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     classes_: NDArray[Any]
     n_features_in_: int
     splits_: list[Split]
+    origin_: str
+    groups_: Indices
     result_: Result | None
 
     _mixes_kernels = False
@@ -108,8 +111,12 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         labeled : (rows, labels), optional
             Row indices, and the class of each, as numbers or text. Those rows keep their class,
             and `labels_` and `predict` use the classes, which `classes_` lists. There is a cluster
-            for each class, even if `n_clusters` is less. Any further cluster is named by the least
-            whole number not in use or, beside text, "cluster 0" and so on.
+            for each class, even if `n_clusters` is less. If every cluster has a label, labels that
+            the clusters do not fit are spread over the graph and the features. With further
+            clusters, a linear or precomputed kernel, or a set `rounding`, `min_cluster_size`,
+            `balance` or `extend`, they enter the programmes as pairs instead.
+            Any further cluster is named by the least whole number not in use or, beside text,
+            "cluster 0" and so on.
         """
         require_whole_data(pairs=pairs, labeled=labeled)
         deadline = Deadline(self.time_limit)
@@ -144,6 +151,14 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
 
     def _named(self, clusters: Indices) -> NDArray[Any]:
         return self.classes_[clusters] if hasattr(self, "classes_") else clusters
+
+    def _may_relabel(self) -> bool:
+        """Whether no setting promises that the labels are the programme's own."""
+        return self.rounding == "auto" and self.extend is None and self.min_cluster_size is None
+
+    def _selects(self) -> bool:
+        """Whether the splits are one candidate among others: see `Selection`."""
+        return False
 
     def _merges_repeats(self) -> bool:
         """Copies of a point would be each other's only neighbours; but a hook counts on rows."""
@@ -181,36 +196,41 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             _require_enough(len(distinct), len(keys), n_clusters)
             if self._merges_repeats():
                 rows, index = distinct, identities
-            factors = feature_factors(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
+            scaling = table_factors if self._selects() else feature_factors
+            factors = scaling(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
             with blas_threads(len(rows) ** 2 * len(factors)):
                 affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)
 
         labels = replace(labels.for_clusters(n_clusters), rows=index[labels.rows])
-        known = replace(known, ends=index[known.ends]).joined(*labels.pairs())
+        known = replace(known, ends=index[known.ends])
+        spreads = labels.reach_every_class and kernel in _GRAPHS and self._may_relabel()
+        if not spreads:
+            known = known.joined(*labels.pairs())
         splitter = self._splitter(kernels, identities[rows], n_clusters, deadline)
-        divisions = splitter.divisions(n_clusters, known)
-        scores, paths = _tree(divisions, kernels)
+        if self._selects() and n_clusters > 1:
+            found = Partition.selected(splitter, affinity, n_clusters, known, index)
+        else:
+            found = Partition.of_splits(splitter.divisions(n_clusters, known), kernels)
         if len(labels.rows):
             self.classes_ = labels.classes
-            paths = paths[labels.matching(clusters_of(cluster_scores(scores, paths)))]
-            sides = paths[labels.shares(len(rows))[labels.rows].argmax(axis=1)]
-            scores[labels.rows] = _on_sides(scores[labels.rows], sides)
+            found = found.spread(labels, kernels, affinity) if spreads else found.named(labels)
         sorted_keys, firsts = np.unique(keys[rows], return_index=True)
         self.model_ = ClusterModel(
             **vars(affinity),
             bags=bags,
             factors=factors,
-            mixtures=np.array([each.rule.mixture for each in divisions]),
-            coefficients=np.array([each.rule.coefficients for each in divisions]),
-            intercepts=np.array([each.rule.intercept for each in divisions]),
-            paths=paths,
+            mixtures=np.array([rule.mixture for rule in found.rules]),
+            coefficients=np.array([rule.coefficients for rule in found.rules]),
+            intercepts=np.array([rule.intercept for rule in found.rules]),
+            paths=found.paths,
             keys=sorted_keys,
-            scores=scores[firsts],
+            scores=found.scores[firsts],
         )
-        self.scores_ = cluster_scores(scores, paths)[index]
+        self.scores_ = cluster_scores(found.scores, found.paths)[index]
         self.labels_ = self._named(clusters_of(self.scores_))
-        self.splits_ = [replace(each.split, rows=rows[each.split.rows]) for each in divisions]
-        first = self.splits_[0] if divisions else None
+        self.origin_, self.groups_ = found.origin, found.groups[index]
+        self.splits_ = [replace(split, rows=rows[split.rows]) for split in found.splits]
+        first = self.splits_[0] if self.splits_ else None
         self.result_ = first.result if first else None
         self.objective_, self.bound_, self.gap_ = (
             (first.objective, first.bound, first.gap) if first else (math.nan,) * 3
@@ -224,7 +244,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             raise TypeError("extend must be a function from a formulation to a cvxpy.Problem.")
         least, tol = self.min_cluster_size, self.tol
         if tol is None:
-            tol = 1e-3 if len(identities) <= 5000 else 1e-2
+            tol = 1e-3 if len(identities) <= LARGE else 1e-2
         share = 0.8 if n_clusters == 2 else 0.5  # the rest is for rounding and later splits
         return Splitter(
             kernels=kernels,
@@ -289,21 +309,3 @@ def _require_enough(distinct: int, rows: int, n_clusters: int) -> None:
             f"Clustering with n_clusters={n_clusters} needs at least {max(n_clusters, 2)} distinct "
             f"points, but X has {distinct} (n_samples={rows})."
         )
-
-
-def _tree(divisions: list[Division], kernels: list[Matrix]) -> tuple[Array, Array]:
-    """The points' scores in each split, and the clusters' paths in order of first appearance."""
-    if not divisions:
-        return np.empty((kernels[0].shape[0], 0)), np.empty((1, 0))
-    sides = np.column_stack([division.sides for division in divisions])
-    scores = np.column_stack([division.rule.scores(kernels) for division in divisions])
-    return _on_sides(scores, sides), sides[np.sort(np.unique(sides, axis=0, return_index=True)[1])]
-
-
-def _on_sides(scores: Array, sides: Array) -> Array:
-    return np.where((sides != 0) & (sides * scores < _BARELY), _BARELY * sides, scores)
-
-
-def clusters_of(scores: Array) -> Indices:
-    """The cluster that each score, or row of scores, stands for."""
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)

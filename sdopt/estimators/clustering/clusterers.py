@@ -1,7 +1,8 @@
 """The clustering estimators.
 
-Start with `KernelLearningClustering`, which has no width to choose. `GeneralizedMMC` is faster, and
-takes any one kernel or graph. `MaxMarginClustering` is the original method, dense by nature.
+Start with `KernelLearningClustering`, which has no width to choose and is the fastest.
+`GeneralizedMMC` takes any one kernel or graph.
+`MaxMarginClustering` is the original method, dense by nature.
 """
 
 import math
@@ -79,8 +80,13 @@ class GeneralizedMMC(MarginClusterer):
         Only after a fit with `labeled`: the name of each cluster.
     scores_ : array
         `decision_function` of the training points.
+    origin_ : str
+        "splits" if `labels_` come from the programmes, and "labels" if they were spread from
+        `labeled`, which the clusters did not fit.
+    groups_ : (n,) array
+        Each row's node in the first programme. Copies of a row share one.
     objective_, bound_, gap_ : float
-        For the first split: the objective of its labels; a value that no labelling goes below,
+        For the first split: the objective of its signs; a value that no signs go below,
         proved if ``result_.certified``; and 1 - bound_/objective_. The last two are NaN when
         `extend` changes the problem.
     result_ : Result
@@ -186,6 +192,13 @@ class KernelLearningClustering(MarginClusterer):
     It is `GeneralizedMMC` with a mixture of Laplacians, by default those of four sparse neighbour
     graphs. The mixture is chosen along with the labels, afresh for each split.
 
+    By default the programmes are solved on max(48, 6·n_clusters) groups of neighbouring points, and
+    the clusters are then refined point by point. They are kept if they follow gaps in the data, and
+    otherwise give way to clusters round centres. `objective_`, `bound_` and `gap_` describe the
+    first split of the groups, not `labels_`. To get the programme on single points, and its labels
+    as they are, set `rounding`, `n_neighbors`, `kernel`, `C_e`, `C_delta`, `min_cluster_size` or
+    `extend`. Known pairs put the programme on single points too.
+
     Parameters
     ----------
     kernel : {"neighbors", "rbf", "precomputed"}
@@ -196,7 +209,10 @@ class KernelLearningClustering(MarginClusterer):
         One RBF kernel for each. By default a median point's weights sum to 2.5, 5, 10 and 20.
     C_e, C_delta
         As for `kernel_learning`.
-    n_clusters, pair_strength, scale, rounding, min_cluster_size
+    scale : bool
+        In the default described above, bring four or more features to a common range. Otherwise
+        as for `GeneralizedMMC`.
+    n_clusters, pair_strength, rounding, min_cluster_size
         As for `GeneralizedMMC`.
     solver, tol, time_limit, verbose, extend, random_state, n_jobs
         Likewise.
@@ -205,7 +221,10 @@ class KernelLearningClustering(MarginClusterer):
     ----------
     beta_ : array
         The weight of each scaled Laplacian in the first split.
-    labels_, scores_, objective_, bound_, gap_, result_, splits_
+    origin_ : {"splits", "pieces", "centres", "labels"}
+        Where `labels_` come from: the programmes, the pieces that the narrowest graph falls into,
+        k-means with a few steps of EM and a vote of the neighbours, or the rows of `labeled`.
+    labels_, scores_, groups_, objective_, bound_, gap_, result_, splits_
         As for `GeneralizedMMC`.
 
     Examples
@@ -258,6 +277,10 @@ class KernelLearningClustering(MarginClusterer):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    def _selects(self) -> bool:
+        unset = self.n_neighbors is None and self.C_e is None and self.C_delta == math.inf
+        return unset and self.kernel == "neighbors" and self._may_relabel()
+
     def _fit(self, *arguments: Any) -> None:
         super()._fit(*arguments)
         self.beta_ = None if self.result_ is None else self.result_["beta"]
@@ -306,7 +329,7 @@ class MaxMarginClustering(MarginClusterer):
 
     Attributes
     ----------
-    labels_, scores_, objective_, bound_, gap_, result_, splits_
+    labels_, scores_, origin_, groups_, objective_, bound_, gap_, result_, splits_
         As for `GeneralizedMMC`.
 
     Examples
@@ -359,6 +382,9 @@ class MaxMarginClustering(MarginClusterer):
 
     def _uses_laplacian(self) -> bool:
         return False
+
+    def _may_relabel(self) -> bool:
+        return super()._may_relabel() and self.balance is None
 
     def _merges_repeats(self) -> bool:
         return super()._merges_repeats() and self.balance is None

@@ -23,6 +23,8 @@ class Cuts:
         Sparse and symmetric, with no diagonal. Parting a dissimilar pair has a negative weight.
     uncut
         The cut when all labels are equal: the weight of the dissimilar pairs.
+    counts
+        How many points each node stands for.
     least
         The fewest points that a side may have.
     """
@@ -30,22 +32,29 @@ class Cuts:
     edges: Matrix
     uncut: float
     masses: Array
+    counts: Array
     least: int
     power: int = 1
 
     @classmethod
-    def of(cls, weights: Matrix, known: KnownPairs, least: int) -> Self:
-        """Conductance, where a pair answered wrongly cuts `known.strength` mean degrees."""
-        edges = _off_diagonal(weights)
-        degrees = edges.sum(axis=1)
+    def of(
+        cls, weights: Matrix, known: KnownPairs, least: int, counts: Array | None = None
+    ) -> Self:
+        """Conductance, where a pair answered wrongly cuts `known.strength` mean degrees.
+
+        With `counts` the nodes are groups of points, whose inner weight is on the diagonal.
+        """
+        edges = without_diagonal(weights)
+        degrees = (edges if counts is None else weights).sum(axis=1)
         links, weight = known.links(len(degrees)), known.strength * degrees.mean()
-        edges = edges - weight * _off_diagonal(links.T @ links)
+        edges = edges - weight * without_diagonal(links.T @ links)
         # The small terms make the most even of several empty cuts the best.
         uncut = weight * np.sum(known.z < 0) + 1e-10 * degrees.sum()
-        return cls(edges, uncut, degrees + 1e-12 * degrees.mean(), least)
+        counts = np.ones(len(degrees)) if counts is None else counts
+        return cls(edges, uncut, degrees + 1e-12 * degrees.mean(), counts, least)
 
     def rating(self, y: Array) -> float:
-        return float(self._rate(self._cut(y), self.masses @ (y > 0), np.sum(y > 0)))
+        return float(self._rate(self._cut(y), self.masses @ (y > 0), self.counts @ (y > 0)))
 
     def sweep(self, scores: Array) -> Array:
         """The best labelling among all thresholds on `scores`."""
@@ -57,21 +66,26 @@ class Cuts:
         steps = np.bincount(np.minimum(first, second), weights, n)
         steps = steps - np.bincount(np.maximum(first, second), weights, n)
         cuts, masses = self.uncut + np.cumsum(steps), np.cumsum(self.masses[order])
-        return np.where(rank > np.argmin(self._rate(cuts, masses, np.arange(1, n + 1))), 1.0, -1.0)
+        best = np.argmin(self._rate(cuts, masses, np.cumsum(self.counts[order]))[:-1])
+        return np.where(rank > best, 1.0, -1.0)
 
     def improve(self, start: Array) -> Array:
         """Move single points across while that lowers the rating."""
         y, edges = start.copy(), self.edges
         while True:
             pull, cut = edges @ y, self._cut(y)
-            mass, size = self.masses @ (y > 0), np.sum(y > 0)
+            mass, size = self.masses @ (y > 0), self.counts @ (y > 0)
             target = (1 - 1e-9) * self._rate(cut, mass, size)
-            after = self._rate(cut + y * pull, mass - y * self.masses, size - y)
+            after = self._rate(cut + y * pull, mass - y * self.masses, size - y * self.counts)
             movers = np.flatnonzero(after < target)
             if not movers.size:
                 return y
             for i in movers[np.argsort(after[movers])]:
-                moved = cut + y[i] * pull[i], mass - y[i] * self.masses[i], size - y[i]
+                moved = (
+                    cut + y[i] * pull[i],
+                    mass - y[i] * self.masses[i],
+                    size - y[i] * self.counts[i],
+                )
                 if (rating := self._rate(*moved)) < target:
                     (cut, mass, size), target, y[i] = moved, (1 - 1e-9) * rating, -y[i]
                     row = slice(edges.indptr[i], edges.indptr[i + 1])
@@ -85,16 +99,21 @@ class Cuts:
     def _total(self) -> float:
         return float(self.masses.sum())
 
+    @cached_property
+    def _points(self) -> float:
+        return float(self.counts.sum())
+
     def _cut(self, y: Array) -> float:
         return float(self.uncut + (y > 0) @ (self.edges @ (y < 0)))
 
     def _rate(self, cut: Any, mass: Any, size: Any) -> Any:
         """The rating from the cut, and one side's mass and number of points."""
         smaller = np.maximum(np.minimum(mass, self._total - mass) / self._total, 1e-30)
-        allowed = np.minimum(size, len(self.masses) - size) >= self.least
+        allowed = np.minimum(size, self._points - size) >= self.least
         return np.where(allowed, np.maximum(cut, 1e-300) / smaller**self.power, np.inf)
 
 
-def _off_diagonal(matrix: Matrix) -> Matrix:
+def without_diagonal(matrix: Matrix) -> Matrix:
+    """A sparse copy with no loops."""
     table = sp.csr_array(matrix)
     return sp.csr_array(table - sp.diags_array(table.diagonal()))

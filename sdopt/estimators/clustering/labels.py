@@ -51,6 +51,10 @@ class KnownLabels:
             )
         return cls(rows, codes, classes)
 
+    @property
+    def reach_every_class(self) -> bool:
+        return len(np.unique(self.codes)) == len(self.classes) > 1
+
     def for_clusters(self, n_clusters: int) -> Self:
         """The same, with a new class for each cluster beyond the classes given."""
         if not len(self.rows):

@@ -7,11 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from sdopt._base.arrays import Array, Matrix
+from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.estimators.clustering.affinity import Affinity
 from sdopt.estimators.clustering.inputs import row_keys
+from sdopt.kernels.neighbors import nearest_neighbors
 
 _ENTRIES_AT_ONCE = 2**23
+_VOTE_REACH, _SVM_REACH = 30.0, 2.0
+"""In widths. Beyond 37 the kernel underflows, and at 2 it has fallen to a seventh."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +96,21 @@ class ClusterModel(Affinity):
             rows = new[start : start + step]
             kernels = [matrix[rows] for matrix in inputs]
             if self.factors is not None:
-                kernels = self.rows(kernels[0] * self.factors, n_jobs)
+                kernels = self.rows(self._within_reach(kernels[0] * self.factors, n_jobs), n_jobs)
             scores[rows] = np.column_stack([rule.scores(kernels) for rule in rules])
         return cluster_scores(scores, self.paths)
+
+    def _within_reach(self, X: Array, n_jobs: int | None) -> Array:
+        """X, with the nearest training point in place of each that an RBF kernel does not reach.
+
+        There a vote has no weights and an SVM answers with its bias, whichever cluster is nearer.
+        """
+        if self.kernel != "rbf":
+            return X
+        assert self.points is not None and self.sizes is not None
+        reach = _VOTE_REACH if np.isnan(self.intercepts).all() else _SVM_REACH
+        distances, nearest = nearest_neighbors(self.points, 1, X, n_jobs=n_jobs)
+        return np.where(distances > reach * self.sizes.max(), self.points[nearest[:, 0]], X)
 
 
 def cluster_scores(split_scores: Array, paths: Array) -> Array:
@@ -104,3 +119,8 @@ def cluster_scores(split_scores: Array, paths: Array) -> Array:
         return np.ones((len(split_scores), 1))
     scores = np.column_stack([(split_scores * path)[:, path != 0].min(axis=1) for path in paths])
     return scores[:, 1] if len(paths) == 2 else scores
+
+
+def clusters_of(scores: Array) -> Indices:
+    """The cluster that each score, or row of scores, stands for."""
+    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)

@@ -6,6 +6,7 @@ directions, and the best few are improved by local search. The balance can also 
 the same row as part of a large one, so the graph's own lowest eigenvectors are directions too.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -19,6 +20,8 @@ from scipy.sparse.linalg import lobpcg
 from sdopt._base.arrays import Array, Matrix, dense
 from sdopt.algorithms.low_rank.sparse_pencil import SparsePencil
 from sdopt.estimators.clustering.cuts import Cuts
+from sdopt.estimators.clustering.inputs import KnownPairs
+from sdopt.estimators.clustering.multilevel import Levels, connected_groups, improved
 from sdopt.estimators.clustering.relaxations import Margins
 from sdopt.kernels.laplacians import combinatorial, scale_symmetrically
 from sdopt.kernels.spectrum import DENSE_UP_TO
@@ -29,7 +32,8 @@ _RANK = 8
 _EIGENVECTORS = 3
 _STEPS = 30
 _SHORTLIST = 4
-_CLEARLY = 0.8
+_GROUPS = 48
+CLEARLY = 0.8
 """Where clusters overlap, the least of many cuts wins partly by chance, so it must win clearly."""
 
 
@@ -37,6 +41,26 @@ def search_directions(V: Array, weights: Matrix, rng: np.random.Generator) -> Ar
     """Scores to try thresholds on, one direction to a row."""
     spectral = _lowest_eigenvectors(weights, rng)
     return np.vstack([_projections(V, 32, rng), spectral.T, _projections(spectral, 8, rng)])
+
+
+def multilevel_cut(weights: Matrix, least: int, rng: np.random.Generator) -> Array:
+    """A labelling found among groups of points, and then refined.
+
+    On a large graph the smooth directions cut straight across long clusters, and pass by a
+    cheaper border that winds between them.
+    """
+    groups = Levels.of(weights, _GROUPS).groups
+    if groups.max() > DENSE_UP_TO:  # the graph is in pieces, and needs no search
+        return np.where(groups == groups[0], 1.0, -1.0)
+    counts = np.bincount(groups).astype(float)
+    y = spectral_cut(connected_groups(weights, groups), counts, least, rng)
+    return 2.0 * improved(weights, (y[groups] > 0).astype(np.intp)) - 1
+
+
+def spectral_cut(between: Array, counts: Array, least: int, rng: np.random.Generator) -> Array:
+    """The best threshold on a lowest eigenvector of a graph of groups, of sizes `counts`."""
+    cuts = Cuts.of(between, KnownPairs.checked(None, None, 1.0, 0), least, counts)
+    return min(map(cuts.sweep, _lowest_eigenvectors(between, rng).T), key=cuts.rating)
 
 
 def _lowest_eigenvectors(weights: Matrix, rng: np.random.Generator) -> Array:
@@ -84,9 +108,9 @@ def round_by_sign(scores: Array, least: int) -> Array:
 
 def round_by_cut(directions: Array, leading: Array, cuts: Cuts, n_jobs: int | None) -> Array:
     """A labelling of low conductance: never above that of the leading eigenvector's signs."""
-    own = cuts.improve(round_by_sign(leading, cuts.least))
+    own = cuts.improve(round_by_sign(leading, math.ceil(cuts.least / cuts.counts.mean())))
     best = min(_shortlist(directions, leading, cuts, n_jobs), key=cuts.rating)
-    return best if cuts.rating(best) < _CLEARLY * cuts.rating(own) else own
+    return best if cuts.rating(best) < CLEARLY * cuts.rating(own) else own
 
 
 def round_by_margin(

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
@@ -15,13 +15,17 @@ from scipy.sparse.csgraph import connected_components
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.threads import blas_threads
 from sdopt.estimators.clustering import rounding
-from sdopt.estimators.clustering.cuts import Cuts
+from sdopt.estimators.clustering.cuts import Cuts, without_diagonal
 from sdopt.estimators.clustering.inputs import KnownPairs
 from sdopt.estimators.clustering.model import Rule
+from sdopt.estimators.clustering.multilevel import connected_groups
 from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.composed.recognition import recognise
 from sdopt.solving.result import Result
+
+LARGE = 5000
+"""Above this many points, a solve is looser and the rounding searches among groups too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +35,8 @@ class Split:
     Attributes
     ----------
     rows
-        The rows of X that the programme was built on, in its order.
+        The rows of X that the programme was built on, in its order. Where it was built on groups,
+        each is the first row of its group.
     signs
         Their sides, as ±1.
     objective, bound
@@ -69,6 +74,8 @@ class Splitter:
         Equal for equal points.
     is_graph
         Whether the programme uses the kernels' Laplacians.
+    counts
+        If the kernels compare groups of points, the size of each.
     """
 
     kernels: list[Matrix]
@@ -81,38 +88,78 @@ class Splitter:
     min_cluster_size: int | None
     rng: np.random.Generator
     n_jobs: int | None
+    counts: Array | None = None
+
+    def of_groups(self, groups: Indices) -> Self:
+        """The same for groups of the points, on the graphs between those."""
+        counts = np.bincount(groups).astype(float)
+        kernels = [connected_groups(K, groups) for K in self.kernels]
+        return replace(self, kernels=kernels, identities=np.arange(len(counts)), counts=counts)
 
     def divisions(self, n_clusters: int, known: KnownPairs) -> list[Division]:
         """n_clusters - 1 divisions, each the best that any cluster so far has to offer."""
         clusters = [np.arange(len(self.identities))]
         offers: dict[bytes, Division | None] = {}
+        foreseen: dict[bytes, float] = {}
         made: list[Division] = []
         while len(clusters) < n_clusters:
             # Until the last split, a dissimilar pair may rightly stay on one side.
             last = len(clusters) == n_clusters - 1
             guidance = known if last else known.only_similar()
-            for cluster in clusters:
-                if cluster.tobytes() not in offers or (last and (known.among(cluster).z < 0).any()):
-                    offers[cluster.tobytes()] = self._divide(cluster, guidance)
-            choices = {i: o for i, c in enumerate(clusters) if (o := offers[c.tobytes()])}
+            reference = self._reference(made[0].rule.mixture) if made else None
+            choices: dict[int, Division] = {}
+            for i in self._most_promising_first(clusters, reference, foreseen):
+                key = clusters[i].tobytes()
+                if key not in offers or (last and (known.among(clusters[i]).z < 0).any()):
+                    offers[key] = self._divide(clusters[i], guidance)
+                if offer := offers[key]:
+                    choices[i] = offer
+                    if self.counts is not None:
+                        break
             if not choices:
                 raise ValueError(
                     f"The points fall into only {len(clusters)} of the n_clusters={n_clusters} "
                     "clusters asked for: each is too small to split, or has no two distinct points "
                     "that the kernel joins. Lower n_clusters or min_cluster_size."
                 )
-            reference = self._weights(self.kernels, made[0].rule.mixture) if made else None
             best = min(choices, key=lambda i: _harm(choices[i].sides, reference, known))
             made.append(choices[best])
             clusters[best : best + 1] = [np.flatnonzero(made[-1].sides == s) for s in (-1, 1)]
         return made
 
+    def _reference(self, mixture: Array) -> Matrix:
+        """The graph on which the splits of different clusters are compared."""
+        weights = self._weights(self.kernels, mixture)
+        return without_diagonal(weights) if self.counts is None else weights
+
+    def _most_promising_first(
+        self, clusters: list[Indices], reference: Matrix | None, foreseen: dict[bytes, float]
+    ) -> list[int]:
+        """Among groups, a spectral cut tells which cluster to split, and saves half the solves."""
+        if self.counts is None or reference is None:
+            return list(range(len(clusters)))
+        for cluster in clusters:
+            if (key := cluster.tobytes()) in foreseen:
+                continue
+            foreseen[key] = math.inf
+            if len(cluster) > 1:
+                weights, counts = reference[np.ix_(cluster, cluster)], self.counts[cluster]
+                y = rounding.spectral_cut(weights, counts, self._least(cluster), self.rng)
+                foreseen[key] = _added_cut(_scattered(y, cluster, len(reference)), reference)
+        return sorted(range(len(clusters)), key=lambda i: foreseen[clusters[i].tobytes()])
+
+    def _size(self, cluster: Indices) -> int:
+        return len(cluster) if self.counts is None else int(self.counts[cluster].sum())
+
+    def _least(self, cluster: Indices) -> int:
+        return self.min_cluster_size or max(1, math.isqrt(self._size(cluster)) // 2)
+
     def _divide(self, cluster: Indices, known: KnownPairs) -> Division | None:
-        least = self.min_cluster_size or max(1, math.isqrt(len(cluster)) // 2)
-        if len(cluster) < 2 * least or not np.ptp(self.identities[cluster]):
+        least = self._least(cluster)
+        if self._size(cluster) < 2 * least or not np.ptp(self.identities[cluster]):
             return None
         rows, kernels = cluster, _among(self.kernels, cluster)
-        if self.is_graph and self.extend is None:
+        if self.is_graph and self.extend is None and self.counts is None:
             kept = _attached(kernels, known.among(cluster), least)
             rows, kernels = cluster[kept], _among(kernels, kept)
         if self.is_graph and len(cluster) < len(self.identities) and not all(map(_joins, kernels)):
@@ -139,7 +186,7 @@ class Splitter:
         result = self.solve(problem)
         # A search that moves points would undo what a larger model asks of M.
         how = self.rounding if self.rounding != "auto" else "cut" if problem is f else "sign"
-        y = self._round(relaxation, result, kernels, known, how, least)
+        y = self._round(relaxation, result, rows, kernels, known, how, least)
         y = y * -y[0]
         margins = relaxation.margins(y, result)
         bound = max(result.lower, 0.0) if problem is f else _bound(f, problem, result, margins.cost)
@@ -156,6 +203,7 @@ class Splitter:
         self,
         relaxation: Relaxation,
         result: Result,
+        rows: Indices,
         kernels: list[Matrix],
         known: KnownPairs,
         how: str,
@@ -170,8 +218,12 @@ class Splitter:
         if how == "sign" or not any(map(_joins, kernels)):
             return rounding.round_by_sign(leading, max(needed, self.min_cluster_size or 1))
         weights = self._weights(kernels, relaxation.mixture(result))
-        cuts = Cuts.of(weights, known, max(needed, least))
+        counts = None if self.counts is None else self.counts[rows]
+        cuts = Cuts.of(weights, known, max(needed, least), counts)
         directions = rounding.search_directions(relaxation.factor(result), weights, self.rng)
+        if self.rounding == "auto" and sp.issparse(weights) and n > LARGE:
+            coarse = rounding.multilevel_cut(weights, least, self.rng)
+            directions = np.vstack([directions, coarse])
         if how == "cut":
             return rounding.round_by_cut(directions, leading, cuts, self.n_jobs)
         return rounding.round_by_margin(
@@ -205,10 +257,14 @@ def _harm(sides: Array, weights: Matrix | None, known: KnownPairs) -> tuple[floa
     if weights is None:
         return 0.0, 0.0
     parted = sides[known.ends].prod(axis=1) < 0
+    return float(known.z @ parted), _added_cut(sides, weights)
+
+
+def _added_cut(sides: Array, weights: Matrix) -> float:
     groups = np.column_stack([sides < 0, sides > 0, sides != 0]).astype(float)
-    ties = weights @ groups - weights.diagonal()[:, None] * groups
+    ties = weights @ groups
     leaks = 1 - (groups * ties).sum(axis=0) / np.maximum(ties.sum(axis=0), 1e-300)
-    return float(known.z @ parted), float(leaks @ [1, 1, -1])
+    return float(leaks @ [1, 1, -1])
 
 
 def _attached(kernels: list[Matrix], known: KnownPairs, least: int) -> Indices:

@@ -29,7 +29,7 @@ _CLASSIFIER = (
 _LINEAR_OR_KERNEL = ("feature_names_in_", "coef_", "weights_")
 _CLUSTERER = ("n_features_in_", "model_", "labels_", "scores_", "objective_", "bound_", "gap_")
 _NAMES = ("feature_names_in_",)
-_CLUSTERER_NAMES = (*_NAMES, "classes_")
+_CLUSTERER_NAMES = (*_NAMES, "classes_", "origin_", "groups_")
 
 KINDS = {
     "SDBagClassifier": Kind(

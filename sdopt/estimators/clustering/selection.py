@@ -1,0 +1,114 @@
+"""The default's choice, without labels, between clusters parted by gaps and clusters that overlap.
+
+A graph has a cheapest cut even where the data have no gap, and that cut then follows chance, a
+binary feature or a tight subgroup. So a cut is believed only if it is clearly cheaper than the
+border between clusters round centres, which are the steadier estimate where there is no gap.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt.estimators.clustering import centres
+from sdopt.estimators.clustering.affinity import Affinity
+from sdopt.estimators.clustering.inputs import COORDINATES, KnownPairs
+from sdopt.estimators.clustering.multilevel import Levels, improved, leaks
+from sdopt.estimators.clustering.rounding import CLEARLY
+
+_BEYOND_DOUBT = 0.5
+_LEAST_GROUPS, _GROUPS_PER_CLUSTER = 48, 6
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Compares partitions on the graphs of 5, 10, 20 and 40 neighbours."""
+
+    affinity: Affinity
+    graphs: list[Matrix]
+    n_clusters: int
+
+    def groups(self) -> Indices:
+        """Each point's group: few enough to solve for at once, and with no gap inside any."""
+        size = max(_LEAST_GROUPS, _GROUPS_PER_CLUSTER * self.n_clusters)
+        return Levels.of(self._blend([1 / graph.sum() for graph in self.graphs]), size).groups
+
+    def mixture(self, labels: Indices) -> Array:
+        """A weight for each graph, greater where it keeps these clusters better apart."""
+        return np.asarray(1 / self._leaks(labels) / [graph.sum() for graph in self.graphs])
+
+    def best(
+        self, split: Indices, rows: Indices, known: KnownPairs, rng: np.random.Generator
+    ) -> tuple[str, Indices]:
+        """The partition to keep, and its origin. `rows` lists each point as often as it occurs."""
+        assert self.affinity.points is not None
+        origin, cut = ("splits", split) if len(known.z) else self._cheapest(split)
+        found = centres.around_centres(
+            self.affinity.points, rows, self.n_clusters, self._least, rng
+        )
+        if len(np.unique(found)) < self.n_clusters:
+            return origin, cut
+        found = centres.voted(self._electorate(np.bincount(rows)), found, known)
+        if advantage := _broken(known, found) - _broken(known, cut):
+            keeps_cut = advantage > 0
+        else:
+            keeps_cut = self._shows_gaps(self._leaks(cut) / self._leaks(found))
+        return (origin, cut) if keeps_cut else ("centres", found)
+
+    def _cheapest(self, split: Indices) -> tuple[str, Indices]:
+        """The splits, refined; or the narrowest graph's pieces, if the wider ones hid its gaps."""
+        split = improved(self._blend(self.mixture(split)), split)
+        if self._is_flat:
+            pieces = Levels.of(self.graphs[0], self.n_clusters).groups
+            sizes = np.bincount(pieces)
+            if len(sizes) == self.n_clusters and sizes.min() >= self._least:
+                pieces = improved(self._blend(self.mixture(pieces)), pieces)
+                if _narrow(self._leaks(pieces) / self._leaks(split)) < _BEYOND_DOUBT:
+                    return "pieces", pieces
+        return "splits", split
+
+    def _electorate(self, copies: Indices) -> Matrix:
+        """The widest graph, up to 20 neighbours, that fits in half a cluster. Copies vote too."""
+        assert self.affinity.sizes is not None
+        fitting = np.sum(self.affinity.sizes[1:3] <= len(copies) / self.n_clusters / 2)
+        return self.graphs[fitting] * copies + sp.diags_array(copies - 1.0)
+
+    def _shows_gaps(self, ratios: Array) -> bool:
+        """In many dimensions a few neighbours say little of density, so all graphs must agree."""
+        return bool(_narrow(ratios) < CLEARLY if self._is_flat else ratios.max() < _BEYOND_DOUBT)
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        """Whether the points have at most three features, or lie along curves or surfaces."""
+        points, scales = self.affinity.points, self.affinity.scales
+        assert points is not None and scales is not None
+        # In d dimensions, four times the neighbours lie within 4^(1/d) times the distance.
+        growth = np.median(scales[3] / scales[1])
+        return bool(
+            np.count_nonzero(np.ptp(points, axis=0)) <= COORDINATES or growth > 4 ** (1 / 2.25)
+        )
+
+    @property
+    def _least(self) -> int:
+        """The fewest points in a cluster: what splitting two clusters of the mean size allows."""
+        return max(1, math.isqrt(2 * self.graphs[0].shape[0] // self.n_clusters) // 2)
+
+    def _leaks(self, labels: Indices) -> Array:
+        """On each graph, the mean share of weight that leaves a cluster, plus about one edge's."""
+        edge = self.n_clusters / (10 * len(labels))
+        return np.array([leaks(graph, labels).mean() + edge for graph in self.graphs])
+
+    def _blend(self, mixture: Any) -> Matrix:
+        return sum(share * graph for share, graph in zip(mixture, self.graphs, strict=True))
+
+
+def _narrow(ratios: Array) -> float:
+    return math.sqrt(ratios[0] * ratios[1])
+
+
+def _broken(known: KnownPairs, labels: Indices) -> int:
+    return int(np.sum(np.equal(*labels[known.ends.T]) != (known.z > 0)))
