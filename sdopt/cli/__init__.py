@@ -6,10 +6,10 @@ import sys
 COMMANDS = {
     "demo": "Solve the five formulations on real data",
     "inspect": "Show what is read from a file, and each column's role",
-    "pairs": "Draw random pairs of bags to be answered",
-    "fit": "Learn a bag classifier from similar and dissimilar pairs",
+    "pairs": "Draw pairs of bags to be answered, at random or by a model",
+    "fit": "Learn a bag classifier from pairs, labels or both",
     "predict": "Label bags with a fitted model",
-    "cluster": "Cluster the rows or bags of a table",
+    "cluster": "Cluster the rows or bags of a table, or the nodes of a graph",
     "verify": "Check the derivations behind the programmes",
     "solvers": "List the back ends, and why any cannot be used",
     "solve": "Solve one named instance or script",

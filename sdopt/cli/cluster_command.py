@@ -1,14 +1,18 @@
-"""`sdopt cluster`: maximum margin clustering of a table's rows or bags."""
+"""`sdopt cluster`: maximum margin clustering of a table's rows or bags, or of a graph's nodes."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter, validators
 
 from sdopt.cli.inputs import (
     AS_FOUND,
+    LABELS_AS_FOUND,
     PAIRS_AS_FOUND,
     InputFile,
+    InputFiles,
+    LabelReading,
     Output,
     PairReading,
     Reading,
@@ -16,9 +20,13 @@ from sdopt.cli.inputs import (
     TimeLimit,
     load_answers,
     load_data,
+    load_graph,
+    load_labels,
 )
-from sdopt.cli.messages import in_command_terms, say, working
-from sdopt.cli.tables import require_output, write_table
+from sdopt.cli.messages import in_command_terms, say, tally, working
+from sdopt.cli.tables import as_labels, require_model_output, require_output, write_table
+
+Method: TypeAlias = Literal["kernel-learning", "generalized", "max-margin"]
 
 _ESTIMATORS = {
     "kernel-learning": "KernelLearningClustering",
@@ -28,10 +36,68 @@ _ESTIMATORS = {
 _TERMS = {
     "n_clusters=": "--clusters ",
     "n_clusters": "--clusters",
-    "X has": "the table has",
+    "X has": "the file has",
+    "n_neighbors": "--neighbors",
+    "pair_strength": "--pair-strength",
+    "min_cluster_size=": "--min-size ",
+    "min_cluster_size": "--min-size",
     "time_limit=": "--time-limit ",
 } | {f"{estimator}()": f"--method {method}" for method, estimator in _ESTIMATORS.items()}
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The estimator's main options. Each that is left out keeps the estimator's default.
+
+    Parameters
+    ----------
+    scale
+        Whether to rescale the features, so that none is drowned out by another's unit. That is
+        the default; give --no-scale if they share a unit.
+    neighbors
+        How many neighbours each point is tied to: few for thin shapes, many for overlapping
+        clouds. The default method takes several, such as 5,10,20, and learns their mixture.
+    pair_strength
+        The weight of an answer, over that of a point's ties to all its neighbours.
+        Below 1 the neighbours can outvote a wrong answer; at 10 the answers all but bind.
+    min_size
+        The fewest items that may be parted from the rest as a cluster.
+    """
+
+    scale: Annotated[bool | None, Parameter(negative="--no-scale")] = None
+    neighbors: Annotated[str | None, Parameter(alias="--neighbours")] = None
+    pair_strength: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None
+    min_size: Annotated[int | None, Parameter(validator=validators.Number(gt=0))] = None
+
+    def for_estimator(self, method: Method, graph: bool) -> dict[str, Any]:
+        """The estimator's arguments. An option that would do nothing is refused."""
+        if graph and (self.scale is not None or self.neighbors is not None):
+            raise ValueError("A graph has its ties already: leave out --scale and --neighbors.")
+        if method == "max-margin" and (graph or self.neighbors is not None):
+            option = "--graph" if graph else "--neighbors"
+            raise ValueError(f"--method max-margin uses no graph: with {option}, choose another.")
+        given = {
+            "kernel": "precomputed" if graph else None,
+            "scale": self.scale,
+            "n_neighbors": self._counts(method),
+            "pair_strength": self.pair_strength,
+            "min_cluster_size": self.min_size,
+        }
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _counts(self, method: Method) -> int | list[int] | None:
+        if self.neighbors is None:
+            return None
+        words = self.neighbors.replace(",", " ").split()
+        if not (words and all(map(str.isdecimal, words))):
+            raise ValueError(f"--neighbors takes counts such as 5,10,20, not {self.neighbors!r}.")
+        if method == "generalized" and len(words) > 1:
+            raise ValueError("--method generalized uses one graph: give --neighbors one count.")
+        return int(words[0]) if method == "generalized" else list(map(int, words))
+
+
+_DEFAULTS = Settings()
 
 
 def run(
@@ -39,35 +105,51 @@ def run(
     /,
     *,
     clusters: Annotated[int, Parameter(alias="-k", validator=validators.Number(gte=2))] = 2,
-    pairs: InputFile | None = None,
-    method: Literal["kernel-learning", "generalized", "max-margin"] = "kernel-learning",
+    up_to: int | None = None,
+    graph: bool = False,
+    pairs: InputFiles = None,
+    labels: InputFile | None = None,
+    method: Method = "kernel-learning",
     solver: str = "auto",
     time_limit: TimeLimit = None,
     seed: Seed = 0,
     plot: Path | None = None,
+    save: Path | None = None,
     out: Output = None,
     json: bool = False,
+    settings: Annotated[Settings, Parameter(name="*", group="Tuning")] = _DEFAULTS,
     reading: Reading = AS_FOUND,
     pair_reading: PairReading = PAIRS_AS_FOUND,
+    label_reading: LabelReading = LABELS_AS_FOUND,
 ) -> None:
-    """Cluster the rows of a table, or its bags if it has a bag column.
+    """Cluster the rows of a table, its bags if it has a bag column, or the nodes of a graph.
 
-    The columns are row (its id, or its number from 1), cluster (from 0) and score. With two
-    clusters the score is positive in cluster 1, and near zero where the choice is close.
+    The columns are row (its id, or its number from 1), cluster (from 0, or a class of --labels)
+    and score. With two clusters the score is positive in the second, and near zero where the
+    choice is close. With more it is the score of the row's own cluster.
 
     Example: `sdopt cluster rings.csv --plot rings.png`
 
     Parameters
     ----------
     table
-        The points or bags. A label column is used only to report the accuracy.
+        The points, bags or graph. A label column is used only to report the accuracy.
     clusters
-        The number of clusters.
+        The number of clusters. There is at least one for each class in --labels.
+    up_to
+        Try each number from --clusters up to this one, show how well each parts the data, and keep
+        the number beyond which a further cluster would cut through a group.
+    graph
+        The file is a graph: an edge list, Matrix Market, SciPy's sparse npz, or a square table.
     pairs
         Pairs known to be alike or not: two ids, or row numbers from 1, and an answer in each row.
+        Repeat it for more files.
+    labels
+        Known classes, which name the clusters: an id and a class in each row. Give the table
+        itself to use its own label column, blank where the class is unknown.
     method
         Generalised maximum margin clustering with a learned kernel or with a fixed one, or the
-        original maximum margin clustering.
+        original maximum margin clustering, which suits only small tables.
     solver
         The back end; `sdopt solvers` lists them.
     time_limit
@@ -76,45 +158,93 @@ def run(
         Seeds the rounding.
     plot
         Draw the clusters in this png, svg or pdf file.
+    save
+        Write a model file, with which `sdopt predict` places new rows in these clusters.
     out
         Write to this CSV or xlsx file instead of standard output.
     json
-        Print JSON, with the objective and its bound.
+        Print JSON, with the origin of the clusters, and the first programme's objective and bound.
     """
     import numpy as np
 
     import sdopt
-    from sdopt.cli.contradictions import report_contradictions
+    from sdopt.cli.cluster_count import choose_count
+    from sdopt.cli.contradictions import report_clashes, report_contradictions
     from sdopt.cli.scoring import cluster_accuracy, cluster_scores
+    from sdopt.estimators.clustering.model import clusters_of
 
-    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
-        raise ValueError(f"--plot {plot}: end the name with {', '.join(_PLOT_FORMATS)}.")
-    require_output(out, table, pairs)
-    require_output(plot, table, pairs, is_table=False)
-    data = load_data(table, reading)
-    known: dict[str, Any] = {}
-    if pairs is not None:
-        answers = load_answers(pairs, data, pair_reading)
-        known = {"pairs": answers.pairs, "similar": answers.similar}
-        if clusters == 2:
-            report_contradictions(answers, data.ids)
-    with working("Clustering"), in_command_terms(_TERMS):
-        model = getattr(sdopt, _ESTIMATORS[method])(
-            clusters, solver=solver, time_limit=time_limit, random_state=seed
-        )
-        model.fit(data.X if data.sizes is None else data.bags, **known)
-    labels, scores = model.labels_, cluster_scores(model.scores_)
-    sizes = np.bincount(labels).tolist()
-    say("Cluster sizes: " + ", ".join(f"{size:,}" for size in sizes) + ".")
-    facts = {"method": method, "sizes": sizes, "objective": model.objective_, "bound": model.bound_}
-    if known:
-        together = np.equal(*labels[known["pairs"].T])
-        facts["agreement"] = float(np.mean(together == known["similar"]))
+    arguments = settings.for_estimator(method, graph)
+    _require_outputs(out, plot, save, graph, table, labels, *pairs or ())
+    if settings.pair_strength and not (pairs or labels):
+        raise ValueError("--pair-strength has nothing to weigh: give --pairs or --labels.")
+    data: Any = load_graph(table, reading) if graph else load_data(table, reading)
+    X = data.affinity if graph else data.X if data.sizes is None else data.bags
+    answers = load_answers(pairs or (), data.ids, pair_reading)
+    given = load_labels(labels, data, table, label_reading) if labels else {}
+    counts = _counts(clusters, len(set(given.values())), up_to, len(data.ids))
+    report_contradictions(answers, data.ids, counts[-1], "--clusters")
+    report_clashes(answers, given, data.ids)
+    known: dict[str, Any] = {"pairs": answers.pairs, "similar": answers.similar}
+    if given:
+        known["labeled"] = list(given), as_labels(list(given.values()))
+    share = time_limit and time_limit / (1 if up_to is None else len(counts) + 1)
+
+    def fit(count: int) -> Any:
+        with working(f"Finding {count} clusters"), in_command_terms(_TERMS):
+            estimator = getattr(sdopt, _ESTIMATORS[method])(count, solver=solver, **arguments)
+            return estimator.set_params(time_limit=share, random_state=seed).fit(X, **known)
+
+    model, figures = (fit(counts[0]), None) if up_to is None else choose_count(fit, X, counts)
+    codes, scores = clusters_of(model.scores_), cluster_scores(model.scores_)
+    sizes = np.bincount(codes).tolist()
+    names = model.classes_.tolist() if given else list(range(len(sizes)))
+    if given:
+        say(f"Found {tally(dict(zip(names, sizes, strict=True)))}.")
+    else:
+        say("Cluster sizes: " + ", ".join(f"{size:,}" for size in sizes) + ".")
+    facts = {"method": method, "classes": names, "sizes": sizes}
+    facts |= {"origin": model.origin_, "objective": model.objective_, "bound": model.bound_}
+    facts |= {"tried": figures} if figures else {}
+    if answers:
+        facts["agreement"] = float(np.mean(np.equal(*codes[answers.pairs.T]) == answers.similar))
         say(f"The clusters agree with {facts['agreement']:.1%} of the answers.")
-    facts |= cluster_accuracy(data, labels)
+    classes = list(map(str, names)) if given else None
+    if not graph:
+        facts |= cluster_accuracy(data, codes, classes, given)
+    if save:
+        sdopt.save(model, save, data=data, classes=classes)
+        say(f"Wrote {save}.")
     if plot:
         from sdopt.cli.cluster_plot import plot_clusters
 
-        plot_clusters(data, labels, np.array(scores), plot)
-    result = {"row": data.ids, "cluster": labels.tolist(), "score": scores}
+        plot_clusters(data, codes, names, np.array(scores), plot)
+    result = {"row": data.ids, "cluster": [names[code] for code in codes], "score": scores}
     write_table(result, out, as_json=json, name="clusters", facts=facts)
+
+
+def _require_outputs(
+    out: Path | None, plot: Path | None, save: Path | None, graph: bool, *inputs: Path | None
+) -> None:
+    if plot and plot.suffix.lower() not in _PLOT_FORMATS:
+        raise ValueError(f"--plot {plot}: end the name with {', '.join(_PLOT_FORMATS)}.")
+    if save and graph:
+        raise ValueError(
+            "A new node has no features to be placed by, so leave out --save with --graph. "
+            "Cluster the larger graph instead, with these clusters as --labels."
+        )
+    if save and save.resolve() in [path.resolve() for path in (out, plot) if path]:
+        raise ValueError(f"{save} is named for two outputs: give --save a file of its own.")
+    require_output(out, *inputs)
+    require_output(plot, *inputs, is_table=False)
+    require_model_output(save, "--save", *inputs)
+
+
+def _counts(clusters: int, classes: int, up_to: int | None, items: int) -> range:
+    """The numbers of clusters to try."""
+    least = max(clusters, classes)
+    if up_to is not None and not least < up_to < items:
+        raise ValueError(
+            f"--up-to must be more than the {least} clusters to start from, and less than the "
+            f"{items:,} items; it is {up_to}."
+        )
+    return range(least, (up_to or least) + 1)

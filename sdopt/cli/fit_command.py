@@ -1,6 +1,5 @@
-"""`sdopt fit`: a bag classifier from similar and dissimilar pairs."""
+"""`sdopt fit`: a bag classifier from pairs, labels or both."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,22 +9,27 @@ from cyclopts import Parameter, validators
 
 from sdopt.cli.inputs import (
     AS_FOUND,
+    LABELS_AS_FOUND,
     PAIRS_AS_FOUND,
     InputFile,
+    InputFiles,
+    LabelReading,
     PairReading,
     Reading,
     Seed,
     TimeLimit,
     load_answers,
     load_data,
+    load_labels,
 )
 from sdopt.cli.messages import in_command_terms, say, working
-from sdopt.cli.tables import json_text, require_output, show, write_table
+from sdopt.cli.tables import as_labels, json_text, require_model_output, show, write_table
+from sdopt.io.text.messages import counted, listing
 
 if TYPE_CHECKING:
+    from sdopt.cli.evidence import AllAnswers
     from sdopt.cli.known_classes import Known
     from sdopt.io.dataset import Dataset
-    from sdopt.io.pairs import Answers
 
 Method: TypeAlias = Literal["likelihood", "squared", "double-hinge", "logistic", "instance"]
 
@@ -43,8 +47,10 @@ def run(
     bags: InputFile,
     /,
     *,
-    pairs: InputFile,
+    pairs: InputFiles = None,
+    labels: InputFile | None = None,
     out: Annotated[Path, Parameter(alias="-o")],
+    classes: Annotated[int | None, Parameter(validator=validators.Number(gte=2))] = None,
     method: Method = "likelihood",
     kernel: Literal["linear", "rbf"] | None = None,
     known: Sequence[str] = (),
@@ -56,10 +62,13 @@ def run(
     json: bool = False,
     reading: Reading = AS_FOUND,
     pair_reading: PairReading = PAIRS_AS_FOUND,
+    label_reading: LabelReading = LABELS_AS_FOUND,
 ) -> None:
-    """Learn a bag classifier from similar and dissimilar pairs.
+    """Learn a bag classifier from similar and dissimilar pairs, from labels, or from both.
 
-    Pairs cannot tell which class is which. Without --known or --prior, +1 is the larger class.
+    Pairs cannot tell which class is which. Without --labels, --known or --prior, +1 is the larger
+    class. Pairs of one kind only, or labels of one class only, will do with --prior: all the bags
+    then serve as an unlabelled sample, and the default method gives way to squared.
 
     Example: `sdopt fit molecules.csv --pairs pairs.csv --known m001=active --out model.sdopt`
 
@@ -68,18 +77,25 @@ def run(
     bags
         The instances, with a column that says which bag each belongs to.
     pairs
-        Two bag ids and an answer in each row: yes/no, 1/0, same/different and the like.
+        Two bag ids and an answer in each row: yes/no, 1/0, same/different and the like. Repeat
+        it for more files.
+    labels
+        A bag's id and its class in each row, to learn from. Give the bags' file itself to use its
+        own label column, blank where the class is unknown. --positive says which class is +1.
     out
         The model file to write.
+    classes
+        The number of classes: two, or as many as --labels names. More need the default method.
     method
         The likelihood of the answers is the most accurate. The next three are the losses of Feng
         et al.'s convex programme, and the last is their instance-level baseline.
     kernel
         By default rbf for the likelihood, and else linear. Only a linear model can be explained.
     known
-        ID=CLASS for a bag whose class you know. Repeat it for more bags: a few are safer than one.
+        ID=CLASS for a bag whose class you know. It only names the classes. Repeat it for more
+        bags: a few are safer than one.
     prior
-        The share of class +1 among the bags. By default it is estimated from the pairs.
+        The share of class +1 among the bags. By default it is estimated from the pairs or labels.
     lam
         The regularisation λ. By default it is chosen on held-out bags.
     solver
@@ -91,35 +107,66 @@ def run(
     json
         Print JSON, which also lists every contradiction.
     """
-    from sdopt.cli.contradictions import report_contradictions
-    from sdopt.cli.known_classes import parse_known
+    import numpy as np
+
+    from sdopt.cli import fit_report as report
+    from sdopt.cli.contradictions import report_clashes, report_contradictions
+    from sdopt.cli.known_classes import order_classes, parse_known
+    from sdopt.io.columns.labels import positive_class
     from sdopt.io.model_file import save
 
     _check(method, kernel, solver)
-    require_output(out, bags, pairs, is_table=False)
-    if out.suffix.lower() in (".csv", ".tsv", ".xls", ".xlsx"):
+    if not (pairs or labels):
         raise ValueError(
-            f"--out {out}: fit writes a model, not a table. Name it {out.stem}.sdopt, "
-            "and get the labels from `sdopt predict`."
+            "There is nothing to learn from: give --pairs FILE, --labels FILE or both."
         )
+    if labels and known:
+        raise ValueError("--labels names the classes already: move the --known bags into its file.")
+    require_model_output(out, "--out", bags, labels, *pairs or ())
     data = load_data(bags, reading, items="bags")
-    answers = load_answers(pairs, data, pair_reading)
-    examples = parse_known(known, data) if known else None
-    chains = report_contradictions(answers, data.ids)
+    answers = load_answers(pairs or (), data.ids, pair_reading)
+    given = load_labels(labels, data, bags, label_reading) if labels else parse_known(known, data)
+    named = list(dict.fromkeys(given.values()))
+    count = _class_count(classes, named, bool(labels), method, prior)
+    positive = reading.positive or (positive_class(named) if len(named) == 2 else None)
+    examples = order_classes(given, data, count, positive if labels else None) if given else None
+    chains = report_contradictions(answers, data.ids, count, "--classes")
+    report_clashes(answers, given, data.ids)
+    if _is_one_sided(answers, len(named) if labels else 0):
+        method, kernel = _for_one_side(method, kernel, prior, count, bool(answers))
+    if method != "likelihood" and answers.chosen.any():
+        answers = _at_random(answers, method, bool(labels))
+
     with working("Fitting"), in_command_terms(_TERMS):
-        model = _estimator(method, kernel, solver)
+        model = _estimator(method, kernel, solver, count)
         model.set_params(prior=prior, lam=lam, time_limit=time_limit, random_state=seed)
-        X = [(data.bags[a], data.bags[b]) for a, b in answers.pairs.tolist()]
-        given = examples and ([data.bags[bag] for bag in examples.bags], examples.labels)
-        model.fit(X, answers.similar, known=given)
+        model.fit(**_evidence(data, answers, examples, bool(labels)))
+    names = as_labels(examples.classes) if examples else model.classes_.tolist()
+    report.say_classes(model, names, bool(examples), prior)
+    if known and examples:
+        report.warn_of_misplaced_bags(model, data, examples)
+    if prior is None:
+        report.warn_of_estimated_prior(answers)
+    report.warn_of_weak_model(model, answers)
+    if labels or count > 2:  # so that Python's predict says what the command's does
+        model.classes_ = np.array(names)
     save(model, out, data=data, classes=examples.classes if examples else None)
-    _say_which_is_positive(model, data, examples, prior)
-    _warn_of_weak_model(model, answers)
     say(f"Wrote {out}.")
 
-    facts = _facts(model, method, answers, examples) | {"contradictions": len(chains)}
+    facts = {
+        "method": method,
+        "kernel": "linear" if hasattr(model, "coef_") else "rbf",
+        "pairs": len(answers),
+        "similar": int(answers.similar.sum()),
+        "skipped": answers.skipped,
+        "positive_class": examples.classes[1] if examples and count == 2 else None,
+        **report.figures(model, names),
+        "contradictions": len(chains),
+        "labels": len(given) if labels else 0,
+        "model_chosen": int(answers.chosen.sum()),
+    }
     if json:
-        show(json_text({**facts, "contradicting_lines": chains}))
+        show(json_text({**facts, "classes": names, "contradicting_lines": chains}))
     else:
         write_table({"quantity": list(facts), "value": list(facts.values())}, None, name="fit")
 
@@ -131,68 +178,80 @@ def _check(method: Method, kernel: str | None, solver: str | None) -> None:
         raise ValueError("--method instance is linear: leave out --kernel.")
 
 
-def _estimator(method: Method, kernel: str | None, solver: str | None) -> Any:
+def _class_count(
+    wanted: int | None, named: list[str], learns: bool, method: Method, prior: float | None
+) -> int:
+    count = wanted or (max(2, len(named)) if learns else 2)
+    if len(named) > count:
+        raise ValueError(
+            f"{'--labels' if learns else '--known'} names the classes {listing(named)}, but there "
+            f"are only {'two' if count == 2 else count}. "
+            f"Correct them, or give --classes {len(named)}."
+        )
+    if count > 2 and method != "likelihood":
+        raise ValueError(f"--method {method} has two classes: for {count}, leave out --method.")
+    if count > 2 and prior is not None:
+        raise ValueError(f"--prior is the share of one of two classes: with {count}, leave it out.")
+    return count
+
+
+def _is_one_sided(answers: "AllAnswers", labelled_classes: int) -> bool:
+    return len(set(answers.similar.tolist())) < 2 and labelled_classes < 2
+
+
+def _for_one_side(
+    method: Method, kernel: str | None, prior: float | None, count: int, has_pairs: bool
+) -> tuple[Method, str | None]:
+    """The method and kernel for such evidence, which only the unbiased risks can learn from."""
+    cause, remedy = "All labels are of one class", "labels of another"
+    if has_pairs:
+        cause, remedy = "All pairs have the same answer", "pairs with the other answer"
+    if count > 2:
+        raise ValueError(f"{cause}, which cannot tell {count} classes apart: add {remedy}.")
+    if prior is None:
+        raise ValueError(f"{cause}: give the share of class +1 with --prior, or add {remedy}.")
+    if method != "likelihood":
+        return method, kernel
+    say(f"{cause}, so the method is 'squared', with all the bags as an unlabelled sample.")
+    return "squared", kernel or "rbf"
+
+
+def _at_random(answers: "AllAnswers", method: Method, has_labels: bool) -> "AllAnswers":
+    """The risks are unbiased only on a random sample of pairs."""
+    cause = f"--method {method} needs pairs drawn at random, but a model chose"
+    if answers.chosen.all() and not has_labels:
+        raise ValueError(f"{cause} all of these: use --method likelihood.")
+    warnings.warn(
+        f"{cause} {counted(int(answers.chosen.sum()), 'pair')}: left out. "
+        "--method likelihood learns from them too.",
+        stacklevel=2,
+    )
+    return answers.at_random()
+
+
+def _evidence(
+    data: "Dataset", answers: "AllAnswers", examples: "Known | None", learns: bool
+) -> dict[str, Any]:
+    """The arguments of the estimator's `fit`."""
+    evidence: dict[str, Any] = {}
+    if answers:
+        evidence["X"] = [(data.bags[a], data.bags[b]) for a, b in answers.pairs.tolist()]
+        evidence["y"] = answers.similar
+    if examples:
+        own = [data.bags[bag] for bag in examples.bags]
+        evidence["labeled" if learns else "known"] = own, examples.labels
+    if _is_one_sided(answers, len(set(examples.codes)) if examples and learns else 0):
+        # All bags: those that are left over have lost more of one class than of the other.
+        evidence["unlabeled"] = data.bags
+    return evidence
+
+
+def _estimator(method: Method, kernel: str | None, solver: str | None, count: int) -> Any:
     import sdopt
 
     settings: dict[str, Any] = {"kernel": "rbf" if kernel == "rbf" else "poly"} if kernel else {}
     if method == "likelihood":
-        return sdopt.PairLikelihoodClassifier(**settings)
+        return sdopt.PairLikelihoodClassifier(n_classes=count, **settings)
     if method == "instance":
         return sdopt.InstanceBaseline()
     return sdopt.SDBagClassifier(method.replace("-", "_"), solver=solver or "auto", **settings)
-
-
-def _facts(model: Any, method: str, answers: "Answers", known: "Known | None") -> dict[str, Any]:
-    figures = {
-        "prior": model.prior_,
-        "lam": model.lam_,
-        "held_out_agreement": model.agreement_,
-        "noise": getattr(model, "noise_", math.nan),
-    }
-    return {
-        "method": method,
-        "kernel": "linear" if hasattr(model, "coef_") else "rbf",
-        "pairs": len(answers.similar),
-        "similar": int(answers.similar.sum()),
-        "skipped": answers.skipped,
-        "positive_class": known.classes[1] if known else None,
-        **{key: None if math.isnan(x) else float(f"{x:.4g}") for key, x in figures.items()},
-    }
-
-
-def _say_which_is_positive(
-    model: Any, data: "Dataset", known: "Known | None", prior: float | None
-) -> None:
-    share = f"about {model.prior_:.0%} of the bags"
-    if known:
-        say(f"+1 is {known.classes[1]!r}, {share}; -1 is {known.classes[0]!r}.")
-        predicted = model.predict([data.bags[bag] for bag in known.bags])
-        for bag, label, own in zip(known.bags, known.labels, predicted, strict=True):
-            if label != own:
-                _warn(f"The model puts the known bag {data.ids[bag]!r} in the other class.")
-    elif prior is None:
-        say(
-            f"+1 is the larger class, {share}: pairs cannot tell which class is which. If yours "
-            "is the rarer one, give its share with --prior, or an example with --known ID=CLASS."
-        )
-    else:
-        say(f"+1 is the {'smaller' if prior < 0.5 else 'larger'} class, {share}.")
-    if prior is None:
-        _warn("The prior is estimated from the pairs: that needs pairs chosen at random.")
-    elif abs(abs(model.prior_ - 0.5) - abs(prior - 0.5)) > 0.15:
-        _warn(f"--prior {prior:g} only names the classes here: the answers suggest {share}.")
-    if not known and abs(model.prior_ - 0.5) < 0.05:
-        _warn("The classes are about equal in size, so only --known can tell which is +1.")
-
-
-def _warn_of_weak_model(model: Any, answers: "Answers") -> None:
-    share = answers.similar.mean()
-    if model.agreement_ <= max(share, 1 - share):
-        _warn(
-            f"On held-out bags the model agrees with {model.agreement_:.0%} of the answers, no "
-            "better than always giving the commoner answer. Add pairs, or more telling features."
-        )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)

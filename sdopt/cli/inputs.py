@@ -1,17 +1,23 @@
 """The options with which commands read files, and the reading itself."""
 
+import warnings
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from cyclopts import Parameter, validators
 
-from sdopt.cli.messages import say, say_what_was_read, working
+from sdopt.cli.messages import say, say_what_was_read, tally, working
 from sdopt.io.options import ReadOptions
+from sdopt.io.text.messages import counted
 
 if TYPE_CHECKING:
+    from sdopt.cli.evidence import AllAnswers
     from sdopt.io.dataset import Dataset
-    from sdopt.io.pairs import Answers
+    from sdopt.io.graphs import Graph
+    from sdopt.io.model_file import Saved
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +39,27 @@ class PairOptions:
     pairs_encoding: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class LabelOptions:
+    """How to read a list of labels.
+
+    Parameters
+    ----------
+    labels_columns
+        The columns of the id and the class, as ID,CLASS.
+    labels_sheet
+        The sheet of an xlsx workbook that holds the labels.
+    labels_encoding
+        The text encoding of the labels, if it is not UTF-8, UTF-16 or Windows-1252.
+    """
+
+    labels_columns: str | None = None
+    labels_sheet: str | None = None
+    labels_encoding: str | None = None
+
+
 InputFile: TypeAlias = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+InputFiles: TypeAlias = Annotated[list[Path] | None, Parameter(allow_leading_hyphen=True)]
 Output: TypeAlias = Annotated[Path | None, Parameter(alias="-o")]
 TimeLimit: TypeAlias = Annotated[float | None, Parameter(validator=validators.Number(gt=0))]
 Seed: TypeAlias = Annotated[int, Parameter(validator=validators.Number(gte=0))]
@@ -42,8 +68,10 @@ Reading: TypeAlias = Annotated[
     Parameter(name="*", group="Reading the data", show_default=False, show_choices=False),
 ]
 PairReading: TypeAlias = Annotated[PairOptions, Parameter(name="*", group="Reading the pairs")]
+LabelReading: TypeAlias = Annotated[LabelOptions, Parameter(name="*", group="Reading the labels")]
 AS_FOUND = ReadOptions()
 PAIRS_AS_FOUND = PairOptions()
+LABELS_AS_FOUND = LabelOptions()
 
 
 def load_data(path: Path, options: ReadOptions, **settings: Any) -> "Dataset":
@@ -56,17 +84,89 @@ def load_data(path: Path, options: ReadOptions, **settings: Any) -> "Dataset":
     return data
 
 
-def load_answers(path: Path, data: "Dataset", options: PairOptions) -> "Answers":
-    """Read the answers about `data`, and say what was read."""
-    from sdopt.io.pairs import read_pairs
+def load_graph(path: Path, options: ReadOptions) -> "Graph":
+    """Read a graph, and say what was read."""
+    from sdopt.io.graphs import read_graph
 
     with working(f"Reading {path}"):
-        answers = read_pairs(
-            path,
-            data.ids,
-            columns=options.pairs_columns or (),
-            sheet=options.pairs_sheet,
-            encoding=options.pairs_encoding,
+        graph = read_graph(path, **vars(options))
+    say(f"{graph!r} ({graph.format})", *(f"  {note}" for note in graph.notes))
+    return graph
+
+
+def load_model_and_data(model: Path, path: Path, options: ReadOptions) -> tuple["Saved", "Dataset"]:
+    """Read a model that gives labels, and a data file with the features that it was fitted on."""
+    from sdopt.io.model_file import load_saved
+
+    saved = load_saved(model)
+    estimator, schema = saved.estimator, saved.schema
+    if not hasattr(estimator, "predict"):
+        raise ValueError(f"{model} holds a {type(estimator).__name__}, which gives no labels.")
+    takes_rows = saved.is_clusterer or (schema and schema.named and schema.bag is None)
+    data = load_data(path, options, items="either" if takes_rows else "bags", like=saved.columns)
+    if schema and schema.bag and data.sizes is None and options.bag is None:
+        warnings.warn(
+            f"{path} has no column {schema.bag!r}, so each row is labelled as a bag of its "
+            "own. If another column names the bags, give it to --bag.",
+            stacklevel=2,
         )
-    say(repr(answers).replace("; ids", "\n  ids").replace("; answer", "\n  answer"))
-    return answers
+    return saved, data
+
+
+def load_answers(paths: Sequence[Path], ids: list[str], options: PairOptions) -> "AllAnswers":
+    """Read the answers in each file, and say what was read."""
+    from sdopt.cli.evidence import AllAnswers
+    from sdopt.io.pairs import read_pairs
+
+    files = []
+    for number, path in enumerate(paths):
+        if path.resolve() in map(Path.resolve, paths[:number]):
+            raise ValueError(f"--pairs {path} is given twice, so it would count double: drop one.")
+        with working(f"Reading {path}"):
+            answers = read_pairs(
+                path,
+                ids,
+                columns=options.pairs_columns or (),
+                sheet=options.pairs_sheet,
+                encoding=options.pairs_encoding,
+            )
+        say(repr(answers).replace("; ids", "\n  ids").replace("; answer", "\n  answer"))
+        files.append(answers)
+    return AllAnswers.of(files)
+
+
+def load_labels(
+    path: Path, data: "Dataset | Graph", data_path: Path, options: LabelOptions
+) -> dict[int, str]:
+    """The class of each labelled item, from a list or from the data's own label column."""
+    from sdopt.io.labels import read_label_list
+
+    if not path.exists() and not path.suffix:
+        raise ValueError(
+            f"--labels takes a file, and there is none named {path}. To learn from a column of "
+            f"the data, give --label {path} --labels {data_path}."
+        )
+    if path.resolve() == data_path.resolve() and options.labels_sheet is None:
+        labels = {i: name for i, name in enumerate(getattr(data, "classes", None) or ()) if name}
+        if not labels:
+            raise ValueError(
+                f"{path} has no labels: name their column with --label, or their sheet with "
+                "--labels-sheet."
+            )
+        details = []
+    else:
+        with working(f"Reading {path}"):
+            found = read_label_list(
+                path,
+                data.ids,
+                columns=options.labels_columns or (),
+                sheet=options.labels_sheet,
+                encoding=options.labels_encoding,
+            )
+        labels = dict(zip(found.rows.tolist(), found.classes, strict=True))
+        id_column, class_column = found.columns
+        details = [
+            f"  id: {id_column}; class: {class_column}; {found.skipped:,} blank or unsure skipped"
+        ]
+    say(f"{path}: {counted(len(labels), 'label')}: {tally(Counter(labels.values()))}", *details)
+    return labels

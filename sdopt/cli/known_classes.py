@@ -1,7 +1,8 @@
-"""`--known ID=CLASS`: which class is +1, and what the two are called."""
+"""`--known ID=CLASS` and `--labels`: which class is +1, and what the classes are called."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count, islice
 
 from sdopt.io.columns.labels import polarity, positive_class
 from sdopt.io.dataset import Dataset
@@ -16,15 +17,23 @@ _OPPOSITES = (
 
 @dataclass(frozen=True)
 class Known:
-    """The positions of the known bags, their labels, and the names of the classes -1 and +1."""
+    """The positions of the known bags, and each one's place in `classes`.
+
+    Of two classes, the second is the positive one.
+    """
 
     bags: list[int]
-    labels: list[int]
-    classes: tuple[str, str]
+    codes: list[int]
+    classes: tuple[str, ...]
+
+    @property
+    def labels(self) -> list[int]:
+        """The classes as the estimators number them."""
+        return [2 * code - 1 for code in self.codes] if len(self.classes) == 2 else self.codes
 
 
-def parse_known(items: Sequence[str], data: Dataset) -> Known:
-    """The first class named is +1, unless the names say otherwise, as 0 and "inactive" do."""
+def parse_known(items: Sequence[str], data: Dataset) -> dict[int, str]:
+    """The class of each bag that is named, in one spelling."""
     positions = {name: position for position, name in enumerate(data.ids)}
     keys: dict[int, str] = {}
     names: dict[str, str] = {}
@@ -41,17 +50,34 @@ def parse_known(items: Sequence[str], data: Dataset) -> Known:
             names.setdefault(key := spelling_key(name), name)
             if keys.setdefault(positions[bag], key) != key:
                 raise ValueError(f"--known gives bag {bag!r} two classes: keep one.")
-    classes = list(names.values())
-    if len(classes) > 2:
-        raise ValueError(f"--known names the classes {listing(classes)}, but there are only two.")
-    if len(classes) == 1:
-        classes.append(_other_class(classes[0], data))
-    first, second = classes
-    telling = all(map(is_number, classes)) or polarity(first) != polarity(second)
-    if telling and positive_class(classes) == second:
-        first, second = second, first
-    labels = [1 if key == spelling_key(first) else -1 for key in keys.values()]
-    return Known(list(keys), labels, (second, first))
+    return {bag: names[key] for bag, key in keys.items()}
+
+
+def order_classes(
+    given: Mapping[int, str], data: Dataset, wanted: int, positive: str | None
+) -> Known:
+    """Name all `wanted` classes, and put them in the estimator's order.
+
+    Of two, `positive` is +1. Without one that is the first, unless the names say otherwise, as 0
+    and "inactive" do.
+    """
+    names = list(dict.fromkeys(given.values()))
+    if wanted > 2:
+        numbers = all(map(is_number, names))
+        names.sort(key=lambda name: float(spelling_key(name)) if numbers else name)
+        keys = set(map(spelling_key, names))
+        spare = (str(number) if numbers else f"class {number}" for number in count())
+        names += islice((name for name in spare if name not in keys), wanted - len(names))
+    else:
+        first, second = names if len(names) == 2 else (names[0], _other_class(names[0], data))
+        names = [second, first]
+        if positive is None:
+            telling = all(map(is_number, names)) or polarity(first) != polarity(second)
+            positive = positive_class(names) if telling else first
+        if spelling_key(str(positive)) not in map(spelling_key, names):
+            raise ValueError(f"--positive {positive} is neither of the classes {listing(names)}.")
+        names.sort(key=lambda name: spelling_key(name) == spelling_key(str(positive)))
+    return Known(list(given), [names.index(name) for name in given.values()], tuple(names))
 
 
 def _other_class(name: str, data: Dataset) -> str:

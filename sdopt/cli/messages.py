@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sdopt.io.text.messages import listing
 
@@ -49,6 +49,12 @@ def in_command_terms(terms: Mapping[str, str]) -> Iterator[None]:
             yield
         except ValueError as error:
             raise ValueError(reworded(error)) from error
+
+
+def tally(counts: Mapping[Any, int], most: int = 12) -> str:
+    """How many items each class has, in the one wording of all commands."""
+    shown = [f"{count:,} of class {name!r}" for name, count in list(counts.items())[:most]]
+    return ", ".join(shown) + (f" and {len(counts) - most:,} more classes" * (len(counts) > most))
 
 
 def say_what_was_read(data: "Dataset") -> None:

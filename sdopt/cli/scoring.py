@@ -1,6 +1,7 @@
 """Scores for the output, and how well the results agree with a file's own labels."""
 
 import warnings
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from sdopt.io.text.numbers import spelling_key
 
 
 def class_accuracy(
-    data: Dataset, predicted: Indices, classes: tuple[str, str] | None
+    data: Dataset, predicted: Indices, classes: Sequence[str] | None
 ) -> dict[str, Any]:
     """Say and return the accuracy of labels of ±1, if the file has two classes."""
     truth = _truth(data, classes)
@@ -30,21 +31,30 @@ def class_accuracy(
     return {"accuracy": right / labelled, "labelled": labelled}
 
 
-def cluster_accuracy(data: Dataset, clusters: Indices) -> dict[str, Any]:
-    """Say and return the accuracy under the best matching of clusters to the file's classes."""
+def cluster_accuracy(
+    data: Dataset, clusters: Indices, names: Sequence[str] | None, given: Collection[int] = ()
+) -> dict[str, Any]:
+    """Say and return the accuracy among any number of classes, on the items not `given`.
+
+    Clusters count by their `names` if the file uses those, and else by the best matching.
+    """
     from scipy.optimize import linear_sum_assignment
     from sklearn.metrics.cluster import contingency_matrix
 
     classes = np.array(data.classes or [], dtype=str)
-    labelled = np.flatnonzero(classes != "")
+    labelled = np.setdiff1d(np.flatnonzero(classes != ""), list(given))
     if len(labelled) == 0:
         return {}
     counts = contingency_matrix(classes[labelled], clusters[labelled])
-    right = int(counts[linear_sum_assignment(counts, maximize=True)].sum())
-    say(
-        f"Accuracy: {right / len(labelled):.1%} ({right:,} of {len(labelled):,} labelled), "
-        "with each cluster matched to one class."
-    )
+    own = np.array([spelling_key(name) for name in np.unique(classes[labelled]).tolist()])
+    ours = np.array([spelling_key(name) for name in names or ()], dtype=str)
+    if len(set(own) & set(ours)) >= min(len(own), len(ours) - 1) > 0:
+        right, how = int(counts[own[:, None] == ours[np.unique(clusters[labelled])]].sum()), ""
+    else:
+        right = int(counts[linear_sum_assignment(counts, maximize=True)].sum())
+        how = ", with each cluster matched to one class"
+    among = "labelled, and not in --labels" if given else "labelled"
+    say(f"Accuracy: {right / len(labelled):.1%} ({right:,} of {len(labelled):,} {among}){how}.")
     return {"accuracy": right / len(labelled), "labelled": len(labelled)}
 
 
@@ -53,7 +63,7 @@ def cluster_scores(scores: Array) -> list[float]:
     return rounded(scores if scores.ndim == 1 else scores.max(axis=1))
 
 
-def _truth(data: Dataset, classes: tuple[str, str] | None) -> Indices | None:
+def _truth(data: Dataset, classes: Sequence[str] | None) -> Indices | None:
     """The file's labels as ±1: by the model's names for the classes, where the file uses them."""
     if data.classes is None or classes is None:
         return data.labels

@@ -91,6 +91,23 @@ def rounded(values: Any) -> list[float]:
     return [float(f"{value:.6g}") for value in values.tolist()]
 
 
+def as_labels(names: Sequence[str]) -> list[int] | list[str]:
+    """Classes as they are written: numbers if all are whole numbers, and else all as text."""
+    if all(re.fullmatch(r"0|[+-]?[1-9][0-9]{0,14}", name) for name in names):
+        return list(map(int, names))
+    return list(names)
+
+
+def require_model_output(out: Path | None, option: str, *inputs: Path | None) -> None:
+    """`require_output` for a model file, which must not pass for a table."""
+    require_output(out, *inputs, is_table=False)
+    if out and out.suffix.lower() in (".csv", ".tsv", ".xls", ".xlsx"):
+        raise ValueError(
+            f"{option} {out}: this writes a model, not a table. Name it {out.stem}.sdopt, "
+            "and get the labels from `sdopt predict`."
+        )
+
+
 def _rows(table: Table) -> Iterator[tuple[Any, ...]]:
     return zip(*table.values(), strict=True)
 

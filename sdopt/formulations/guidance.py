@@ -1,18 +1,16 @@
 """Known pairs and labels in a clustering programme: both become rows e_i - z·e_j of a matrix B."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.labels import Labeled, as_labeled, as_two_classes
 from sdopt._base.notation import words
-from sdopt._base.validation import as_answers, as_floats, as_pairs
-
-Labeled: TypeAlias = tuple[ArrayLike, ArrayLike]
-"""Row indices, and the class of each."""
+from sdopt._base.validation import as_answers, as_pairs
 
 LABEL_WEIGHT = 4.0
 """One label weighs as much as this many pairs."""
@@ -28,12 +26,14 @@ class KnownLabels:
     @classmethod
     def checked(cls, labeled: Labeled | None, n: int) -> Self:
         """The factories' `labeled`, for n points."""
-        if labeled is None:
-            return cls(np.empty(0, np.intp), np.empty(0))
-        if not isinstance(labeled, tuple | list) or len(labeled) != 2 or np.ndim(labeled[0]) != 1:
-            raise ValueError("labeled must be (rows, labels): row indices, and a class for each.")
-        given = _as_rows(labeled[0], n)
-        signs = _as_signs(labeled[1], len(given))
+        given, classes, codes = as_labeled(labeled, n)
+        if len(classes) > 2:
+            raise ValueError(
+                f"labeled has {len(classes)} classes, but one programme splits the points in two. "
+                "Leave unlabelled rows out; for more classes, use a clusterer such as "
+                f"sdopt.KernelLearningClustering(n_clusters={len(classes)})."
+            )
+        signs = 2.0 * as_two_classes(classes, codes)[1] - 1
         rows, first, same = np.unique(given, return_index=True, return_inverse=True)
         if (clashes := signs != signs[first][same]).any():
             raise ValueError(f"labeled gives row {given[clashes][0]} both classes: keep one.")
@@ -86,44 +86,3 @@ def pair_links(ends: Indices, z: Array, n: int) -> Matrix:
     """A sparse row e_i - z·e_j for each pair."""
     entries, starts = np.column_stack([np.ones(len(z)), -z]), 2 * np.arange(len(z) + 1)
     return sp.csr_array((entries.ravel(), ends.flatten(), starts), (len(z), n))
-
-
-def _as_rows(given: ArrayLike, n: int) -> Indices:
-    if np.asarray(given).dtype == bool:
-        raise ValueError("labeled takes row indices, not a mask: pass np.flatnonzero(mask).")
-    rows = as_floats(given, "labeled's rows")
-    if not (valid := (rows >= 0) & (rows < n) & (rows == np.floor(rows))).all():
-        raise ValueError(
-            f"labeled refers to row {rows[~valid][0]:g}, which does not exist: "
-            f"use whole numbers from 0 to {n - 1}."
-        )
-    return rows.astype(np.intp)
-
-
-def _as_signs(given: ArrayLike, count: int) -> Array:
-    """+1 for the greater of two classes. A lone class is +1 too, unless it is False, 0 or -1."""
-    labels = np.asarray(given, dtype=object)
-    if labels.shape != (count,):
-        raise ValueError(
-            f"labeled must hold one class for each of its {count} rows, "
-            f"but the classes have shape {labels.shape}."
-        )
-    try:
-        classes: list[Any] = sorted(set(labels))
-        is_missing = any(each is None or each != each for each in classes)
-    except TypeError:
-        is_missing = True
-    if is_missing:
-        raise ValueError(
-            "labeled has missing classes, or classes of mixed types: "
-            "leave unlabelled rows out, and name both classes in one way."
-        )
-    if len(classes) > 2:
-        raise ValueError(
-            f"labeled has {len(classes)} classes, but one programme splits the points in two. "
-            "Leave unlabelled rows out; for more classes, use a clusterer such as "
-            f"sdopt.KernelLearningClustering(n_clusters={len(classes)})."
-        )
-    if len(classes) == 2:
-        return np.array([1.0 if label == classes[1] else -1.0 for label in labels])
-    return np.array([-1.0 if label in (0, -1) else 1.0 for label in labels])

@@ -16,7 +16,7 @@ class ReadOptions:
     bag
         The column that says which bag a row belongs to, or 'none' if each row is a bag.
     label
-        The column of true classes, or 'none'. Labels are never used for fitting.
+        The column of true classes, or 'none'. A fit learns only from those of --labels.
     id
         The column that names each row.
     features

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sdopt import KernelLearningClustering, read_bags, read_table, save
+from sdopt import GeneralizedMMC, KernelLearningClustering, load, read_bags, read_table
 from tests.cli.file_commands import NEW_MOLECULES, RINGS, sdopt
 
 
@@ -72,11 +72,90 @@ def test_gaps_are_refused_unless_imputed(blobs):
     assert len(sdopt("cluster", blobs, "--impute").rows) == 49
 
 
-def test_a_saved_clusterer_predicts(blobs, tmp_path):
-    data = read_table(blobs)
-    save(KernelLearningClustering(4).fit(data.X), tmp_path / "model.sdopt", data=data)
-    rows = sdopt("predict", tmp_path / "model.sdopt", blobs).rows
-    assert [int(row["label"]) for row in rows] == [0, 1, 2, 3] * 12
+def test_labels_name_the_clusters_here_in_predict_and_in_python(blobs, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("p0,=sw\np1,nw\np2,se\np3,ne\np4,\n")
+    model, expected = tmp_path / "model.sdopt", ["=sw", "nw", "se", "ne"] * 12
+    found = sdopt("cluster", blobs, "--labels", labels, "--save", model, "--json").json
+    assert [row["cluster"] for row in found["clusters"]] == expected
+    assert load(model).predict(read_table(blobs).X).tolist() == expected
+    (new := tmp_path / "new.csv").write_text("<b>,$x_$,class\n6.1,0.2,nw\n0.3,0.1,se\n")
+    outcome = sdopt("predict", model, new)
+    assert [row["label"] for row in outcome.rows] == ["nw", "'=sw"]
+    assert "Accuracy: 50.0%" in outcome.err
+
+
+def test_a_saved_clusterer_predicts_its_own_clusters(blobs, tmp_path):
+    first = sdopt("cluster", blobs, "-k", 4, "--save", model := tmp_path / "model.sdopt").rows
+    again = sdopt("predict", model, blobs).rows
+    assert [list(row.values()) for row in again] == [list(row.values()) for row in first]
+
+
+def test_a_partly_filled_column_serves_as_labels(blobs):
+    table = pd.read_csv(blobs).assign(species=(["low", "high"] * 6 + [None] * 36))
+    table.to_csv(blobs, index=False)
+    outcome = sdopt("cluster", blobs, "--labels", blobs)
+    assert [row["cluster"] for row in outcome.rows] == ["low", "high"] * 24
+    assert "Accuracy" not in outcome.err
+    assert "--label species --labels" in sdopt("cluster", blobs, "--labels", "species").refusal
+
+
+def test_the_number_of_clusters_is_chosen(blobs):
+    found = sdopt("cluster", blobs, "--up-to", 6, "--json").json
+    assert found["sizes"] == [12] * 4
+    assert [row["clusters"] for row in found["tried"]] == [2, 3, 4, 5, 6]
+
+
+def test_the_options_reach_the_estimator(blobs, tmp_path):
+    (pairs := tmp_path / "pairs.csv").write_text("p0,p1,no\n")
+    options = ("--no-scale", "--neighbours", 7, "--pair-strength", 3, "--min-size", 5)
+    model = tmp_path / "model.sdopt"
+    sdopt("cluster", blobs, "--method", "generalized", *options, "--pairs", pairs, "--save", model)
+    expected = GeneralizedMMC(scale=False, n_neighbors=7, pair_strength=3, min_cluster_size=5)
+    assert load(model).get_params() == expected.get_params()
+    sdopt("cluster", blobs, "--neighbors", "4,9", "--save", model)
+    assert load(model).n_neighbors == [4, 9]
+
+
+@pytest.fixture
+def ring_of_cliques(tmp_path):
+    edges = [f"{c}{i},{c}{j}" for c in "abcd" for i in range(6) for j in range(i)]
+    edges += ["a0,b1", "b0,c1", "c0,d1", "d0,a1"]
+    (tmp_path / "edges.csv").write_text("\n".join(["source,target", *edges]))
+    return tmp_path / "edges.csv"
+
+
+def groups(outcome):
+    """The cliques of each cluster."""
+    table = pd.DataFrame(outcome.rows)
+    return table.groupby("cluster")["row"].agg(lambda ids: "".join(sorted(set(ids.str[0]))))
+
+
+def test_a_graph_is_clustered_by_the_names_of_its_nodes(ring_of_cliques, tmp_path):
+    command = ("cluster", ring_of_cliques, "--graph")
+    outcome = sdopt(*command, "--up-to", 6, "--plot", tmp_path / "graph.png")
+    assert sorted(groups(outcome)) == list("abcd")
+    (labels := tmp_path / "labels.csv").write_text("node,class\na3,x\nb3,y\nc3,y\nd3,x\n")
+    assert groups(sdopt(*command, "--labels", labels)).to_dict() == {"x": "ad", "y": "bc"}
+    (alike := tmp_path / "alike.csv").write_text("a3,b3,yes\nc3,d3,yes\n")
+    (unlike := tmp_path / "unlike.csv").write_text("a4,d4,no\n")
+    assert sorted(groups(sdopt(*command, "--pairs", alike, "--pairs", unlike))) == ["ab", "cd"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--graph", "--no-scale"], "leave out --scale"),
+        (["--graph", "--method", "max-margin"], "uses no graph"),
+        (["--graph", "--save", "model.sdopt"], "leave out --save"),
+        (["--method", "generalized", "--neighbors", "5,10"], "one count"),
+        (["--neighbors", "few"], "such as 5,10,20"),
+        (["--pair-strength", 2], "nothing to weigh"),
+        (["-k", 4, "--up-to", 3], "more than the 4"),
+        (["--save", "clusters.csv"], "a model, not a table"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(blobs, options, message):
+    assert message in sdopt("cluster", blobs, *options).refusal
 
 
 def test_a_time_limit_that_runs_out_is_told():

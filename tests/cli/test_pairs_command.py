@@ -105,3 +105,14 @@ class TestEndingEarly:
         assert process.returncode == 130
         assert "Error" not in errors and "Traceback" not in errors
         assert (out.read_text(), list(tmp_path.iterdir())) == ("earlier", [out])
+
+
+def unordered(rows):
+    return {frozenset((row["bag_a"], row["bag_b"])) for row in rows}
+
+
+def test_answered_pairs_are_not_drawn_again(odd_bags, tmp_path):
+    first = sdopt("pairs", odd_bags, "-n", 8).rows
+    sdopt("pairs", odd_bags, "-n", 8, "--out", answered := tmp_path / "first.csv")
+    rest = sdopt("pairs", odd_bags, "-n", 50, "--pairs", answered).rows
+    assert len(rest) == 13 and len(unordered(first) | unordered(rest)) == 21

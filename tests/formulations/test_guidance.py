@@ -91,7 +91,7 @@ def test_the_weight_may_be_a_parameter_in_a_composed_or_exported_model(factory, 
         ({"labeled": [0, 1, 1]}, r"must be \(rows, labels\)"),
         ({"labeled": ([0, 24], [0, 1])}, "row 24, which does not exist"),
         ({"labeled": (TOP > 0, TOP)}, "not a mask"),
-        ({"labeled": ([0, 1], [1])}, "one class for each"),
+        ({"labeled": ([0, 1], [1])}, "must hold 2 labels"),
         ({"labeled": ([0, 1], [1, np.nan])}, "missing"),
         ({"labeled": ([3, 3], [0, 1])}, "row 3 both classes"),
         ({"labeled": ([0, 1, 2], [0, 1, 2])}, "n_clusters=3"),
@@ -101,5 +101,5 @@ def test_the_weight_may_be_a_parameter_in_a_composed_or_exported_model(factory, 
 )
 @pytest.mark.parametrize("name", ["mmc", "gmmc"])
 def test_bad_guidance_is_refused(name, known, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((ValueError, TypeError), match=message):
         FACTORIES[name](**known)

@@ -62,7 +62,8 @@ def test_every_command_takes_the_flags_that_it_took(release):
     now = surface.command_flags()
     for command, flags in read(release / "commands.json").items():
         for flag, then in flags.items():
-            assert now[command][flag]["default"] == then["default"], (command, flag)
+            if then["default"] is not None:  # a required flag may become optional
+                assert now[command][flag]["default"] == then["default"], (command, flag)
             assert set(then["choices"]) <= set(now[command][flag]["choices"]), (command, flag)
         added = now[command].keys() - flags.keys()
         assert all(now[command][flag]["default"] is not None for flag in added), command

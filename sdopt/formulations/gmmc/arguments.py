@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import read_only
+from sdopt._base.labels import Labeled
 from sdopt._base.threads import blas_threads
 from sdopt._base.validation import as_positive, require_choice
 from sdopt.formulations.arguments import Weight, as_weight, current, require_numbers
@@ -18,7 +19,6 @@ from sdopt.formulations.gmmc.operators import GraphOperator, InverseOperator, Op
 from sdopt.formulations.gmmc.record import GmmcRecord
 from sdopt.formulations.guidance import (
     KnownLabels,
-    Labeled,
     known_links,
     require_something_to_weigh,
 )

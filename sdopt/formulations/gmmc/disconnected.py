@@ -74,7 +74,7 @@ def _free_components(record: GmmcRecord, least: int) -> tuple[Indices, Array] | 
         return None
     component, null = _free_labellings(sp.csr_array(strong), record.links)
     if (normalizer := graphs[0].normalizer) is not None:
-        if not all(np.array_equal(graph.normalizer, normalizer) for graph in graphs[1:]):
+        if any(np.any(normalizer != graph.normalizer) for graph in graphs[1:]):
             return None  # each graph has null vectors of its own, so their mixture has none
         # Here a free labelling is scaled by √degree, which no known pair will respect.
         null /= np.where(normalizer > 0, normalizer, 1.0)

@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Matrix
+from sdopt._base.labels import Labeled
 from sdopt._base.validation import require_choice
 from sdopt.formulations.arguments import FORMS, Weight, is_plain, unknown
 from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_terms
 from sdopt.formulations.gmmc.component import DualComponent
 from sdopt.formulations.gmmc.formulation import GmmcDual
 from sdopt.formulations.gmmc.operators import InverseOperator
-from sdopt.formulations.guidance import Labeled
 
 
 def gmmc(

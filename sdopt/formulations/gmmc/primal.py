@@ -6,12 +6,12 @@ import cvxpy as cp
 from numpy.typing import ArrayLike
 
 from sdopt._base.arrays import Matrix, dense
+from sdopt._base.labels import Labeled
 from sdopt._base.memory import require_memory
 from sdopt.formulations.arguments import Weight
 from sdopt.formulations.gmmc.arguments import gmmc_operator, gmmc_terms
 from sdopt.formulations.gmmc.component import PrimalComponent
 from sdopt.formulations.gmmc.formulation import GmmcPrimal
-from sdopt.formulations.guidance import Labeled
 
 
 def gmmc_primal(

@@ -7,11 +7,11 @@ General solvers stop near n = 100; the structured solver works on a dual in O(n)
 import cvxpy as cp
 from numpy.typing import ArrayLike
 
+from sdopt._base.labels import Labeled
 from sdopt._base.validation import as_positive, require_choice
 from sdopt.formulations.arguments import FORMS, Weight, as_weight
 from sdopt.formulations.guidance import (
     KnownLabels,
-    Labeled,
     known_links,
     require_something_to_weigh,
 )

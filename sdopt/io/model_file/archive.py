@@ -1,7 +1,8 @@
 """The model file's container: a zip archive of ``model.json`` and NumPy arrays.
 
-In the JSON, ``{"array": "arrays/0.npy"}`` stands for an array, and ``{"float": "inf"}`` for a
-number that JSON lacks. Zip's checksums show damage.
+In the JSON, ``{"array": "arrays/0.npy"}`` stands for an array, ``{"objects": [1, "a"]}`` for one of
+Python objects that are not all text, and ``{"float": "inf"}`` for a number that JSON lacks.
+Zip's checksums show damage.
 """
 
 import io
@@ -37,6 +38,8 @@ def write_archive(content: dict[str, Any], path: PathLike) -> None:
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, np.ndarray):
+            if value.dtype == object and not all(isinstance(each, str) for each in value.flat):
+                return {"objects": as_json(value.tolist())}
             name = f"arrays/{len(arrays)}.npy"
             arrays[name] = value.astype(str) if value.dtype == object else value
             return {"array": name}
@@ -46,6 +49,10 @@ def write_archive(content: dict[str, Any], path: PathLike) -> None:
             return [as_json(item) for item in value]
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
+        if not (value is None or isinstance(value, str | int | float)):
+            raise ValueError(
+                f"A model file holds only text and numbers, not {value!r}: name the classes so."
+            )
         return value
 
     index = json.dumps(as_json({"format": _FORMAT, "version": VERSION, **content}), indent=1)
@@ -99,6 +106,8 @@ def _from_json(value: Any, archive: ZipFile) -> Any:
         return value
     if value.keys() == {"float"}:
         return float(value["float"])
+    if value.keys() == {"objects"}:
+        return np.array(_from_json(value["objects"], archive), dtype=object)
     if value.keys() == {"array"}:
         # Reading the member whole is what makes zipfile verify its checksum.
         content = archive.read(value["array"])

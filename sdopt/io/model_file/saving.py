@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -28,13 +29,35 @@ class Saved:
     typical
         The mean minimax statistic of the training bags, against which scores are explained.
     classes
-        The names of the classes -1 and +1.
+        The names that were given to the classes, in the estimator's order; else None.
     """
 
     estimator: Any
     schema: Schema | None = None
     typical: Array | None = None
-    classes: tuple[str, str] | None = None
+    classes: tuple[str, ...] | None = None
+
+    @property
+    def is_clusterer(self) -> bool:
+        return hasattr(self.estimator, "labels_")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What to call each class or cluster: its given name, or else the estimator's number."""
+        return self.classes or tuple(map(str, _own_classes(self.estimator)))
+
+    @property
+    def columns(self) -> Schema:
+        """`schema`, or without one, numbers: named if the model was fitted on data frames."""
+        names = getattr(self.estimator, "feature_names_in_", None)
+        numbered = [f"f{number + 1}" for number in range(self.estimator.n_features_in_)]
+        features = tuple(map(Feature, numbered if names is None else names))
+        return self.schema or Schema(features, names is not None)
+
+    def inputs(self, data: Dataset) -> Any:
+        """The data as the estimator takes them: a clusterer has rows or bags, as it was fitted."""
+        takes_rows = self.is_clusterer and not self.estimator.model_.bags and data.sizes is None
+        return data.X if takes_rows else data.bags
 
 
 def save(
@@ -42,7 +65,7 @@ def save(
     path: PathLike,
     *,
     data: Dataset | None = None,
-    classes: tuple[str, str] | None = None,
+    classes: Sequence[str] | None = None,
 ) -> None:
     """Write a fitted estimator to a file of arrays and JSON, which every later sdopt will read.
 
@@ -58,7 +81,8 @@ def save(
         The training data, from `read_bags` or `read_table`. Its columns' names, categories and
         means are recorded, so that ``sdopt predict`` and ``like=`` can match them in a new file.
     classes
-        The names that ``sdopt predict`` prints for the classes -1 and +1.
+        The names that ``sdopt predict`` prints for the classes, in the order of ``classes_``: for
+        example of -1 and then of +1. By default it prints the estimator's own.
 
     Examples
     --------
@@ -86,8 +110,12 @@ def save(
             )
         content |= {"columns": asdict(data.schema), "typical": typical_statistics(data)}
     if classes is not None:
-        if isinstance(classes, str) or len(set(classes)) != 2 or len(classes) != 2:
-            raise ValueError(f"classes must be two names, of -1 and then of +1; got {classes!r}.")
+        own = _own_classes(model)
+        if isinstance(classes, str) or not len(set(classes)) == len(classes) == len(own):
+            raise ValueError(
+                f"classes must be {len(own)} different names, for the classes {own} in that "
+                f"order; got {classes!r}."
+            )
         content["classes"] = list(map(str, classes))
     write_archive(content, path)
 
@@ -111,10 +139,11 @@ def load_saved(path: PathLike) -> Saved:
     with refusing_damage(str(path)):
         estimator = restore(content["estimator"])
         _try_out(estimator)
-        classes = None
-        if "classes" in content:
-            negative, positive = content["classes"]
-            classes = str(negative), str(positive)
+        own = _own_classes(estimator)
+        is_numbered = own == [-1, 1] or (own == list(range(len(own))) and len(own) != 2)
+        given = own if hasattr(estimator, "classes_") and not is_numbered else None
+        if (classes := content.get("classes", given)) is not None:
+            classes = tuple(str(name) for name, _ in zip(classes, own, strict=True))
         schema = _schema(content["columns"]) if "columns" in content else None
         return Saved(estimator, schema, content.get("typical"), classes)
 
@@ -138,6 +167,12 @@ def typical_statistics(data: Dataset) -> Array:
     """The mean over the bags of each feature's minimum, and then of each one's maximum."""
     extremes = (np.minimum, np.maximum)
     return np.concatenate([each.reduceat(data.X, data.bounds[:-1]).mean(0) for each in extremes])
+
+
+def _own_classes(estimator: Any) -> list[Any]:
+    if hasattr(estimator, "labels_") and not hasattr(estimator, "classes_"):
+        return list(range(estimator.labels_.max() + 1))
+    return list(np.asarray(getattr(estimator, "classes_", (-1, 1))).tolist())
 
 
 def _schema(stored: dict[str, Any]) -> Schema:

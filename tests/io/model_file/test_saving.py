@@ -147,3 +147,16 @@ def test_a_hook_is_left_out_with_a_word(path):
     with pytest.warns(UserWarning, match="extend is not saved"):
         sdopt.save(model, path)
     assert sdopt.load(path).extend is None
+
+
+@pytest.mark.parametrize(
+    "labels", [["b", "a"], [7, 3], [True, False], [0.5, 2.5], np.array([7, 3], dtype=object)]
+)
+def test_a_clusterers_classes_keep_their_type(tmp_path, labels):
+    X = np.r_[0:1:6j, 5:6:6j][:, None]
+    model = sdopt.GeneralizedMMC().fit(X, labeled=([0, 11], labels))
+    sdopt.save(model, tmp_path / "model.sdopt")
+    predicted = sdopt.load(tmp_path / "model.sdopt").predict([[0.3], [5.3]]).tolist()
+    assert list(map(repr, predicted)) == list(map(repr, labels))
+    with pytest.raises(ValueError, match="must be 2 different names"):
+        sdopt.save(model, tmp_path / "model.sdopt", classes=["x", "y", "z"])
