@@ -1,7 +1,8 @@
 site_name: sdopt
 exclude_docs: theme/*.py
-hooks: [docs/theme/hooks.py]
-extra_css: [theme/maths.css]
+not_in_nav: gallery/*
+hooks: [docs/theme/gallery.py, docs/theme/hooks.py]
+extra_css: [theme/site.css]
 use_directory_urls: false
 
 theme:
@@ -17,6 +18,7 @@ markdown_extensions:
 
 plugins:
   - search
+  - markdown-exec: {ansi: off}
   - mkdocstrings:
       handlers:
         python:
@@ -35,31 +37,34 @@ validation:
   anchors: warn
 
 nav:
-  - index.md
+  - Overview: index.md
   - From data to answers:
-      - command-line.md
+      - The command line: command-line.md
       - files.md
       - classifiers.md
       - clustering.md
-  - The formulations:
-      - formulations/squared.md
-      - formulations/double-hinge.md
-      - formulations/mmc.md
-      - formulations/gmmc.md
-      - formulations/kernel-learning.md
-      - corrections.md
+  - Checking and teaching:
       - checks.md
-  - Modelling and solving:
-      - solving.md
+      - gallery.md
+      - corrections.md
+  - The formulations:
+      - The squared loss: formulations/squared.md
+      - The double hinge: formulations/double-hinge.md
+      - MMC: formulations/mmc.md
+      - Generalised MMC: formulations/gmmc.md
+      - Kernel learning: formulations/kernel-learning.md
+  - Larger models:
       - composition.md
-      - bags.md
-      - sdp-algorithms.md
-      - composed-algorithms.md
+      - solving.md
       - benchmarking.md
-  - Results:
+  - Algorithms:
+      - For bags: bags.md
+      - For clustering: sdp-algorithms.md
+      - For composed models: composed-algorithms.md
+  - Measurements:
       - performance.md
       - results-bags.md
       - results-clustering.md
   - Reference:
-      - api.md
+      - API: api.md
       - architecture.md

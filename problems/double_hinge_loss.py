@@ -1,5 +1,9 @@
-"""Classify bags from pairs with the double hinge loss, and label bags that were never seen."""
+"""The double hinge loss.
 
+Learn from pairs among 200 bags, and label 200 others that were never seen.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -19,7 +23,21 @@ def build():
 
 if __name__ == "__main__":
     f = build()
+    f
+
+    # %%
     result = sdopt.solve(f)
     print(result)
     scores = basis.transform(bags[unseen]) @ result[f.w]
     print(f"accuracy: {np.mean(np.sign(scores) == truth[unseen]):.3f}")
+
+    # %%
+    _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+    ax.hist(
+        [scores[truth[unseen] == -1], scores[truth[unseen] == 1]],
+        25,
+        label=["negative", "positive"],
+    )
+    ax.set(title="Scores of the unseen bags", xlabel="score", ylabel="bags")
+    ax.legend(loc="upper left", title="true class")
+    plt.show()

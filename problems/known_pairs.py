@@ -1,5 +1,10 @@
-"""Guide GMMC with similar and dissimilar pairs. The model stays plain, fast and certified."""
+"""Known pairs in GMMC.
 
+Twenty similar and dissimilar pairs pick the split that is wanted. The model stays a plain
+formulation, so it is as fast as without them.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
@@ -19,8 +24,23 @@ def build():
 
 
 if __name__ == "__main__":
-    f, unguided = build(), sdopt.gmmc(K)
+    f = build()
+    f
+
+    # %%
+    unguided = sdopt.gmmc(K)
+    plain = unguided.labels(sdopt.solve(unguided))
     result = sdopt.solve(f)
     print(result)
-    print(f"unguided: {adjusted_rand_score(truth, unguided.labels(sdopt.solve(unguided))):.3f}")
+    print(f"unguided: {adjusted_rand_score(truth, plain):.3f}")
     print(f"adjusted Rand index: {adjusted_rand_score(truth, f.labels(result)):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    left.scatter(*X.T, c=plain, cmap="coolwarm", s=14)
+    left.set_title("Unguided")
+    for ends, same in zip(pairs, similar, strict=True):
+        right.plot(*X[ends].T, "-" if same else ":", color="grey", linewidth=0.8, zorder=0)
+    right.scatter(*X.T, c=f.labels(result), cmap="coolwarm", s=14)
+    right.set_title("With pairs: similar ones are solid")
+    plt.show()

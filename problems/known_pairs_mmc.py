@@ -1,5 +1,10 @@
-"""Guide MMC with known pairs, as constraints on M: M_ij stands for the product of two labels."""
+"""Firm pairs in MMC.
 
+An entry of $M$ stands for the product of two labels, so a pair that must be respected is an
+equality.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -17,7 +22,22 @@ def build():
 
 
 if __name__ == "__main__":
-    result, wanted = sdopt.solve(build()), X[:, 1] > 0
+    model = build()
+    model
+
+    # %%
+    result, wanted = sdopt.solve(model), X[:, 1] > 0
+    plain = f.labels(sdopt.solve(f))
     print(result)
-    print(f"unguided: {adjusted_rand_score(wanted, f.labels(sdopt.solve(f))):.3f}")
+    print(f"unguided: {adjusted_rand_score(wanted, plain):.3f}")
     print(f"adjusted Rand index: {adjusted_rand_score(wanted, f.labels(result)):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    left.scatter(*X.T, c=plain, cmap="coolwarm")
+    left.set_title("Unguided")
+    for i, j, answer in zip(first, second, answers, strict=True):
+        right.plot(*X[[i, j]].T, "-" if answer > 0 else ":", color="grey", zorder=0)
+    right.scatter(*X.T, c=f.labels(result), cmap="coolwarm")
+    right.set_title("With three pairs: similar ones are solid")
+    plt.show()

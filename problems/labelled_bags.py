@@ -1,6 +1,10 @@
-"""Add a few labelled bags to a few pairs: a hinge loss on the same scores."""
+"""A hinge loss on a few labelled bags.
+
+Twenty pairs are too few. Ten labelled bags add a term of your own, on the same scores.
+"""
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -22,7 +26,20 @@ def build():
 
 
 if __name__ == "__main__":
-    result = sdopt.solve(build())
+    model = build()
+    model
+
+    # %%
+    result, plain = sdopt.solve(model), sdopt.solve(f)
     print(result)
-    for name, solved in (("pairs alone", sdopt.solve(f)), ("accuracy", result)):
+    for name, solved in (("pairs alone", plain), ("accuracy", result)):
         print(f"{name}: {np.mean((f.labels(solved) == truth)[len(labelled) :]):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    for ax, solved, title in (left, plain, "Pairs alone"), (right, result, "With ten labels"):
+        scores = f.scores(solved)
+        ax.hist([scores[truth == -1], scores[truth == 1]], 25, label=["negative", "positive"])
+        ax.set(title=title, xlabel="score", ylabel="bags")
+    left.legend(loc="upper left", title="true class")
+    plt.show()

@@ -1,5 +1,9 @@
-"""Split two rings without choosing a kernel width: learn a mixture of four."""
+"""Kernel learning.
 
+Split two rings without choosing a kernel width, by learning a mixture of four.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 
@@ -15,7 +19,18 @@ def build():
 
 if __name__ == "__main__":
     f = build()
+    f
+
+    # %%
     result = sdopt.solve(f)
     print(result)
     print(f"beta for the widths {widths}: {result[f.beta].round(3)}")
     print(f"adjusted Rand index: {adjusted_rand_score(truth, f.labels(result)):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    left.scatter(*X.T, c=f.labels(result), cmap="coolwarm", s=14)
+    left.set_title("The clusters")
+    right.bar([str(width) for width in widths], result[f.beta])
+    right.set(title="The learned weights β", xlabel="kernel width")
+    plt.show()

@@ -1,6 +1,10 @@
-"""Classify bags from pairs with the logistic loss and an intercept that is not penalised."""
+"""The logistic loss.
+
+Classify bags from pairs, with an intercept that is not penalised.
+"""
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -19,7 +23,19 @@ def build():
 
 if __name__ == "__main__":
     f = build()
+    f
+
+    # %%
     result = sdopt.solve(f)
     print(result)
     print(f"intercept: {result[f.offset]:.2f}")
     print(f"accuracy: {np.mean(f.labels(result) == truth):.3f}")
+
+    # %%
+    _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+    dots = ax.scatter(bags[:, :, 0].max(axis=1), f.scores(result), c=truth, cmap="coolwarm", s=14)
+    ax.axhline(0, color="black", linewidth=0.8)
+    ax.set(title="The score follows the instance that stands out", ylabel="score")
+    ax.set_xlabel("a bag's largest value of feature 0")
+    ax.legend(dots.legend_elements()[0], ["negative", "positive"], title="true class")
+    plt.show()

@@ -1,5 +1,10 @@
-"""Split two blobs by maximum margin clustering, with a bound on the clusters' imbalance."""
+"""Maximum margin clustering.
 
+Split two blobs, with a bound on the difference between the clusters' sizes. The matrix $M$ relaxes
+the products of the labels.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
@@ -14,6 +19,18 @@ def build():
 
 if __name__ == "__main__":
     f = build()
+    f
+
+    # %%
     result = sdopt.solve(f)
     print(result)
     print(f"adjusted Rand index: {adjusted_rand_score(truth, f.labels(result)):.3f}")
+
+    # %%
+    order = f.scores(result).argsort()
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    left.scatter(*X.T, c=f.labels(result), cmap="coolwarm")
+    left.set_title("The clusters")
+    plt.colorbar(right.imshow(result[f.M][order][:, order], cmap="coolwarm", vmin=-1, vmax=1))
+    right.set_title("M, with the points sorted by score")
+    plt.show()

@@ -1,6 +1,11 @@
-"""Trace the lasso path. The weights are parameters, so CVXPY compiles the model only once."""
+"""A regularisation path.
+
+Trace the lasso path, and choose a point on it by held-out pairs. The weight is a parameter, so
+CVXPY compiles the model only once.
+"""
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -21,13 +26,23 @@ def build():
 
 
 if __name__ == "__main__":
-    model, path = build(), []
-    print("     lam  weights  held-out risk")
-    for lam.value in np.geomspace(1, 1e-3, 7):
-        result = sdopt.solve(model)
-        risk = sdopt.sd_risk(f.scores(result)[200:], *held_out, loss="squared", prior=f.prior)
-        print(f"{lam.value:8.3f} {np.sum(np.abs(result[f.w]) > 1e-4):8d} {risk:14.3f}")
-        path.append((risk, result))
-    _, best = min(path, key=lambda step: step[0])
+    model = build()
+    model
+
+    # %%
+    lams, results, risks = np.geomspace(1, 1e-3, 13), [], []
+    for lam.value in lams:
+        results.append(sdopt.solve(model))
+        scores = f.scores(results[-1])[200:]
+        risks.append(sdopt.sd_risk(scores, *held_out, loss="squared", prior=f.prior))
+    best = results[np.argmin(risks)]
     print(best)
     print(f"accuracy: {np.mean((f.labels(best) == truth)[200:]):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    left.semilogx(lams, [result[f.w] for result in results], linewidth=1)
+    left.set(title="The 40 weights", xlabel="λ")
+    right.semilogx(lams, risks, "o-")
+    right.set(title="The risk on held-out pairs", xlabel="λ")
+    plt.show()

@@ -1,6 +1,10 @@
-"""Select among the bag statistics with an L1 penalty: one of 20 features matters."""
+"""Selecting statistics with an L1 penalty.
+
+Only one of 20 features matters. An L1 penalty finds it among the 40 minima and maxima.
+"""
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -21,7 +25,19 @@ def build():
 
 
 if __name__ == "__main__":
-    result = sdopt.solve(build())
+    model = build()
+    model
+
+    # %%
+    result = sdopt.solve(model)
     print(result)
     print("selected:", ", ".join(np.compress(np.abs(result[f.w]) > 1e-4, names)))
     print(f"accuracy: {np.mean(f.labels(result) == truth):.3f}")
+
+    # %%
+    _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+    ax.plot(sdopt.solve(f)[f.w], "o", fillstyle="none", label="plain")
+    ax.plot(result[f.w], ".", label="with the L1 penalty")
+    ax.set(title="The weights", xlabel="statistic: 20 minima, then 20 maxima")
+    ax.legend()
+    plt.show()

@@ -1,5 +1,10 @@
-"""Classify bags from pairs with the squared loss, and hold the solve against the closed form."""
+"""The squared loss.
 
+Classify bags from similar and dissimilar pairs, and hold a general solver's answer against the
+closed form.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -18,8 +23,19 @@ def build():
 
 if __name__ == "__main__":
     f = build()
+    f
+
+    # %%
     result = sdopt.solve(f, "clarabel")
     print(result)
     exact = sdopt.sd_closed_form(Phi, pairs, similar, lam=0.1)
     print(f"distance to the closed form: {np.linalg.norm(result[f.w] - exact):.1e}")
     print(f"accuracy: {np.mean(f.labels(result) == truth):.3f}")
+
+    # %%
+    scores = f.scores(result)
+    _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+    ax.hist([scores[truth == -1], scores[truth == 1]], 25, label=["negative", "positive"])
+    ax.set(title="Scores learned from pairs alone", xlabel="score", ylabel="bags")
+    ax.legend(title="true class")
+    plt.show()

@@ -1,12 +1,14 @@
-"""Tighten the bound on the best ±1 labelling by rounds of triangle cuts.
+"""Triangle cuts.
 
-Any labels have M_ij + M_jk + M_ik ≥ -1, and the same with two of the signs changed. Each round adds
-the cuts that the last M violates most, and starts from the last result.
+Tighten the bound on the best ±1 labelling. Any labels have $M_{ij} + M_{jk} + M_{ik} ≥ -1$, and the
+same with two of the signs changed. Each round adds the cuts that the last $M$ violates most, and
+starts from the last result.
 """
 
 from itertools import combinations
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -31,12 +33,26 @@ def most_violated(M, count):
 
 
 if __name__ == "__main__":
-    result = sdopt.solve(model := build())
+    model = build()
+    model
+
+    # %%
+    results = [sdopt.solve(model)]
     for _ in range(3):
-        print(f"no labels cost less than {result.lower:.4f}")
-        model = sdopt.compose(model, constraints=[most_violated(result[f.M], 80)])
-        result = sdopt.solve(model, warm_start=result)
-    print(result)
-    y = f.labels(result)
-    print(f"these labels cost {f.structure.energies(1.0 * y[:, None])[0][0]:.4f}")
+        model = sdopt.compose(model, constraints=[most_violated(results[-1][f.M], 80)])
+        results.append(sdopt.solve(model, warm_start=results[-1]))
+    y = f.labels(results[-1])
+    cost = f.structure.energies(1.0 * y[:, None])[0][0]
+    print(results[-1])
+    print(f"these labels cost {cost:.4f}, and none cost less than {results[-1].lower:.4f}")
     print(f"adjusted Rand index: {adjusted_rand_score(truth, y):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    left.scatter(*X.T, c=y, cmap="coolwarm")
+    left.set_title("The clusters")
+    right.axhline(cost, color="black", linestyle=":", label="the cost of these labels")
+    right.plot([result.lower for result in results], "o-", label="the lower bound")
+    right.set(title="The cuts raise the bound", xlabel="round", xticks=range(4))
+    right.legend()
+    plt.show()

@@ -1,6 +1,11 @@
-"""Let a task with few pairs borrow from one with many: each w is a shared part plus its own."""
+"""Two tasks that share weights.
+
+A task with 30 pairs borrows from one with 1,000. The weights of each are a shared part plus its
+own.
+"""
 
 import cvxpy as cp
+import matplotlib.pyplot as plt
 import numpy as np
 
 import sdopt
@@ -31,7 +36,25 @@ def build():
 
 
 if __name__ == "__main__":
-    result = sdopt.solve(build())
+    model = build()
+    model
+
+    # %%
+    result, alone = sdopt.solve(model), sdopt.solve(poor)
     print(result)
-    print(f"the poor task alone: {np.mean(poor.labels(sdopt.solve(poor)) == poor_truth):.3f}")
+    print(f"the poor task alone: {np.mean(poor.labels(alone) == poor_truth):.3f}")
     print(f"accuracy: {np.mean(poor.labels(result) == poor_truth):.3f}")
+
+    # %%
+    _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
+    for ax, solved, title in (
+        (left, alone, "The poor task alone"),
+        (right, result, "Sharing weights"),
+    ):
+        scores = poor.scores(solved)
+        ax.hist(
+            [scores[poor_truth == -1], scores[poor_truth == 1]], 25, label=["negative", "positive"]
+        )
+        ax.set(title=title, xlabel="score", ylabel="bags")
+    left.legend(loc="upper left", title="true class")
+    plt.show()

@@ -1,8 +1,10 @@
-"""Cluster digits by two views, their upper and their lower halves, with one γ for both.
+"""Two views of one data set.
 
-Each view has its own M. Their sum has the unit diagonal, and gives the labels.
+Cluster the digits 0 and 1 by their upper and their lower halves, with one γ for both. Each view has
+its own $M$. Their sum has the unit diagonal, and gives the labels.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
@@ -20,7 +22,18 @@ def build():
 
 
 if __name__ == "__main__":
-    result = sdopt.solve(build())
+    model = build()
+    model
+
+    # %%
+    result = sdopt.solve(model)
     print(result)
     scores = np.linalg.eigh(result[f.lmi] + result[g.lmi])[1][:, -1]
     print(f"adjusted Rand index: {adjusted_rand_score(digits.target, scores > 0):.3f}")
+
+    # %%
+    _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+    ax.hist([scores[digits.target == 0], scores[digits.target == 1]], 25, label=["0", "1"])
+    ax.set(title="The leading eigenvector of the two views' M", xlabel="score", ylabel="images")
+    ax.legend(title="digit")
+    plt.show()

@@ -55,6 +55,10 @@ def bag_statement(record_type: type[BagRecord], terms: BagTerms) -> Statement:
     else:
         symbols = [] if has_slacks else [scores]
         symbols.append("c_i" + words(" is a bag's weight, and ") + "t_i" + words(" its target"))
-    objective = f"{_RISKS[record_type][terms.form]} + λ/2 ‖w‖²"
+    risk = _RISKS[record_type][terms.form]
+    if terms.rows.linear:
+        risk += " - 1/2 Σ_j b_j g_j"
+        symbols.append("j" + words(" runs over the bags that count only in the linear term"))
+    objective = f"{risk} + λ/2 ‖w‖²"
     settings |= {"θ": terms.theta, "λ": terms.lam}
     return Statement(objective, {"link": scores, **_CONSTRAINTS}, symbols, settings)
