@@ -13,6 +13,7 @@ from sdopt.solving.backend import Backend, Settings
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.backends.lmi import LMISolver, lmi_form
 from sdopt.solving.backends.structured import StructuredBackend
+from sdopt.solving.composed.fixed_diagonal import fixed_diagonal
 from sdopt.solving.composed.recognition import recognise
 from sdopt.solving.composed.routes import CHEAP_STEP, routes
 from sdopt.solving.conic.cvxpy_internals import can_solve, has_semidefinite_cone
@@ -40,6 +41,8 @@ def automatic_backends(problem: cp.Problem, settings: Settings) -> Iterator[Back
             "solver='auto' takes only convex models, and this one has integer variables. "
             "Name a solver, such as 'HIGHS' for a linear model."
         )
+    if low_rank := fixed_diagonal(problem):
+        yield low_rank
     if problem.variables():
         with suppress(cp.SolverError):  # it needs cones that only the general route has
             if not (yield from routes(recognise(problem), settings)):

@@ -4,6 +4,7 @@ import cvxpy as cp
 
 from sdopt._base.threads import blas_threads
 from sdopt.solving.backend import Answer, Settings, budget_of
+from sdopt.solving.composed.fixed_diagonal import fixed_diagonal
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.model import RecordAnswer, has_structure
 from sdopt.solving.result import Status
@@ -16,15 +17,18 @@ class StructuredBackend:
     name = "structured"
 
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
-        if not has_structure(problem):
-            raise SolverUnavailable(
-                "The structured solver takes only a formulation as its factory returned it, with "
-                "plain variables; this model is composed. Use solver='auto'."
-            )
         if settings.options:
             raise ValueError(
                 f"The structured solver has no options, but got {', '.join(settings.options)}. "
                 "Use tol, time_limit and max_iter."
+            )
+        if not has_structure(problem):
+            if low_rank := fixed_diagonal(problem):
+                return low_rank.solve(problem, settings)
+            raise SolverUnavailable(
+                "The structured solver takes only a formulation as its factory returned it, with "
+                "plain variables, or an SDP with only a fixed diagonal; this model is composed. "
+                "Use solver='auto'."
             )
         budget = budget_of(settings)
         start = start_from(settings.warm_start, problem.component, problem.parts)

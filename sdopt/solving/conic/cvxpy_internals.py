@@ -18,10 +18,15 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
-from cvxpy.atoms.affine.diag import diag_mat
+from cvxpy.atoms.affine.diag import diag_mat, diag_vec
+from cvxpy.atoms.affine.hstack import Hstack
 from cvxpy.atoms.affine.index import index, special_index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.sum import Sum
+from cvxpy.atoms.affine.trace import Trace
 from cvxpy.atoms.affine.unary_operators import NegExpression
-from cvxpy.atoms.affine.wraps import symmetric_wrap
+from cvxpy.atoms.affine.vstack import Vstack
+from cvxpy.atoms.affine.wraps import Wrap, symmetric_wrap
 from cvxpy.constraints import (
     SOC,
     Equality,
@@ -56,8 +61,13 @@ __all__ = [
     "Inequality",
     "MulExpression",
     "NegExpression",
+    "Promote",
     "Solution",
     "Solver",
+    "Sum",
+    "Trace",
+    "Wrap",
+    "diag_vec",
     "symmetric_wrap",
 ]
 
@@ -67,6 +77,9 @@ SYMMETRIC_CONES = (SOC, SvecPSD)
 LINEAR_CONES = (Zero, NonNeg)
 SELECTIONS = (index, special_index, diag_mat, cp.transpose, cp.upper_tri)
 """The atoms whose entries are entries of their argument."""
+
+ARRANGEMENTS = (*SELECTIONS, cp.reshape, cp.broadcast_to, diag_vec, Hstack, Vstack)
+"""The atoms whose entries are entries of their arguments, or 0."""
 
 _NOT_FINITE = (
     "The model holds a NaN or an infinite coefficient: check the arrays and parameters in the "
