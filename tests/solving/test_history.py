@@ -20,7 +20,7 @@ def composed(name, addition, flip=False):
 
 def small_sdp():
     x = cp.Variable(3)
-    return cp.Problem(cp.Maximize(5 - cp.sum(x)), [cp.diag(x) >> 1 - np.eye(3)])
+    return cp.Problem(cp.Maximize(5 - cp.sum(x)), [cp.diag(x) >> 1 - np.eye(3), x >= 0])
 
 
 def sparse(w):
