@@ -53,6 +53,7 @@ class Scorecard:
             jobs=self.jobs,
             memory_limit=8,
             verbose=True,
+            curves=False,
             **options,
         )
         cases = outcomes(rows[rows["instance"].isin(instances) & rows["solver"].isin(solvers)])

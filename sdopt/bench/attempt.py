@@ -9,21 +9,22 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import cvxpy as cp
 import psutil
 
 from sdopt._base.memory import TooLargeError
 from sdopt.bench import solvers
-from sdopt.bench.catalogue import Generated, Instance, instance
+from sdopt.bench.catalogue import Builder, Instance, ProblemFile, Script, instance
 from sdopt.bench.job import Job, Row
 from sdopt.bench.labels import pack
+from sdopt.bench.results import OWN_TOLERANCE
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.backend import Answer, Backend, Settings
 from sdopt.solving.backends.executables import Executable
+from sdopt.solving.backends.spelling import unwrapped
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolverUnavailable
 from sdopt.solving.model import has_structure
@@ -40,7 +41,8 @@ def attempt(job: Job, scratch: Path, launched: float, tell: Tell) -> None:
     """Run the job. The last thing told is a status, unless the process dies first."""
     _isolate(job, scratch)
     try:
-        outcome = _measure(job, tell, launched)
+        subject, backend = _start(job, tell, launched)
+        outcome = (_trace if job.ladder else _measure)(job, subject, backend, tell)
     except Exception as error:  # whatever a solver or a script raises is a row
         outcome = _failure(error)
     tell(outcome | _peak_memory())
@@ -48,9 +50,13 @@ def attempt(job: Job, scratch: Path, launched: float, tell: Tell) -> None:
 
 @dataclass
 class _Watched:
-    """A back end whose claim and times are told before the certificate is computed."""
+    """A back end whose claim and times are told before the certificate is computed.
+
+    It runs once, under its own `settings`. Those of `solve` are left to the certificate.
+    """
 
     backend: Backend
+    settings: Settings
     tell: Tell
     name: str = field(init=False)
     seconds: float = field(default=0.0, init=False)
@@ -61,12 +67,12 @@ class _Watched:
 
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
         started = time.perf_counter()
-        answer = self.backend.solve(problem, settings)
+        answer = self.backend.solve(problem, replace(self.settings, observer=settings.observer))
         self.ended = time.perf_counter()
         if not isinstance(answer, Answer):
             return answer  # `solve` explains what is wrong with it
         told: Row = {"stage": "certificate", "claim": answer.status, "file_time": 0.0}
-        if isinstance(program := self.backend, Executable):
+        if isinstance(program := unwrapped(self.backend, settings)[0], Executable):
             told |= {"file_time": program.file_time, "solver_version": program.version}
         self.seconds = self.ended - started - told["file_time"]
         compiling = min(answer.compile_time, self.seconds)
@@ -74,50 +80,102 @@ class _Watched:
         return answer
 
 
-def _measure(job: Job, tell: Tell, launched: float) -> Row:
+def _start(job: Job, tell: Tell, launched: float) -> tuple[Instance, Backend | str]:
+    """Load the solver, and run it on a tiny instance, so that no first call is part of a time."""
     subject = instance(job.instance, job.data)
     backend = solvers.named_backend(job.solver, job.form)
     name = backend if isinstance(backend, str) else str(backend.name)
     tell({"solver_name": name, "solver_version": solvers.version(job.solver, backend)})
-    form = "literal" if job.form == "literal" else "compact"
-    arguments = solvers.solve_arguments(job)
     tell({"stage": "warm-up"})
-    _warm_up(subject, form, backend, arguments)
+    if not isinstance(subject, Script):
+        with contextlib.suppress(Exception):  # a failure that matters will recur
+            _solve(job, subject.miniature(_factory_form(job)), backend, 3, lambda _: None)
     base = psutil.Process().memory_info().rss
     tell({"startup_time": time.time() - launched, "base_memory": base})
+    return subject, backend
 
+
+def _measure(job: Job, subject: Instance, backend: Backend | str, tell: Tell) -> Row:
     with _stage(tell, "data"):
-        builder = subject.prepare(form)
+        builder = _prepared(job, subject)
     with _stage(tell, "build") as build:
         problem = builder()
-    tell({"stage": "solve"})
-    if isinstance(backend, str):  # "auto" chooses by its verdicts, so they are part of its time
-        result = solve(problem, backend, **arguments)
-        times = {"compile_time": result.compile_time, "solve_time": result.solve_time}
-        tell({"claim": result.status, "file_time": 0.0, **times})
-        seconds, certificate_time = sum(times.values()), 0.0
-    else:
-        result = solve(problem, watched := _Watched(backend, tell), **arguments)
-        seconds, certificate_time = watched.seconds, time.perf_counter() - watched.ended
+    result, seconds = _solve(job, problem, backend, None, tell)
     seconds += build["build_time"]
-    return {
-        **_status(problem, result, seconds > job.time_limit),
-        "time": seconds,
-        "certificate_time": certificate_time,
-        "labels": _labels(problem, result),
-        **{name: getattr(result, name) for name in _FIGURES},
-    }
+    outcome = _status(problem, result, seconds > job.time_limit)
+    if outcome["status"] == "inaccurate":
+        told = isinstance(backend, str) or solvers.is_told_tolerance(backend)
+        outcome["message"] = result.remark if told else OWN_TOLERANCE
+    figures = {name: getattr(result, name) for name in _FIGURES}
+    return {**outcome, **figures, "time": seconds, "labels": _labels(problem, result)}
 
 
 _FIGURES = ("gap", "value", "lower", "upper", "certified", "method", "iterations")
 
 
-def _warm_up(subject: Instance, form: str, backend: Any, arguments: dict[str, Any]) -> None:
-    """Solve a tiny instance, so that late imports and first calls are no part of the times."""
-    limit: dict[str, Any] = {} if isinstance(backend, Executable) else {"max_iter": 3}
-    if isinstance(subject, Generated):
-        with contextlib.suppress(Exception):  # a failure that matters will recur
-            solve(subject.miniature().prepare(form)(), backend, **limit, **arguments)
+def _trace(job: Job, subject: Instance, backend: Backend | str, tell: Tell) -> Row:
+    """Tell the certified gap and the time of a fresh solve at each limit of the ladder.
+
+    A solver that certifies its own steps needs only one more solve.
+    """
+    points: list[Row] = []
+
+    def climb(limit: int | None) -> tuple[Result, float, float]:
+        with _stage(tell, "data"):  # again, or CVXPY would reuse what it has compiled
+            builder = _prepared(job, subject)
+        with _stage(tell, "build") as build:
+            problem = builder()
+        return *_solve(job, problem, backend, limit, tell), build["build_time"]
+
+    for limit in job.ladder:
+        result, seconds, building = climb(limit)
+        if any(step["certified"] for step in result.history[:-1]):
+            result, _, building = climb(None)
+            steps = (step for step in result.history[:-1] if step["certified"])
+            tell({"curve": [_point(s["iteration"], building + s["time"], s["gap"]) for s in steps]})
+            break
+        if result.status not in ("limit", "inaccurate") or (result.iterations or 0) > 2 * limit:
+            break  # it is done, or it ignores the limit
+        points.append(_point(limit, building + seconds, result.gap))
+        tell({"curve": points})
+        is_stuck = len(points) > 1 and math.inf > points[-1]["gap"] == points[-2]["gap"]
+        if is_stuck or sum(point["time"] for point in points) > job.time_limit:
+            break
+    return {"status": "traced"}
+
+
+def _point(iteration: int | None, seconds: float, gap: float) -> Row:
+    return {"iteration": iteration, "time": seconds, "gap": gap}
+
+
+def _solve(
+    job: Job, problem: cp.Problem, backend: Backend | str, max_iter: int | None, tell: Tell
+) -> tuple[Result, float]:
+    """The result, and the seconds of compiling and solving."""
+    tell({"stage": "solve"})
+    if isinstance(backend, str):  # "auto" chooses by its verdicts, so they are part of its time
+        result = solve(problem, tol=job.tolerance, time_limit=job.time_limit, max_iter=max_iter)
+        times = {"compile_time": result.compile_time, "solve_time": result.solve_time}
+        tell({"claim": result.status, "file_time": 0.0, "certificate_time": 0.0, **times})
+        return result, sum(times.values())
+    watched = _Watched(backend, solvers.settings_for(job, backend, max_iter), tell)
+    # A solver that uses all of its time must not leave its certificate without any.
+    result = solve(problem, watched, tol=job.tolerance, time_limit=3 * job.time_limit)
+    tell({"certificate_time": time.perf_counter() - watched.ended})
+    return result, watched.seconds
+
+
+def _factory_form(job: Job) -> str:
+    return "literal" if job.form == "literal" else "compact"
+
+
+def _prepared(job: Job, subject: Instance) -> Builder:
+    try:
+        return subject.prepare(_factory_form(job))
+    except ValueError as error:
+        if isinstance(subject, ProblemFile):  # a damaged file is no solver's failure
+            raise SolverUnavailable(str(error)) from None
+        raise
 
 
 @contextlib.contextmanager
@@ -132,7 +190,7 @@ def _stage(tell: Tell, name: str) -> Iterator[Row]:
 
 def _status(problem: cp.Problem, result: Result, late: bool) -> Row:
     if late:
-        return {"status": "timeout"}
+        return {"status": "timeout", "message": "It answered after the time limit."}
     feasible_only = result.gap == math.inf and result.violation <= FEASIBLE
     if feasible_only and not has_structure(problem):
         return {"status": "unchecked", "message": result.remark}

@@ -1,15 +1,14 @@
-"""Instances by name. A name is MODEL-DATA-SIZE[-VARIANT], or the path of a script."""
+"""Instances by name. A name is MODEL-DATA-SIZE[-VARIANT], or a script's or a file's path."""
 
 import os
 import re
-import runpy
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import cvxpy as cp
+import numpy as np
 
 from sdopt import kernels
 from sdopt._base.validation import require_choice
@@ -20,9 +19,13 @@ from sdopt.formulations.gmmc.dual import gmmc
 from sdopt.formulations.gmmc.kernel_learning import kernel_learning
 from sdopt.formulations.mmc.factory import mmc
 from sdopt.formulations.sd.programmes import PROGRAMMES
+from sdopt.solving.backends.own import load_file
+from sdopt.solving.formats.files import problem_files, problem_format
+from sdopt.solving.formats.reading import read_problem
 
 Builder = Callable[[], cp.Problem]
 
+GENERATED_KINDS = ("bags", "clustering")
 _BAG_MODELS = {loss.removeprefix("double_"): each.factory for loss, each in PROGRAMMES.items()}
 _KERNEL_MODELS = ("mmc", "balanced", "gmmc", "laplacian", "graph", "learning")
 # (instances scaled to [0, 1], λ), and the RBF width as a share of the median distance.
@@ -55,9 +58,10 @@ class Generated:
     def kind(self) -> str:
         return "bags" if self.model in _BAG_MODELS else "clustering"
 
-    def miniature(self) -> "Generated":
+    def miniature(self, form: str) -> cp.Problem:
         """A tiny instance of the same model."""
-        return Generated(self.model, "gauss" if self.kind == "bags" else "blobs2", 12)
+        source = "gauss" if self.kind == "bags" else "blobs2"
+        return Generated(self.model, source, 12).prepare(form)()
 
     def prepare(self, form: str) -> Builder:
         """Make the data. The call that is returned does all the rest, factorisations included."""
@@ -123,7 +127,45 @@ class Script:
         return problem
 
 
-Instance = Generated | Script
+@dataclass(frozen=True)
+class ProblemFile:
+    """An SDPA, MPS or QPS file. Reading it is no part of a solver's time."""
+
+    name: str
+    size = 0
+
+    @property
+    def kind(self) -> str:
+        return str(problem_format(self.name))
+
+    @property
+    def series(self) -> str:
+        return self.name
+
+    def miniature(self, form: str) -> cp.Problem:
+        """A tiny problem with the cones of such files."""
+        x = cp.Variable(2)
+        matrix = [cp.diag(x) >> 1 - np.eye(2)] if self.kind == "sdpa" else []
+        return cp.Problem(cp.Minimize(cp.sum(x)), [x >= 0.5, *matrix])
+
+    def prepare(self, form: str) -> Builder:
+        problem = read_problem(self.name)
+        return lambda: problem
+
+
+Instance = Generated | Script | ProblemFile
+
+
+def instances(name: str, data: str | os.PathLike[str] | None = None) -> list[Instance]:
+    """The instance of this name, or the problem files in the folder of this name."""
+    if (folder := Path(name).expanduser()).is_dir() and not _catalogued(name):
+        return [ProblemFile(str(path)) for path in problem_files(folder)]
+    return [instance(name, data)]
+
+
+def _catalogued(name: str) -> re.Match[str] | None:
+    match = _NAME.fullmatch(name.lower())
+    return match if match and match[1] in (*_BAG_MODELS, *_KERNEL_MODELS) else None
 
 
 def instance(name: str | os.PathLike[str], data: str | os.PathLike[str] | None = None) -> Instance:
@@ -133,11 +175,15 @@ def instance(name: str | os.PathLike[str], data: str | os.PathLike[str] | None =
         if not Path(name).is_file():
             raise FileNotFoundError(f"There is no script {name}: check the path.")
         return Script(name)
-    match = _NAME.fullmatch(name.lower())
-    if match is None or match[1] not in (*_BAG_MODELS, *_KERNEL_MODELS):
+    if problem_format(name):
+        if not (path := Path(name).expanduser()).is_file():
+            raise FileNotFoundError(f"There is no file {name}: check the path.")
+        return ProblemFile(str(path))
+    if (match := _catalogued(name)) is None:
         raise ValueError(
-            f"There is no instance {name!r}. Give a script ending in .py, or MODEL-DATA-SIZE as in "
-            f"gmmc-digits-100. The models are {', '.join((*_BAG_MODELS, *_KERNEL_MODELS))}."
+            f"There is no instance {name!r}. Give a file ending in .dat-s, .mps, .qps or .py, or "
+            "MODEL-DATA-SIZE as in gmmc-digits-100. The models are "
+            f"{', '.join((*_BAG_MODELS, *_KERNEL_MODELS))}."
         )
     model, source, size, variant = match.groups("")
     on_bags = model in _BAG_MODELS
@@ -165,7 +211,8 @@ def build(
     Parameters
     ----------
     name
-        ``MODEL-DATA-SIZE[-VARIANT]``, or the path of a script with a ``build()``.
+        ``MODEL-DATA-SIZE[-VARIANT]``, or the path of a problem file or of a script with a
+        ``build()``.
     form : {"compact", "literal"}
         The literal form is the paper's; for bags that includes the unreduced basis of Eq. 8.
     data
@@ -179,10 +226,3 @@ def build(
     """
     require_choice(form, "form", FORMS)
     return instance(name, data).prepare(form)()
-
-
-def load_file(path: Path) -> dict[str, object]:
-    """The names that a Python file defines. As under `python`, it can import its siblings."""
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.insert(0, folder)
-    return runpy.run_path(str(path), run_name=f"sdopt_{path.stem}")

@@ -13,9 +13,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from sdopt.bench.measures import exponent, performance_profiles
+from sdopt.bench.tables import tier
 
 # After Okabe and Ito, whose colours stay apart under colour blindness.
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c")
+_COLOURS: tuple[str, ...] = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#8c8c8c",
+)
+_COLOURS += ("#882255", "#999933", "#332288", "#aa4499")  # after Tol
 _DASHES = {"best": (), "literal": (4, 2), "compact": (1, 1.5)}
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -27,6 +38,7 @@ _STYLE: Any = {
     "axes.grid": True,
     "grid.color": "#e6e6e6",
 }
+_LEAST_GAP = 1e-16
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
@@ -89,6 +101,28 @@ def growth_chart(
         _logarithmic(axes, "x", math.inf)
         axes.set_xticks(cases["size"].unique())
         _logarithmic(axes, "y", values.max() / values.min())
+        return Chart(title, _svg(axes), legend)
+
+
+def convergence_chart(title: str, points: pd.DataFrame, pen: Mapping[str, Pen]) -> Chart:
+    """Certified gap against time on one instance. A larger dot ends each solver's line."""
+    legend = []
+    with mpl.rc_context(_STYLE):
+        axes = _axes("Seconds", "Certified gap")
+        for variant, own in points.groupby("variant", sort=False):
+            # Each point may be a run of its own, and noise can time a longer one as shorter.
+            seconds = own["time"][::-1].cummin()[::-1].to_numpy()
+            gaps, line = own["gap"].clip(lower=_LEAST_GAP).to_numpy(), pen[variant].line()
+            axes.plot(seconds, gaps, marker=".", markersize=4, linewidth=1.2, **line)
+            axes.plot(seconds[-1], gaps[-1], marker="o", markersize=5, **line)
+            legend.append((variant, pen[variant], math.nan))
+        first, last = points["time"].min(), points["time"].max()
+        _logarithmic(axes, "x", 4 * last / first)
+        axes.set(xlim=(first / 1.6, 1.6 * last), yscale="log")
+        least, most = points["gap"].clip(lower=_LEAST_GAP).agg(["min", "max"])
+        axes.set_ylim(least / 5, 5 * most)
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda gap, _: tier(gap)))
         return Chart(title, _svg(axes), legend)
 
 

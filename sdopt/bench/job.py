@@ -1,5 +1,6 @@
 """One solve to be run, as it travels to the process or the machine that runs it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,10 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Job:
-    """Limits are in seconds and bytes. Relative paths start from `directory`."""
+    """Limits are in seconds and bytes. Relative paths start from `directory`.
+
+    With a `ladder` of limits on iterations, the job is to trace a curve, not to time one solve.
+    """
 
     instance: str
     solver: str
@@ -21,3 +25,4 @@ class Job:
     memory_limit: int
     data: str | None
     directory: str
+    ladder: Sequence[int] = ()

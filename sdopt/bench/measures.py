@@ -6,37 +6,40 @@ import numpy as np
 import pandas as pd
 
 from sdopt._base.arrays import Array
+from sdopt.bench.catalogue import GENERATED_KINDS
 from sdopt.bench.labels import agreement, is_whole
-from sdopt.bench.results import KEY, STAGES
+from sdopt.bench.results import KEY, NO_OPTIMUM, OWN_TOLERANCE, STAGES
+from sdopt.solving.formats.files import problem_format, problem_stem
 
 SHIFT = 0.01
 """Seconds added before the geometric mean, so that the shortest solves do not rule it."""
 
 NOT_JUDGED = ("skipped", "unchecked")
+_FITTED_SIZES = 3
 _TIMES = ["time", *(f"{stage}_time" for stage in STAGES)]
 
 
 def outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     """One line for each instance, solver, form and tolerance.
 
-    Times are medians over the repeats; the rest is the worst repeat's. `variant` names the solver
-    with its form, and `charged` is the time if solved, else the limit.
+    Times are medians over the repeats; the rest is the worst repeat's. `label` is the instance's
+    short name, and `variant` names the solver with its form. A correct claim that there is no
+    optimum counts as `solved`. `charged` is the time if solved, else the limit.
     """
     key = list(KEY[:-1])
-    rows = rows.assign(solved=rows["status"] == "solved")
+    disproves = rows["status"].isin(NO_OPTIMUM) & (rows["status"] == rows["claim"])
+    rows = rows.assign(solved=(rows["status"] == "solved") | disproves)
     rows[_TIMES] = rows.groupby(key)[_TIMES].transform("median")
     rows["peak_memory"] = rows.groupby(key)["peak_memory"].transform("max")
     worst_first = rows.sort_values(["solved", "gap"], ascending=[True, False], na_position="first")
     cases = worst_first.drop_duplicates(key).sort_index()
     suffix = (", " + cases["form"]).where(cases["form"] != "best", "")
-    stands = cases["status"].isin(["solved", "timeout", *NOT_JUDGED]) | (
-        cases["status"] == cases["claim"]
-    )
     cases["name"] = _names(cases)
     return cases.assign(
+        label=_labels(cases["instance"]),
         variant=cases["name"] + suffix,
         charged=cases["time"].where(cases["solved"], cases["time_limit"]),
-        false_claim=cases["claim"].isin(["optimal", "infeasible", "unbounded"]) & ~stands,
+        false_claim=_false_claims(cases),
         growth=(cases["peak_memory"] - cases["base_memory"]).astype(float),
         agreement=_agreements(cases),
     )
@@ -82,15 +85,36 @@ def performance_profiles(cases: pd.DataFrame) -> dict[str, Array]:
 
 
 def exponent(sizes: pd.Series, values: pd.Series) -> float:
-    """p in value ≈ c·sizeᵖ, by least squares over the three largest sizes; NaN with only one.
+    """p in value ≈ c·sizeᵖ, by least squares over the three largest sizes; NaN with fewer.
 
     Fixed costs flatten the curve at the small end, which is why that is left out.
     """
     usable = pd.Series(values.to_numpy(float), sizes.to_numpy(float)).sort_index()
-    usable = usable[usable > 0].tail(3)
-    if usable.index.nunique() < 2:
+    usable = usable[usable > 0].tail(_FITTED_SIZES)
+    if usable.index.nunique() < _FITTED_SIZES:
         return math.nan
     return float(np.polyfit(np.log(usable.index), np.log(usable), 1)[0])
+
+
+def _false_claims(cases: pd.DataFrame) -> pd.Series:
+    """Claims that the certificate does not bear out, where the solver can be blamed for that."""
+    claim, status = cases["claim"], cases["status"]
+    missed = (claim == "optimal") & (cases["message"] != OWN_TOLERANCE)
+    # That we found no proof does not refute a claim that there is no optimum. An optimum does, and
+    # so does a proof of the opposite.
+    has_optimum = (status == "solved") | cases["certified"] | cases["kind"].isin(GENERATED_KINDS)
+    refuted = pd.Series(False, cases.index)
+    for word, opposite in zip(NO_OPTIMUM, NO_OPTIMUM[::-1], strict=True):
+        against = (has_optimum | (status == opposite)).groupby(cases["instance"]).transform("any")
+        refuted |= (claim == word) & against
+    return (missed | refuted) & ~cases["solved"] & ~status.isin(["timeout", *NOT_JUDGED])
+
+
+def _labels(instances: pd.Series) -> pd.Series:
+    """A problem file's name without its folder and suffixes, unless it shares that."""
+    names = instances.drop_duplicates()
+    stems = pd.Series([problem_stem(n) if problem_format(n) else n for n in names], names)
+    return instances.map(stems.drop_duplicates(keep=False)).fillna(instances)
 
 
 def _names(cases: pd.DataFrame) -> pd.Series:

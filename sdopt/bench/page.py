@@ -10,6 +10,7 @@ import pandas as pd
 
 from sdopt._base.atomic import replacing
 from sdopt.bench import tables
+from sdopt.bench.curves import convergence, read_curves
 from sdopt.bench.measures import SHIFT, judged, outcomes
 from sdopt.bench.results import read_machines, read_results
 
@@ -23,7 +24,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
     """Write ``report.html`` from the results in `folder`, and return its path.
 
     The page has success rates, false claims, shifted geometric means, performance profiles, time
-    and memory against size, and the agreement of labels. It needs no other file.
+    and memory against size, gap against time, and the agreement of labels. It needs no other file.
 
     Examples
     --------
@@ -38,7 +39,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
     """
     import jinja2
 
-    from sdopt.bench.charts import pens
+    from sdopt.bench.charts import convergence_chart, pens
 
     folder = Path(folder).expanduser()
     rows = read_results(folder)
@@ -47,6 +48,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
     cases = outcomes(rows)
     pen = pens(judged(cases))
     tolerances = sorted(judged(cases)["tolerance"].unique(), reverse=True)
+    curves = convergence(cases, read_curves(folder)).groupby("label", sort=False)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     template = files(__package__).joinpath("report.html.jinja").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
@@ -55,6 +57,7 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
         shift=SHIFT,
         tiers=[_tier(cases[cases["tolerance"] == tolerance], pen) for tolerance in tolerances],
         shown=tables.tier(tables.headline_tolerance(cases)),
+        convergence=[convergence_chart(label, own, pen) for label, own in curves],
         incidents=tables.incidents_table(cases),
         setting=tables.setting_table(rows, read_machines(folder)),
     )

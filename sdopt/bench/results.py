@@ -18,6 +18,9 @@ FORMAT_VERSION = 1
 RESULTS, MACHINES = "results.csv", "machines.json"
 KEY = ("instance", "solver", "form", "tolerance", "repeat")
 STAGES = ("startup", "data", "build", "compile", "file", "solve", "certificate")
+NO_OPTIMUM = ("infeasible", "unbounded")
+OWN_TOLERANCE = "It stopped at a tolerance of its own, since it was not given the benchmark's."
+"""The message of a row whose claim of "optimal" is therefore not held against the solver."""
 COLUMNS: dict[str, type] = {
     "format_version": int,
     "instance": str,

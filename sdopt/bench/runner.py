@@ -1,6 +1,7 @@
 """`run`: plan the solves, spread them over cores or machines, and record each as it ends."""
 
 import contextlib
+import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -15,13 +16,18 @@ import pandas as pd
 
 from sdopt._base.validation import as_count, as_positive, require_choice
 from sdopt.bench import suites
-from sdopt.bench.catalogue import Instance, Script, instance
+from sdopt.bench.catalogue import Generated, Instance
+from sdopt.bench.catalogue import instances as instances_of
 from sdopt.bench.cluster import Cluster
+from sdopt.bench.curves import CurveJournal, ladder
 from sdopt.bench.job import Job, Row
 from sdopt.bench.launcher import Launcher, Outcome
-from sdopt.bench.results import Journal, key_of, read_results
-from sdopt.bench.solvers import DEFAULT_SOLVERS, OURS, checked_name
+from sdopt.bench.results import NO_OPTIMUM, Journal, key_of, read_results
+from sdopt.bench.solvers import OURS, checked_name, default_solvers
 from sdopt.io.formats.source import PathLike
+from sdopt.solving.backends.spelling import Spelling, split_outside_brackets
+from sdopt.solving.formats.files import problem_format
+from sdopt.solving.formats.reading import read_problem
 
 FORMS = ("best", "compact", "literal")
 _REPEATED_BELOW = 0.1  # of the time limit; in a longer solve the noise matters little
@@ -32,7 +38,7 @@ def run(
     instances: PathLike | Iterable[PathLike] = "quick",
     *,
     out: PathLike,
-    solvers: Sequence[str] = DEFAULT_SOLVERS,
+    solvers: Sequence[str] | None = None,
     tolerances: Sequence[float] | None = None,
     forms: Sequence[str] | None = None,
     repeats: int | None = None,
@@ -43,6 +49,7 @@ def run(
     scheduler: str | None = None,
     data: PathLike | None = None,
     verbose: bool = False,
+    curves: bool = True,
 ) -> pd.DataFrame:
     """Solve each instance with each solver, every solve in a process of its own.
 
@@ -51,12 +58,14 @@ def run(
     Parameters
     ----------
     instances
-        Names of suites and of instances, and paths of scripts with a ``build()``.
+        Names of suites and of instances, and paths of SDPA, MPS and QPS files, of folders of them,
+        and of scripts with a ``build()``.
     out
         The folder for the results.
     solvers
-        ``"structured"``, CVXPY's solvers, ``"csdp"``, ``"dsdp"``, or a `Backend` as
-        ``"module:Class"`` or ``"file.py:Class"``.
+        As `sdopt.solve` names them, such as ``"scs[acceleration_lookback=0]"`` or
+        ``"module:Class[step=0.5]"``. Each spelling is a solver of its own. By default sdopt's own,
+        Clarabel, SCS, MOSEK, CSDP and DSDP, and HiGHS if there are MPS or QPS files.
     tolerances, forms, repeats, time_limit
         By default those of the first suite named; without one, the three tiers, the best and the
         literal form, 3 repeats and 60 seconds. Only solves within a tenth of the limit repeat.
@@ -72,6 +81,8 @@ def run(
         The folder of the data sets that are not built in.
     verbose
         Show a line for each solve on standard error.
+    curves
+        Afterwards trace certified gap against time, into ``out/curves.jsonl``.
 
     Returns
     -------
@@ -89,6 +100,12 @@ def run(
     names = list(map(os.fspath, _listed(instances, "instances")))
     suite = next((suites.SUITES[name] for name in names if name in suites.SUITES), suites.AD_HOC)
     subjects = {subject.name: subject for subject in expand(names, data)}
+    for name in filter(problem_format, names):
+        if Path(name).is_file():
+            read_problem(name)  # a damaged file is refused if it is named, and skipped in a folder
+    solvers = default_solvers(subjects.values()) if solvers is None else solvers
+    if isinstance(solvers, str):
+        solvers = split_outside_brackets(solvers)
     forms = _listed(suite.forms if forms is None else forms, "forms")
     for form in forms:
         require_choice(form, "form", FORMS)
@@ -119,15 +136,19 @@ def run(
             # The threads only wait: the work is done in the supervisors' children.
             parallel = joblib.Parallel(lanes, backend="threading", batch_size=1)
             parallel(joblib.delayed(course.settle)(job) for job in plan)
+            if curves:
+                traced = CurveJournal(Path(out).expanduser())
+                tracing = course.worth_tracing([job for job in plan if job.form == forms[0]])
+                parallel(joblib.delayed(course.trace)(job, traced) for job in tracing)
         finally:
             course.ended = True
     return read_results(out)
 
 
 def expand(names: Iterable[str], data: PathLike | None) -> list[Instance]:
-    """The instances of these names, with each suite's in its place."""
+    """The instances of these names, with each suite's and each folder's in its place."""
     groups = (suites.suite(n, data=data) if n in suites.SUITES else [n] for n in names)
-    return [instance(name, data) for group in groups for name in group]
+    return [each for group in groups for name in group for each in instances_of(name, data)]
 
 
 @dataclass
@@ -150,8 +171,29 @@ class _Course:
             row = self.journal.rows.get(key_of(asdict(job)))
             if row is None or row["status"] == "skipped":  # the solver may be there by now
                 row = self._fresh_row(job, row, number)
-            if row["status"] != "solved" or row["time"] > _REPEATED_BELOW * job.time_limit:
+            is_settled = row["status"] in ("solved", *NO_OPTIMUM)
+            if not is_settled or row["time"] > _REPEATED_BELOW * job.time_limit:
                 return
+
+    def worth_tracing(self, plan: list[Job]) -> Iterable[Job]:
+        """For each instance and solver, the tightest job that ended with a finite gap."""
+        tightest = {}
+        for job in plan:
+            gap = self.journal.rows.get(key_of(asdict(job)), {}).get("gap")
+            if gap is not None and gap < math.inf:
+                tightest[job.instance, job.solver] = job
+        return tightest.values()
+
+    def trace(self, job: Job, traced: CurveJournal) -> None:
+        """Record the job's curve, unless that is done."""
+        row = self.journal.rows[key_of(asdict(job))]
+        if row in traced or not (limits := ladder(row["iterations"])):
+            return
+        points = self.execute(replace(job, ladder=limits))[0].get("curve", [])
+        if not self.ended:
+            traced.add(row, points)
+            if self.total:
+                print(f"[curve] {job.instance} {job.solver}", file=sys.stderr, flush=True)
 
     def _fresh_row(self, job: Job, earlier: Row | None, number: int) -> Row:
         subject = self.subjects[job.instance]
@@ -195,8 +237,9 @@ def _plan(
     return [
         Job(subject.name, solver, form, tolerance, 1, **shared)
         for (subject, tolerance), form, solver in product(cases, dict.fromkeys(forms), solvers)
-        # Our solver works on the record, which all forms share, and a script has one form.
-        if form == forms[0] or not (solver in OURS or isinstance(subject, Script))
+        # Our solver works on the record, which all forms share, and a file has one form.
+        if form == forms[0]
+        or (isinstance(subject, Generated) and Spelling.of(solver).name not in OURS)
     ]
 
 
@@ -222,4 +265,4 @@ def _progress(row: Row) -> str:
     line = f"{row['instance']} {row['solver']} {row['form']} {row['tolerance']:g}: {row['status']}"
     if row.get("time") is not None:
         return f"{line}, {row['time']:.3g} s, gap {row['gap']:.0e}"
-    return f"{line}. {' '.join(row['message'].split())}"
+    return f"{line}. {' '.join((row.get('message') or '').split())}"

@@ -1,23 +1,21 @@
 """What a name in ``--solvers`` stands for: a back end of ours, a program, or a user's own."""
 
-import importlib
 import importlib.metadata
 import importlib.util
-import sys
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-from sdopt.bench.catalogue import load_file
+from sdopt.bench.catalogue import GENERATED_KINDS, Instance
 from sdopt.bench.job import Job
-from sdopt.solving.backend import Backend
-from sdopt.solving.backends.executables import EXECUTABLES
-from sdopt.solving.backends.options import OPTION_NAMES, UNKNOWN
+from sdopt.solving.backend import Backend, Settings
+from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
+from sdopt.solving.backends.executables import EXECUTABLES, Executable
+from sdopt.solving.backends.spelling import Spelling, unwrapped
 from sdopt.solving.backends.table import backend_for, solvers
-from sdopt.solving.conic.cvxpy_internals import SOLVER_NAMES, Solver
-from sdopt.solving.errors import SolverUnavailable
+from sdopt.solving.conic.cvxpy_internals import SOLVER_NAMES
 
-DEFAULT_SOLVERS = ("structured", "clarabel", "scs", "mosek", "csdp", "dsdp")
 OURS = ("structured", "auto")
+_PEERS = ("clarabel", "scs", "mosek", "csdp", "dsdp")
 _DISTRIBUTIONS = {
     "structured": "sdopt",
     "auto": "sdopt",
@@ -28,58 +26,66 @@ _DISTRIBUTIONS = {
 }
 
 
+def default_solvers(subjects: Iterable[Instance]) -> list[str]:
+    """Ours for each kind of instance, the peers, and HiGHS if there are MPS files."""
+    kinds = {subject.kind for subject in subjects}
+    ours = {"structured" if kind in GENERATED_KINDS else "auto" for kind in kinds}
+    return [*sorted(ours, reverse=True), *_PEERS, *["highs"] * ("mps" in kinds)]
+
+
 def checked_name(solver: str) -> str:
-    """The name as results record it. One that can mean nothing on any machine is refused."""
+    """The spelling as results record it. One that can mean nothing on any machine is refused."""
     if not isinstance(solver, str):
         raise TypeError(
             f"Each solve has its own process, so name a solver as 'module:Class'; got {solver!r}."
         )
-    solver = solver.strip()
-    place, colon, _ = solver.rpartition(":")
+    spelling = Spelling.of(solver)
+    place, colon, _ = (name := spelling.name).rpartition(":")
     if colon:
         if not _exists(place):
-            raise ValueError(f"There is no module or file {place!r} for {solver}: check the path.")
-        return solver
-    if solver.lower() not in (*OURS, "lmi") and solver.upper() not in (*SOLVER_NAMES, *EXECUTABLES):
+            raise ValueError(f"There is no module or file {place!r} for {name}: check the path.")
+        return name + spelling.suffix
+    if name.lower() not in (*OURS, "lmi") and name.upper() not in (*SOLVER_NAMES, *EXECUTABLES):
         known = ", ".join(map(str.lower, solvers()))
-        raise ValueError(f"There is no solver {solver!r}. Choose from {known}, or module:Class.")
-    return solver.lower()
+        raise ValueError(f"There is no solver {name!r}. Choose from {known}, or module:Class.")
+    if name.lower() == "auto" and spelling.written:
+        raise ValueError(f"Options belong to one solver: name it instead of auto in {solver}.")
+    return name.lower() + spelling.suffix
 
 
 def named_backend(solver: str, form: str) -> Backend | str:
     """The back end, or "auto". `SolverUnavailable` says why this machine cannot run it."""
-    if ":" in solver:
-        return _own(solver)
     return solver if solver == "auto" else backend_for(solver, as_written=form != "best")
 
 
-def version(solver: str, backend: object) -> str:
-    """The version of the solver's package, or a back end's own `version` attribute."""
+def version(solver: str, backend: Backend | str) -> str:
+    """The version of the solver's package, or a solver's own `version` attribute."""
+    name = Spelling.of(solver).name
     try:
-        return importlib.metadata.version(_DISTRIBUTIONS.get(solver, solver))
+        return importlib.metadata.version(_DISTRIBUTIONS.get(name, name))
     except importlib.metadata.PackageNotFoundError:
-        return str(getattr(backend, "version", ""))
+        own = backend if isinstance(backend, str) else unwrapped(backend, Settings())[0]
+        return str(getattr(own.solver if isinstance(own, CvxpyBackend) else own, "version", ""))
 
 
-def solve_arguments(job: Job) -> dict[str, Any]:
-    """The keywords for `solve`, such that the solver runs once, in the job's own process."""
-    arguments: dict[str, Any] = {"tol": job.tolerance, "time_limit": job.time_limit}
-    if job.solver.upper() not in SOLVER_NAMES:
-        return arguments
-    names = OPTION_NAMES.get(job.solver.upper(), UNKNOWN)
-    if names.time_limit is None:  # `solve` would fork to stop it, at the solver's expense
-        del arguments["time_limit"]
-    # With its tolerances named, `solve` gives it no second, tighter run.
-    options: dict[str, Any] = dict.fromkeys(names.tolerances, job.tolerance / names.margin)
-    # The environment does not govern these solvers' threads.
-    threads: dict[str, dict[str, Any]] = {
-        "clarabel": {"max_threads": job.threads},
-        "gurobi": {"Threads": job.threads},
-        "highs": {"threads": job.threads},
-        "mosek": {"mosek_params": {"MSK_IPAR_NUM_THREADS": job.threads}},
-        "sdpa": {"numThreads": job.threads},
-    }
-    return arguments | {"options": options | threads.get(job.solver, {})}
+def settings_for(job: Job, backend: Backend, max_iter: int | None) -> Settings:
+    """What the back end is given, such that it runs in the job's own process."""
+    solver, _ = unwrapped(backend, Settings())
+    if not isinstance(solver, CvxpyBackend):
+        return Settings(job.tolerance, job.time_limit, max_iter)
+    names = solver.option_names
+    # A solver without a clock would be forked, at its own expense, to be stopped in time.
+    seconds = job.time_limit if names.time_limit else None
+    threads = {names.threads: job.threads} if names.threads else {}
+    return Settings(job.tolerance, seconds, max_iter, options=threads)
+
+
+def is_told_tolerance(backend: Backend) -> bool:
+    """Whether its "optimal" refers to the benchmark's tolerance."""
+    solver, settings = unwrapped(backend, Settings())
+    if isinstance(solver, CvxpyBackend):
+        return solver.option_names.is_told_tolerance(settings)
+    return not (isinstance(solver, Executable) and solver.tolerance_option in settings.options)
 
 
 def _exists(place: str) -> bool:
@@ -88,22 +94,3 @@ def _exists(place: str) -> bool:
     package = place.partition(".")[0]
     here = Path(package).is_dir() or Path(f"{package}.py").is_file()
     return bool(package) and (here or importlib.util.find_spec(package) is not None)
-
-
-def _own(solver: str) -> Backend:
-    place, _, attribute = solver.rpartition(":")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.insert(0, str(Path.cwd()))
-    try:
-        names = load_file(Path(place)) if place.endswith(".py") else None
-        found = names[attribute] if names else getattr(importlib.import_module(place), attribute)
-        backend = found() if isinstance(found, type) else found
-    except Exception as error:  # a user's code can raise anything
-        raise SolverUnavailable(f"{solver} cannot be loaded: {error!r}") from error
-    if isinstance(backend, Solver):
-        return backend_for(backend)
-    if not isinstance(backend, Backend):
-        raise SolverUnavailable(
-            f"{solver} is no Backend: give it a `name` and a method solve(problem, settings)."
-        )
-    return backend

@@ -76,7 +76,8 @@ def _watch(job: Job, child: Child, parent: int) -> Row:
             row |= _over_memory(job)
         elif time.perf_counter() - stage_began > (allowed := _allowance(job, row["stage"])):
             message = f"Stopped after {allowed:.3g} s in the stage {row['stage']}."
-            row |= {"status": "timeout", "message": message}
+            is_ours = row["stage"] == "certificate"  # the solver has answered
+            row |= {"status": "unchecked" if is_ours else "timeout", "message": message}
     row["peak_memory"] = max(peak, row.get("peak_memory", 0)) or None
     if row.get("status") == "solved" and row["peak_memory"] > job.memory_limit:
         row |= _over_memory(job)

@@ -2,18 +2,30 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from sdopt._base.memory import format_bytes
-from sdopt.bench.measures import NOT_JUDGED, judged, standings
-from sdopt.bench.results import STAGES
+from sdopt.bench.measures import judged, standings
+from sdopt.bench.results import OWN_TOLERANCE, STAGES
 
-KINDS = {"bags": "Pairs of bags", "clustering": "Clustering", "script": "Scripts"}
+KINDS = {
+    "bags": "Pairs of bags",
+    "clustering": "Clustering",
+    "script": "Scripts",
+    "sdpa": "SDPA files",
+    "mps": "MPS and QPS files",
+}
 BLANK = "–"
+_LISTED = 6
+_REASONS = {
+    "timeout": "It passed the time limit.",
+    "abandoned": "An easier solve of the series had passed a limit.",
+    "inaccurate": "The certified gap is above the tolerance.",
+}
 
 
 @dataclass(frozen=True)
@@ -55,15 +67,19 @@ def standings_table(title: str, cases: pd.DataFrame) -> Table:
         ]
         for line in standings(cases).itertuples()
     ]
+    if cases["agreement"].isna().all():
+        return Table(title, header[:-1], [line[:-1] for line in lines])
     return Table(title, header, lines)
 
 
 def times_table(title: str, cases: pd.DataFrame) -> Table:
     """Seconds by instance and variant, or the way in which the solve failed."""
     cases = judged(cases)
-    cells = cases["time"].map(seconds).where(cases["solved"], cases["status"])
-    grid = cases.assign(cell=cells).pivot(index="instance", columns="variant", values="cell")
-    instances = cases.sort_values(["kind", "series", "size"])["instance"].unique()
+    missed = (cases["status"] == "inaccurate") & (cases["gap"] < math.inf)
+    failures = cases["status"].mask(missed, cases["gap"].map(lambda gap: f"gap {_short(gap)}"))
+    cells = cases["time"].map(seconds).where(cases["solved"], failures)
+    grid = cases.assign(cell=cells).pivot(index="label", columns="variant", values="cell")
+    instances = cases.sort_values(["kind", "series", "size"])["label"].unique()
     grid = grid.loc[instances, cases["variant"].unique()].fillna(BLANK)
     return Table(title, ["Instance", *grid.columns], grid.reset_index().to_numpy().tolist())
 
@@ -74,7 +90,7 @@ def stages_table(cases: pd.DataFrame) -> Table:
     header += [*map(str.capitalize, STAGES), "Peak memory"]
     lines = [
         [
-            *(case[name] for name in ("instance", "variant", "status", "claim")),
+            *(case[name] for name in ("label", "variant", "status", "claim")),
             figure(case["gap"], ".0e"),
             figure(case["value"], ".8g"),
             figure(case["iterations"], ".0f"),
@@ -88,13 +104,17 @@ def stages_table(cases: pd.DataFrame) -> Table:
 
 
 def incidents_table(cases: pd.DataFrame) -> Table:
-    """Why solvers were skipped, and how they crashed."""
-    incidents = cases[cases["status"].isin([*NOT_JUDGED, "error", "crash", "memory"])]
+    """What was not solved and why, time-outs included, with the instances."""
+    incidents = cases[~cases["solved"]]
+    reasons = incidents["status"].map(_REASONS).fillna(incidents["message"])
+    reasons = reasons.mask(incidents["message"] == OWN_TOLERANCE, OWN_TOLERANCE)
+    is_unproved = (incidents["status"] == "inaccurate") & (incidents["gap"] == math.inf)
+    reasons = reasons.mask(is_unproved, "Its answer could not be certified.")
     lines = [
-        [name, status, " ".join(message.split()), str(len(own))]
-        for (name, status, message), own in incidents.groupby(["name", "status", "message"])
+        [name, status, " ".join(reason.split()), _some(own["label"].unique()), str(len(own))]
+        for (name, status, reason), own in incidents.groupby(["name", "status", reasons])
     ]
-    return Table("Skipped and failed", ["Solver", "Status", "Reason", "Solves"], lines, 3)
+    return Table("Not solved", ["Solver", "Status", "Reason", "Instances", "Solves"], lines, 4)
 
 
 def setting_table(rows: pd.DataFrame, machines: list[dict[str, Any]]) -> Table:
@@ -145,6 +165,16 @@ def figure(value: float | None, style: str) -> str:
 def seconds(value: float) -> str:
     """Milliseconds below a second, and three digits above."""
     return figure(value, f".{3 - sum(value >= bound for bound in (1, 10, 100))}f")
+
+
+def _short(gap: float) -> str:
+    digits, _, power = f"{gap:.0e}".partition("e")
+    return f"{digits}e{int(power)}" if power else digits
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return ", ".join(names[:_LISTED]) + more
 
 
 def _plain(text: str) -> str:

@@ -20,24 +20,28 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     data: Path | None = None,
+    curves: bool = True,
+    markdown: bool = False,
 ) -> None:
     """Compare solvers, each solve in its own process, and judge them by certificate.
 
     Rows go to OUT/results.csv as they finish. The same command resumes an interrupted run.
 
-    Example: `sdopt bench --suite quick --solvers structured,scs,mymodule:MySolver --out results`
+    Example: `sdopt bench --suite quick --solvers "scs,scs[alpha=1.8],mymodule:Mine" --out results`
 
     Parameters
     ----------
     instances
-        Instances by name, such as gmmc-digits-100, and scripts with a build().
+        Instances by name, such as gmmc-digits-100; SDPA, MPS and QPS files, and folders of them;
+        and scripts with a build().
     out
         The folder for the results and the report.
     suite
         quick, standard or scaling. It is quick if no instance is named.
     solvers
-        Comma-separated: structured, any CVXPY solver, csdp, dsdp, or a Backend as module:Class.
-        The default is structured,clarabel,scs,mosek,csdp,dsdp.
+        Comma-separated: structured, auto, lmi, any CVXPY solver, csdp, dsdp, or your own as
+        module:Class; each with any options in brackets, as in scs[alpha=1.8]. The default is
+        sdopt's own with clarabel,scs,mosek,csdp,dsdp, and highs for MPS and QPS files.
     tol
         Comma-separated tolerances. The default is the suite's, or 1e-3,1e-6,1e-8.
     forms
@@ -56,9 +60,12 @@ def run(
         The address of a Dask scheduler, whose workers run the solves.
     data
         A folder of data sets. Suites then add instances on Musk1 and ionosphere.
+    curves
+        Trace certified gap against time, by further solves at a ladder of limits.
+    markdown
+        Print the tables in Markdown, with the times by instance.
     """
     from sdopt import bench
-    from sdopt.bench.solvers import DEFAULT_SOLVERS
 
     if suite is not None:
         bench.suite(suite)  # refuses a wrong name as a suite's, not as an instance's
@@ -70,7 +77,7 @@ def run(
         bench.run(
             [*filter(None, [suite]), *instances] or "quick",
             out=out,
-            solvers=DEFAULT_SOLVERS if solvers is None else _split(solvers),
+            solvers=solvers,
             tolerances=tolerances,
             forms=None if forms is None else _split(forms),
             repeats=repeats,
@@ -81,11 +88,12 @@ def run(
             scheduler=scheduler,
             data=data,
             verbose=True,
+            curves=curves,
         )
     except KeyboardInterrupt:
         say(f"Interrupted. The finished solves are in {out}, and the same command resumes.")
         raise
-    report_command.run(out)
+    report_command.run(out, markdown=markdown)
 
 
 def _split(text: str) -> list[str]:

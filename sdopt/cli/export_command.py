@@ -41,6 +41,7 @@ def run(
     """
     from sdopt import bench
     from sdopt.bench.runner import expand
+    from sdopt.solving.formats.files import problem_stem
 
     subjects = expand([*(bench.suite(suite, data=data) if suite else ()), *instances], data)
     if not subjects:
@@ -50,9 +51,9 @@ def run(
             raise ValueError(f"{out} can hold one instance, not {len(subjects)}: give a folder.")
         _write(subjects[0], form, out, None)
         return 0
-    stems = {subject.name: Path(subject.name).stem for subject in subjects}
+    stems = {subject.name: problem_stem(subject.name) for subject in subjects}
     if len(set(stems.values())) < len(stems):
-        raise ValueError("Two scripts have the same file name: export them one at a time.")
+        raise ValueError("Two instances have the same file name: export them one at a time.")
     failures = 0
     for subject in subjects:
         try:

@@ -14,6 +14,7 @@ import cvxpy as cp
 from sdopt._base.memory import TooLargeError
 from sdopt.solving.backend import NO_TIME, Answer, Backend, Settings, remaining
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
+from sdopt.solving.backends.spelling import unwrapped
 from sdopt.solving.conic.cvxpy_internals import forget_solution
 from sdopt.solving.errors import SolveError, SolverUnavailable
 from sdopt.solving.judging import judge
@@ -111,7 +112,8 @@ def _tightened(backend: Backend, attempt: Attempt, settings: Settings) -> Settin
     """Settings for a second run of the same solver, if one may help."""
     tol, error = settings.tol, attempt.verdict.error
     missed = attempt.answer.status == "optimal" and tol < error < math.inf
-    tunable = isinstance(backend, CvxpyBackend) and backend.option_names.is_tunable(settings)
+    solver, given = unwrapped(backend, settings)
+    tunable = isinstance(solver, CvxpyBackend) and solver.option_names.is_tunable(given)
     if not (missed and tunable) or settings.time_limit == NO_TIME:
         return None
     return replace(settings, tol=tol * max(0.03 * tol / error, _MOST_TIGHTENING))

@@ -53,6 +53,8 @@ def solve(
         ``"structured"``; ``"LMI"``; any other name in `solvers()`, in any letter case; a
         CVXPY solver object; a `Backend`; or ``"auto"``. That is structured for a formulation. For
         a composed model it is the first route that applies and succeeds, as `Result.method` names.
+        A name may carry options, as in ``"scs[acceleration_lookback=0]"``, and ``"module:Class"``
+        or ``"file.py:Class"`` names a solver of one's own.
     tol
         The relative gap within which an answer is called optimal.
     time_limit, max_iter

@@ -6,7 +6,7 @@ import psutil
 
 ROGUES = Path(__file__).with_name("rogues.py")
 FORMAT_1 = Path(__file__).parents[1] / "releases" / "715a8ab" / "results"
-ONCE = {"tolerances": [1e-6], "forms": ["best"], "repeats": 1}
+ONCE = {"tolerances": [1e-6], "forms": ["best"], "repeats": 1, "curves": False}
 
 
 def rogue(name):

@@ -8,6 +8,7 @@ from sdopt import bench
 from sdopt.bench.attempt import _Watched
 from sdopt.bench.solvers import checked_name, named_backend
 from sdopt.solving import attempts
+from sdopt.solving.backend import Settings
 from sdopt.solving.backends.executables import EXECUTABLES
 from tests.bench.support import rogue
 
@@ -87,5 +88,6 @@ def test_the_check_of_an_answer_is_not_charged_to_the_solver(monkeypatch, name):
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     monkeypatch.setattr(attempts, "judge", slow)
     told = {}
-    sdopt.solve(bench.build(name), _Watched(named_backend("scs", "best"), told.update), tol=1e-2)
+    watched = _Watched(named_backend("scs", "best"), Settings(1e-2), told.update)
+    sdopt.solve(bench.build(name), watched, tol=1e-2)
     assert (clock[0], told["solve_time"]) == (100, 0)

@@ -11,7 +11,8 @@ import cvxpy as cp
 from sdopt._base.processes import CAN_FORK, run_isolated
 from sdopt.algorithms.budget import FLOPS_PER_SECOND, rescaled
 from sdopt.solving.backend import NO_TIME, Answer, Settings, remaining
-from sdopt.solving.backends.options import OPTION_NAMES, UNKNOWN, OptionNames
+from sdopt.solving.backends.lmi import LMISolver
+from sdopt.solving.backends.options import OPTION_NAMES, UNKNOWN, OptionNames, declared_names
 from sdopt.solving.conic.answer import STATUSES, ConicAnswer
 from sdopt.solving.conic.cvxpy_internals import Compiled, Solution, Solver, forget_solution
 from sdopt.solving.conic.faces import find_face
@@ -47,8 +48,18 @@ class CvxpyBackend:
         return self.solver if isinstance(self.solver, str) else str(self.solver.name())
 
     @property
+    def family(self) -> str:
+        """The name of the known solver from whose interface a user's own is derived, if any."""
+        if isinstance(self.solver, LMISolver):
+            return "LMI"
+        bases = (kind for kind in type(self.solver).__mro__ if kind.__module__.startswith("cvxpy."))
+        return next((kind.__name__ for kind in bases if kind.__name__ in OPTION_NAMES), self.name)
+
+    @property
     def option_names(self) -> OptionNames:
-        return OPTION_NAMES.get(self.name, UNKNOWN)
+        if (declared := getattr(self.solver, "option_names", None)) is not None:
+            return declared_names(declared)
+        return OPTION_NAMES.get(self.family, UNKNOWN)
 
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
         self.option_names.warn_of_missing_limits(self.name, settings)
@@ -82,7 +93,7 @@ class CvxpyBackend:
                 f"{self.name} does not support this model's cones or variables. Use solver='auto'."
             ) from None
         if problem.variables():
-            require_room(self.name, compiled.programme)
+            require_room(self.family, compiled.programme)
         return compiled
 
     def _solve(self, problem: cp.Problem, settings: Settings, started: float) -> ConicAnswer:
@@ -91,12 +102,12 @@ class CvxpyBackend:
         compile_time = time.perf_counter() - started
         settings = remaining(settings, compile_time)
         solution = self._run(problem, compiled, settings)
-        iterations = solution.attr.get(cp.settings.NUM_ITERS)
+        iterations = self._iterations(solution)
         seconds = time.perf_counter() - started - compile_time
         answer = ConicAnswer(
             status=self._status(solution, iterations, seconds, settings),
             method=self.option_names.method,
-            iterations=None if iterations is None else int(iterations),
+            iterations=iterations,
             compile_time=compile_time,
             compiled=compiled,
             solution=solution,
@@ -108,7 +119,7 @@ class CvxpyBackend:
         if settings.time_limit == NO_TIME:
             return Solution(cp.SOLVER_ERROR, None, {}, {}, {cp.settings.NUM_ITERS: 0})
         options = {**self.defaults, **self.option_names.options(settings)}
-        if self.name == "LMI":  # the only one that shows its steps
+        if self.family == "LMI":  # the only one that shows its steps
             options["observer"] = rescaled(settings.observer, sign_of(problem))
         isolated = self.option_names.needs_own_process(settings)
         if CAN_FORK and problem.variables() and self._would_overrun(compiled, settings):
@@ -132,9 +143,17 @@ class CvxpyBackend:
                 f"{self.name} failed: {error}. Check its options, rescale the data, or try another."
             ) from error
 
+    def _iterations(self, solution: Solution) -> int | None:
+        if self.family == "HIGHS" and (info := solution.attr.get(cp.settings.EXTRA_STATS)):
+            # It counts -1 for a method that did not run, and CVXPY adds the counts up.
+            methods = ("simplex", "ipm", "crossover", "pdlp", "qp")
+            return sum(max(getattr(info, f"{method}_iteration_count"), 0) for method in methods)
+        count = solution.attr.get(cp.settings.NUM_ITERS)
+        return None if count is None else int(count)
+
     def _would_overrun(self, compiled: Compiled, settings: Settings) -> bool:
         """Whether one of Clarabel's steps, between which it reads its clock, is too long."""
-        if self.name != "CLARABEL" or settings.time_limit is None:
+        if self.family != "CLARABEL" or settings.time_limit is None:
             return False
         return clarabel_flops(compiled.programme) / FLOPS_PER_SECOND > 0.2 * settings.time_limit
 

@@ -1,4 +1,7 @@
-"""CSDP and DSDP as back ends: write an SDPA file, run the program, read its solution."""
+"""CSDP and DSDP as back ends: hand over an SDPA file, run the program, read its solution.
+
+The file's problem in y is the one that both programs call their dual.
+"""
 
 import re
 import subprocess
@@ -6,33 +9,49 @@ import tempfile
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.solving.backend import Answer, Settings, remaining
+from sdopt.solving.backend import NO_TIME, Answer, Settings, remaining
 from sdopt.solving.errors import SolveError, SolverUnavailable
-from sdopt.solving.formats.sdpa_model import sdpa_form
+from sdopt.solving.formats.sdpa_model import SdpaForm, sdpa_form
+from sdopt.solving.formats.sdpa_source import SdpaSource
 from sdopt.solving.result import Status
 
 # Both stop on a relative gap like ours, so they need less of a margin than CVXPY's solvers get.
 _TOLERANCE_MARGIN = 10
 _METHOD = "interior point"
 _PROBLEM, _SOLUTION = "problem.dat-s", "solution.txt"
+_WIDENING = 1e5
 
 
 class Summary(NamedTuple):
-    """A program's run in its own words. `seconds` leaves out its reading and writing of files."""
+    """A program's run in its own words. `seconds` leaves out its reading and writing of files.
+
+    `wider` are the options that would lift those of its own bounds at which it ended.
+    """
 
     status: Status
     steps: str | None
     seconds: float
     version: str
+    wider: Mapping[str, float] = {}
+
+
+class Run(NamedTuple):
+    """A run's summary, its y, and the blocks of its X."""
+
+    summary: Summary
+    y: Array
+    X: list[Array]
 
 
 @dataclass(frozen=True)
@@ -53,8 +72,9 @@ class Log:
 class Executable(ABC):
     """A program that reads SDPA files. It gets a formulation's best form, unless `as_written`.
 
-    The other fields describe the last solve: the seconds that went on files, ours and the
-    program's, and the version that it printed.
+    A problem that was read from an SDPA file reaches it as that file. The other fields describe
+    the last solve: the seconds that went on anything but compiling and the run that was kept, and
+    the version that it printed.
     """
 
     as_written: bool = False
@@ -63,57 +83,105 @@ class Executable(ABC):
     name: ClassVar[str]
     command: ClassVar[str]
     package: ClassVar[str]
+    known_options: ClassVar[str]
+    tolerance_option: ClassVar[str]
+    max_iter_option: ClassVar[str]
 
     @abstractmethod
-    def _arguments(self, gap: float, folder: Path) -> list[str]:
+    def _arguments(self, options: Mapping[str, Any], folder: Path) -> list[str]:
         """Its command line after the problem's file, to be run in `folder`."""
 
     @abstractmethod
     def _summary(self, log: Log, folder: Path) -> Summary:
         """What its output says."""
 
+    def _takes(self, block_sizes: Sequence[int]) -> bool:
+        """Whether it can answer for a file with these blocks."""
+        return True
+
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
-        started = time.perf_counter()
-        if settings.options or settings.max_iter is not None:
-            raise ValueError(f"{self.name} takes only tol and time_limit: leave out the others.")
-        if problem.is_qp() and not problem.is_lp():
-            raise SolverUnavailable(f"{self.name} takes no quadratic objective.")
-        try:
-            form = sdpa_form(problem, best=not self.as_written)
-        except ValueError as error:
-            raise SolverUnavailable(f"{self.name} cannot take this model. {error}") from error
-        compiled = time.perf_counter()
+        started, options = time.perf_counter(), self._options(settings)
+        form = self._form(problem)
+        compile_time = 0.0 if isinstance(form, SdpaSource) else time.perf_counter() - started
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            form.write(folder / _PROBLEM)
-            arguments = self._arguments(settings.tol / _TOLERANCE_MARGIN, folder)
-            rest = remaining(settings, time.perf_counter() - started)
-            log = _listen([self.command, _PROBLEM, *arguments], folder, rest)
-            if log is None:
-                return Answer(status="limit", method=_METHOD, compile_time=compiled - started)
-            if not (folder / _SOLUTION).exists() or log.exit_code < 0:
-                last_words = " ".join(log.lines[-2:])
-                raise SolveError(
-                    f"{self.name} ended with status {log.exit_code} and no solution: {last_words}"
-                )
-            summary = self._summary(log, folder)
-            y, X = _read_solution(folder / _SOLUTION, form.block_sizes)
-        answer = form.answer(y, X)
-        self.file_time = max(0.0, time.perf_counter() - compiled - summary.seconds)
+            form.write(Path(name, _PROBLEM))
+
+            def run(options: Mapping[str, Any]) -> Run | None:
+                rest = remaining(settings, time.perf_counter() - started)
+                return self._run(Path(name), form.block_sizes, options, rest)
+
+            if (kept := run(options)) is None:
+                return Answer(status="limit", method=_METHOD, compile_time=compile_time)
+            if wider := {k: v for k, v in kept.summary.wider.items() if k not in options}:
+                with suppress(SolveError):
+                    again = run({**options, **wider})
+                    kept = again if again and _is_better(again.summary, kept.summary) else kept
+        answer, summary = form.answer(kept.y, kept.X), kept.summary
+        self.file_time = max(0.0, time.perf_counter() - started - compile_time - summary.seconds)
         self.version = summary.version
         return replace(
             answer,
             status=summary.status,
             method=_METHOD,
             iterations=None if summary.steps is None else int(summary.steps),
-            compile_time=compiled - started,
+            compile_time=compile_time,
         )
+
+    def _options(self, settings: Settings) -> dict[str, Any]:
+        """The caller's options are checked here, since the program ignores a wrong one."""
+        options: dict[str, Any] = {self.tolerance_option: settings.tol / _TOLERANCE_MARGIN}
+        if settings.max_iter is not None:
+            options[self.max_iter_option] = settings.max_iter
+        for name, value in settings.options.items():
+            if name not in (known := self.known_options).split(", "):
+                raise ValueError(f"{self.name} has no option {name!r}. Choose from {known}.")
+            if not isinstance(value, Real):
+                raise ValueError(f"{self.name}'s option {name} takes a number, not {value!r}.")
+            options[name] = value
+        return {name: f"{float(value):.15g}" for name, value in options.items()}
+
+    def _form(self, problem: cp.Problem) -> SdpaForm | SdpaSource:
+        if (source := SdpaSource.of(problem)) and self._takes(source.block_sizes):
+            return source
+        if problem.is_qp() and not problem.is_lp():
+            raise SolverUnavailable(f"{self.name} takes no quadratic objective.")
+        try:
+            return sdpa_form(problem, best=not self.as_written)
+        except ValueError as error:
+            raise SolverUnavailable(f"{self.name} cannot take this model. {error}") from error
+
+    def _run(
+        self, folder: Path, sizes: Sequence[int], options: Mapping[str, Any], settings: Settings
+    ) -> Run | None:
+        """None if the time limit came first."""
+        if settings.time_limit == NO_TIME:
+            return None
+        (solution := folder / _SOLUTION).unlink(missing_ok=True)
+        log = _listen([self.command, _PROBLEM, *self._arguments(options, folder)], folder, settings)
+        if log is None:
+            return None
+        if not solution.exists() or log.exit_code < 0:
+            last_words = " ".join(log.lines[-2:])
+            raise SolveError(
+                f"{self.name} ended with status {log.exit_code} and no solution: {last_words}"
+            )
+        return Run(self._summary(log, folder), *_read_solution(solution, sizes))
+
+
+def _is_better(again: Summary, first: Summary) -> bool:
+    """Whether a run with wider bounds found the optimum that the first one's bounds had cut off."""
+    return again.status == "optimal" and not again.wider.keys() & first.wider.keys()
 
 
 class Csdp(Executable):
     """Borchers's CSDP. It has no clock, so we time it from its first step's line to its last."""
 
     name, command, package = "CSDP", "csdp", "coinor-csdp"
+    tolerance_option, max_iter_option = "objtol", "maxiter"
+    known_options = (
+        "axtol, atytol, objtol, pinftol, dinftol, maxiter, minstepfrac, maxstepfrac, minstepp, "
+        "minstepd, usexzgap, tweakgap, affine, perturbobj, fastmode"
+    )
     _STATUSES: ClassVar[dict[int, Status]] = {
         0: "optimal",
         1: "unbounded",
@@ -121,9 +189,10 @@ class Csdp(Executable):
         4: "limit",
     }
 
-    def _arguments(self, gap: float, folder: Path) -> list[str]:
+    def _arguments(self, options: Mapping[str, Any], folder: Path) -> list[str]:
         # Its default perturbation of the objective would hold the true gap near 1e-7.
-        (folder / "param.csdp").write_text(f"objtol={gap:e}\nperturbobj=0\n")
+        lines = (f"{name}={value}\n" for name, value in {"perturbobj": 0, **options}.items())
+        (folder / "param.csdp").write_text("".join(lines))
         return [_SOLUTION]
 
     def _summary(self, log: Log, folder: Path) -> Summary:
@@ -138,20 +207,49 @@ class Csdp(Executable):
 
 
 class Dsdp(Executable):
-    """Benson and Ye's DSDP, which reports the time of its solve itself."""
+    """Benson and Ye's DSDP, which reports the time of its solve itself.
+
+    It bounds |y| by 10⁷ and tr X by 10⁸, and takes a model whose optimum lies beyond for one that
+    has none. So a run that ends at either bound is repeated with a wider one.
+    """
 
     name, command, package = "DSDP", "dsdp5", "dsdp"
+    tolerance_option, max_iter_option = "gaptol", "maxit"
+    known_options = (
+        "gaptol, maxit, penalty, boundy, bigM, r0, zbar, mu0, rho, drho, reuse, infdtol, infptol, "
+        "steptol, pnormtol, maxtrustradius, dbound, dobjmin"
+    )
+    # In this order, since it says "Converged" before either of the first two.
+    _STATUSES: ClassVar[dict[str, Status]] = {
+        "Primal Unbounded, Dual Infeasible": "infeasible",
+        "Dual Unbounded, Primal Infeasible": "unbounded",
+        "Converged": "optimal",
+        "Terminated Due Maximum Number of Iterations": "limit",
+    }
+    _BOUNDED: ClassVar[dict[str, str]] = {"boundy": "Max Y", "penalty": "Trace X"}
 
-    def _arguments(self, gap: float, folder: Path) -> list[str]:
-        return ["-gaptol", f"{gap:e}", "-save", _SOLUTION]
+    def _takes(self, block_sizes: Sequence[int]) -> bool:
+        """It writes the multipliers of only one diagonal block, and numbers that as the last."""
+        return all(size > 0 for size in block_sizes[:-1])
+
+    def _arguments(self, options: Mapping[str, Any], folder: Path) -> list[str]:
+        flags = (word for name, value in options.items() for word in (f"-{name}", str(value)))
+        return [*flags, "-save", _SOLUTION]
 
     def _summary(self, log: Log, folder: Path) -> Summary:
-        status: Status = "optimal" if log.last(r"DSDP (Converged)") else "inaccurate"
         seconds = log.last(r"DSDP Preparation and Solve Time: *(\S+)")
         if seconds is None:
             raise SolveError(f"DSDP did not finish: {' '.join(log.lines[-2:])}")
+        said = (status for words, status in self._STATUSES.items() if log.last(f"DSDP ({words})"))
+        status, wider = next(said, "inaccurate"), {}
+        for option, figure in self._BOUNDED.items():
+            reached, bound = log.last(rf"{figure}: *(\S+),"), log.last(rf"{figure}:.* (\S+)$")
+            if status != "limit" and reached and bound and float(reached) >= 0.999 * float(bound):
+                wider[option] = _WIDENING * float(bound)
         logs = (path.name.rpartition("-")[2] for path in folder.glob("results-dsdp-*"))
-        return Summary(status, log.last(r"(\d+) +-?\d\.\d+e"), float(seconds), next(logs, ""))
+        return Summary(
+            status, log.last(r"(\d+) +-?\d\.\d+e"), float(seconds), next(logs, ""), wider
+        )
 
 
 EXECUTABLES: dict[str, type[Csdp | Dsdp]] = {"CSDP": Csdp, "DSDP": Dsdp}

@@ -11,76 +11,142 @@ from sdopt.solving.backend import Settings
 
 @dataclass(frozen=True)
 class OptionNames:
-    """One solver's option names. `nest` is the dictionary that holds its limits, if any.
+    """One solver's option names.
 
-    Its own stopping test is looser than our certificate, so we ask it for tol/`margin`. One
-    that `may_exit` can end the interpreter, or print from C.
+    Attributes
+    ----------
+    margin, least
+        Its own stopping test is looser than our certificate, so we ask it for tol/`margin`. It
+        refuses a tolerance below `least`.
+    shorthand
+        An option with which a caller sets all of its tolerances at once.
+    nest
+        A prefix, and the dictionary in which it wants the options that have that prefix.
+    threads
+        Named only where the environment does not govern them.
+    may_exit
+        Whether it can end the interpreter, or print from C.
     """
 
     method: str
     tolerances: tuple[str, ...] = ()
-    max_iter: str | None = None
+    max_iter: tuple[str, ...] = ()
     time_limit: str | None = None
-    nest: str | None = None
-    always: Mapping[str, Any] = field(default_factory=dict)
     margin: float = 100
+    least: float = 0.0
+    shorthand: str | None = None
+    nest: tuple[str, str] | None = None
+    threads: str | None = None
+    always: Mapping[str, Any] = field(default_factory=dict)
     may_exit: bool = False
 
     def warn_of_missing_limits(self, solver: str, settings: Settings) -> None:
         """Warn of each limit that neither the solver nor a watch from outside can keep."""
         for ours in ("max_iter", *(() if CAN_FORK else ("time_limit",))):
-            if getattr(settings, ours) is not None and getattr(self, ours) is None:
+            if getattr(settings, ours) is not None and not getattr(self, ours):
                 warnings.warn(f"{solver} has no {ours}, so it runs without one.", stacklevel=7)
 
     def options(self, settings: Settings) -> dict[str, Any]:
         """The settings in this solver's words. The caller's own options win."""
-        options = dict.fromkeys(self.tolerances, settings.tol / self.margin)
-        given = {self.max_iter: settings.max_iter, self.time_limit: settings.time_limit}
-        limits = {name: value for name, value in given.items() if name and value is not None}
-        if self.nest is None:
-            return {**self.always, **options, **limits, **settings.options}
-        nested = {**limits, **settings.options.get(self.nest, {})}
-        return {**self.always, **options, **settings.options, self.nest: nested}
+        own, options = self._flat(settings.options), dict(self.always)
+        if self.shorthand not in own:
+            options |= dict.fromkeys(self.tolerances, max(settings.tol / self.margin, self.least))
+        if settings.max_iter is not None:
+            options |= dict.fromkeys(self.max_iter, settings.max_iter)
+        if self.time_limit and settings.time_limit is not None:
+            options[self.time_limit] = settings.time_limit
+        options |= own
+        if self.nest is not None:
+            prefix, holder = self.nest
+            # Its keys may also be the solver's own enumerations.
+            inner = [key for key in options if not isinstance(key, str) or key.startswith(prefix)]
+            options[holder] = {key: options.pop(key) for key in inner}
+        return options
+
+    def is_told_tolerance(self, settings: Settings) -> bool:
+        """Whether `tol` decides when the solver stops, and not its defaults or the caller."""
+        own = self._flat(settings.options)
+        return bool(self.tolerances) and own.keys().isdisjoint([self.shorthand, *self.tolerances])
 
     def is_tunable(self, settings: Settings) -> bool:
         """Whether a second run with tighter tolerances would respect the caller's wishes."""
-        own_tolerance = any(name in settings.options for name in self.tolerances)
-        return bool(self.tolerances) and not own_tolerance and settings.max_iter is None
+        return self.is_told_tolerance(settings) and settings.max_iter is None
 
     def needs_own_process(self, settings: Settings) -> bool:
-        """Whether the solver is may_exit, or has to be stopped from outside at the time limit."""
+        """Whether the solver may exit, or has to be stopped from outside at the time limit."""
         untimed = settings.time_limit is not None and self.time_limit is None
         return CAN_FORK and (self.may_exit or untimed)
 
+    def _flat(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        others = dict(options)
+        return {**others.pop(self.nest[1], {}), **others} if self.nest else others
 
-_INTERIOR = "interior point"
+
+_INTERIOR, _SPLITTING = "interior point", "operator splitting"
 _EPS = ("eps_abs", "eps_rel")
 _CVXOPT_TOLERANCES = ("abstol", "reltol", "feastol")
+# CVXPY's `eps` would also reach the simplex method's basis tolerances, which stop at 1e-9.
+_MOSEK_TOLERANCES = tuple(
+    f"MSK_DPAR_INTPNT_{kind}TOL_{test}"
+    for kind in ("", "CO_", "QO_")
+    for test in ("PFEAS", "DFEAS", "REL_GAP")
+)
 
 UNKNOWN = OptionNames("general")
 OPTION_NAMES = {
     "CLARABEL": OptionNames(
         _INTERIOR,
         ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
-        "max_iter",
+        ("max_iter",),
         "time_limit",
+        threads="max_threads",
         always={"accept_unknown": True},
     ),
-    "CVXOPT": OptionNames(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
-    "ECOS": OptionNames(_INTERIOR, _CVXOPT_TOLERANCES, "max_iters"),
-    "GUROBI": OptionNames(_INTERIOR, ("BarConvTol",), "BarIterLimit", "TimeLimit"),
-    "HIGHS": OptionNames("active set", (), "qp_iteration_limit", "time_limit"),
-    "LMI": OptionNames(_INTERIOR, ("tol",), "max_iter", "time_limit", margin=4),
+    "CVXOPT": OptionNames(_INTERIOR, _CVXOPT_TOLERANCES, ("max_iters",)),
+    "ECOS": OptionNames(_INTERIOR, _CVXOPT_TOLERANCES, ("max_iters",)),
+    "GUROBI": OptionNames(
+        _INTERIOR, ("BarConvTol",), ("BarIterLimit",), "TimeLimit", threads="Threads"
+    ),
+    "HIGHS": OptionNames(
+        "active set",
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance", "ipm_optimality_tolerance"),
+        tuple(f"{method}_iteration_limit" for method in ("simplex", "ipm", "pdlp", "qp")),
+        "time_limit",
+        margin=10,
+        least=1e-10,
+        threads="threads",
+    ),
+    "LMI": OptionNames(_INTERIOR, ("tol",), ("max_iter",), "time_limit", margin=4),
     "MOSEK": OptionNames(
         _INTERIOR,
-        ("eps",),
-        "MSK_IPAR_INTPNT_MAX_ITERATIONS",
+        _MOSEK_TOLERANCES,
+        ("MSK_IPAR_INTPNT_MAX_ITERATIONS",),
         "MSK_DPAR_OPTIMIZER_MAX_TIME",
-        nest="mosek_params",
+        least=1e-14,
+        shorthand="eps",
+        nest=("MSK_", "mosek_params"),
+        threads="MSK_IPAR_NUM_THREADS",
         always={"accept_unknown": True},
     ),
-    "OSQP": OptionNames("operator splitting", _EPS, "max_iter", "time_limit"),
-    "PIQP": OptionNames(_INTERIOR, _EPS, "max_iter"),
-    "SCS": OptionNames("operator splitting", _EPS, "max_iters", "time_limit_secs"),
-    "SDPA": OptionNames(_INTERIOR, ("epsilonStar", "epsilonDash"), "maxIteration", may_exit=True),
+    "OSQP": OptionNames(_SPLITTING, _EPS, ("max_iter",), "time_limit"),
+    "PIQP": OptionNames(_INTERIOR, _EPS, ("max_iter",)),
+    "SCS": OptionNames(_SPLITTING, _EPS, ("max_iters",), "time_limit_secs", shorthand="eps"),
+    "SDPA": OptionNames(
+        _INTERIOR,
+        ("epsilonStar", "epsilonDash"),
+        ("maxIteration",),
+        threads="numThreads",
+        may_exit=True,
+    ),
 }
+
+
+def declared_names(declared: Mapping[str, str]) -> OptionNames:
+    """From the `option_names` of a user's CVXPY solver: its word for each of our three."""
+    if not isinstance(declared, Mapping) or set(declared) - {"tol", "max_iter", "time_limit"}:
+        raise TypeError(
+            "A solver's option_names must map any of 'tol', 'max_iter' and 'time_limit' to its "
+            f"own name for that; got {declared!r}."
+        )
+    tol, steps = ((declared[ours],) if ours in declared else () for ours in ("tol", "max_iter"))
+    return OptionNames(UNKNOWN.method, tol, steps, declared.get("time_limit"))

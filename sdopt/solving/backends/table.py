@@ -10,6 +10,8 @@ from sdopt.solving.backends.automatic import automatic_backends
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.backends.executables import EXECUTABLES
 from sdopt.solving.backends.lmi import LMISolver
+from sdopt.solving.backends.own import own_solver
+from sdopt.solving.backends.spelling import Configured, Spelling
 from sdopt.solving.backends.structured import StructuredBackend
 from sdopt.solving.conic.cvxpy_internals import INSTALLED_SOLVERS, SOLVER_NAMES, Solver
 from sdopt.solving.errors import SolverUnavailable
@@ -47,7 +49,7 @@ def is_automatic(solver: object) -> bool:
 
 
 def backend_for(solver: object, *, as_written: bool = False) -> Backend:
-    """The back end of a name or an object. With `as_written` it is not given the best form."""
+    """The back end of a spelling or an object. With `as_written` it is not given the best form."""
     if isinstance(solver, Solver):
         return CvxpyBackend(solver)
     if isinstance(solver, Backend) and not isinstance(solver, type):
@@ -57,7 +59,19 @@ def backend_for(solver: object, *, as_written: bool = False) -> Backend:
             "solver must be a name, a CVXPY solver object, or a Backend (an instance with `name` "
             f"and `solve`); got {solver!r}."
         )
+    spelling = Spelling.of(solver)
+    if ":" in spelling.name:
+        own, options = own_solver(spelling.name, spelling.options)
+        backend = backend_for(own)
+    else:
+        backend, options = _built_in(spelling.name, as_written), spelling.options
+    return Configured(backend, options, spelling.suffix) if spelling.written else backend
+
+
+def _built_in(solver: str, as_written: bool) -> Backend:
     name = solver.upper()
+    if name == "AUTO":
+        raise ValueError("Options belong to one solver: name it, as in 'scs[alpha=1.8]'.")
     if name == "STRUCTURED":
         return StructuredBackend()
     if name == "LMI":
