@@ -20,7 +20,7 @@ from sdopt.bench import solvers
 from sdopt.bench.catalogue import Builder, Instance, ProblemFile, Script, instance
 from sdopt.bench.job import Job, Row
 from sdopt.bench.labels import pack
-from sdopt.bench.results import OWN_TOLERANCE
+from sdopt.bench.results import NO_OPTIMUM, OWN_TOLERANCE
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.backend import Answer, Backend, Settings
 from sdopt.solving.backends.executables import Executable
@@ -158,7 +158,9 @@ def _solve(
         times = {"compile_time": result.compile_time, "solve_time": result.solve_time}
         tell({"claim": result.status, "file_time": 0.0, "certificate_time": 0.0, **times})
         return result, sum(times.values())
-    watched = _Watched(backend, solvers.settings_for(job, backend, max_iter), tell)
+    watched = _Watched(
+        solvers.supervised(backend), solvers.settings_for(job, backend, max_iter), tell
+    )
     # A solver that uses all of its time must not leave its certificate without any.
     result = solve(problem, watched, tol=job.tolerance, time_limit=3 * job.time_limit)
     tell({"certificate_time": time.perf_counter() - watched.ended})
@@ -192,7 +194,7 @@ def _status(problem: cp.Problem, result: Result, late: bool) -> Row:
     if late:
         return {"status": "timeout", "message": "It answered after the time limit."}
     feasible_only = result.gap == math.inf and result.violation <= FEASIBLE
-    if feasible_only and not has_structure(problem):
+    if feasible_only and result.status not in NO_OPTIMUM and not has_structure(problem):
         return {"status": "unchecked", "message": result.remark}
     return {
         "status": {"optimal": "solved", "limit": "inaccurate"}.get(result.status, result.status)

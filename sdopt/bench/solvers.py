@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from sdopt.bench.catalogue import GENERATED_KINDS, Instance
@@ -10,7 +11,7 @@ from sdopt.bench.job import Job
 from sdopt.solving.backend import Backend, Settings
 from sdopt.solving.backends.cvxpy_solvers import CvxpyBackend
 from sdopt.solving.backends.executables import EXECUTABLES, Executable
-from sdopt.solving.backends.spelling import Spelling, unwrapped
+from sdopt.solving.backends.spelling import Configured, Spelling, unwrapped
 from sdopt.solving.backends.table import backend_for, solvers
 from sdopt.solving.conic.cvxpy_internals import SOLVER_NAMES
 
@@ -56,6 +57,13 @@ def checked_name(solver: str) -> str:
 def named_backend(solver: str, form: str) -> Backend | str:
     """The back end, or "auto". `SolverUnavailable` says why this machine cannot run it."""
     return solver if solver == "auto" else backend_for(solver, as_written=form != "best")
+
+
+def supervised(backend: Backend) -> Backend:
+    """The back end for a process whose supervisor keeps its limits."""
+    if isinstance(backend, Configured):
+        return replace(backend, backend=supervised(backend.backend))
+    return replace(backend, supervised=True) if isinstance(backend, CvxpyBackend) else backend
 
 
 def version(solver: str, backend: Backend | str) -> str:

@@ -20,7 +20,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     data: Path | None = None,
-    curves: bool = True,
+    no_curves: bool = False,
     markdown: bool = False,
 ) -> None:
     """Compare solvers, each solve in its own process, and judge them by certificate.
@@ -60,8 +60,8 @@ def run(
         The address of a Dask scheduler, whose workers run the solves.
     data
         A folder of data sets. Suites then add instances on Musk1 and ionosphere.
-    curves
-        Trace certified gap against time, by further solves at a ladder of limits.
+    no_curves
+        Leave out the further solves, at a ladder of limits, that trace gap against time.
     markdown
         Print the tables in Markdown, with the times by instance.
     """
@@ -88,7 +88,7 @@ def run(
             scheduler=scheduler,
             data=data,
             verbose=True,
-            curves=curves,
+            curves=not no_curves,
         )
     except KeyboardInterrupt:
         say(f"Interrupted. The finished solves are in {out}, and the same command resumes.")

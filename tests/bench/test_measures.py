@@ -8,6 +8,7 @@ from sdopt import bench
 from sdopt.bench.labels import agreement, pack
 from sdopt.bench.measures import exponent, judged, outcomes, performance_profiles, standings
 from sdopt.bench.results import Journal
+from sdopt.bench.tables import incidents_table
 
 LABELS, FLIPPED, NEARLY = (
     pack(np.array(y)) for y in ([1, 1, 1, -1], [-1, -1, -1, 1], [1, 1, -1, -1])
@@ -55,10 +56,41 @@ def test_a_fast_wrong_answer_sets_no_pace_in_the_profile(cases):
     assert profiles["b"].tolist() == pytest.approx([11, math.inf])
 
 
+def cases_of(folder, *lines):
+    journal = Journal(folder)
+    for instance, solver, status, claim in lines:
+        row = {"instance": instance, "solver": solver, "status": status, "claim": claim}
+        shared = {"form": "best", "tolerance": 1e-6, "repeat": 1, "time": 1, "time_limit": 9}
+        journal.add(row | shared | {"kind": "sdpa"}, {})
+    return outcomes(bench.read_results(folder))
+
+
+def test_a_claim_of_no_optimum_solves_if_proved_and_is_false_only_if_refuted(tmp_path):
+    cases = cases_of(
+        tmp_path,
+        ("p", "a", "infeasible", "infeasible"),
+        ("p", "b", "inaccurate", "infeasible"),
+        ("p", "c", "infeasible", "unbounded"),
+        ("p", "d", "inaccurate", "optimal"),
+        ("q", "a", "solved", "optimal"),
+        ("q", "b", "inaccurate", "infeasible"),
+    )
+    assert cases["charged"].tolist() == [1, 9, 9, 9, 1, 9]
+    assert cases["false_claim"].tolist() == [False, False, True, True, False, True]
+
+
+def test_time_outs_are_listed_with_their_instances(tmp_path):
+    lines = [("x/p.mps", "a", "timeout", ""), ("y/p.mps", "a", "timeout", "")]
+    cases = cases_of(tmp_path, *lines, ("x/q.mps.gz", "a", "timeout", ""))
+    assert incidents_table(cases).lines == [
+        ["a", "timeout", "It passed the time limit.", "x/p.mps, y/p.mps, q", "3"]
+    ]
+
+
 def test_the_exponent_is_that_of_the_largest_sizes():
     sizes = pd.Series([80, 10, 20, 40])
     assert exponent(sizes, (sizes**3).clip(lower=5000)) == pytest.approx(3)
-    assert math.isnan(exponent(sizes[:1], sizes[:1]))
+    assert math.isnan(exponent(sizes[:2], sizes[:2]))
 
 
 def test_the_sign_matters_for_bags_only():

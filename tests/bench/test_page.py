@@ -53,13 +53,15 @@ def test_the_report_in_a_browser(browser, tmp_path):
         "Time and memory against size",
     ]
     assert f"{NAME}\t0/1 (0%)\t1\t1e+00" in "\n".join(shown("tr"))
-    assert shown("figcaption") == [
+    assert shown("figcaption")[:5] == [
         "Pairs of bags",
         "Clustering",
         f"{NAME}: time",
         f"{NAME}: memory",
+        f"{NAME}-15",
     ]
-    assert len(shown("figure div svg")) == 4 and shown(".legend sup")
+    assert len(shown("figure div svg")) == 7
+    assert not shown(".legend sup")  # two sizes are too few for an exponent
     assert "not licensed" in "\n".join(shown("td"))
     assert not browser.find_elements("css selector", "img, script")
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0

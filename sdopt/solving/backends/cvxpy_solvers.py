@@ -36,12 +36,16 @@ class CvxpyBackend:
         The problem that is to be solved, if choosing the solver has compiled it already.
     defaults
         Options for the solver that any setting overrides.
+    supervised
+        Its process is held to its limits from outside. Clarabel is then not judged by our estimates
+        of memory and time, which take each block as dense though it may decompose a sparse one.
     """
 
     solver: str | Solver
     as_written: bool = False
     compiled: Compiled | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
+    supervised: bool = False
 
     @property
     def name(self) -> str:
@@ -92,7 +96,7 @@ class CvxpyBackend:
             raise SolverUnavailable(
                 f"{self.name} does not support this model's cones or variables. Use solver='auto'."
             ) from None
-        if problem.variables():
+        if problem.variables() and not (self.supervised and self.family == "CLARABEL"):
             require_room(self.family, compiled.programme)
         return compiled
 
@@ -153,7 +157,7 @@ class CvxpyBackend:
 
     def _would_overrun(self, compiled: Compiled, settings: Settings) -> bool:
         """Whether one of Clarabel's steps, between which it reads its clock, is too long."""
-        if self.family != "CLARABEL" or settings.time_limit is None:
+        if self.family != "CLARABEL" or self.supervised or settings.time_limit is None:
             return False
         return clarabel_flops(compiled.programme) / FLOPS_PER_SECOND > 0.2 * settings.time_limit
 

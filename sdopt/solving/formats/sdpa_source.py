@@ -13,7 +13,7 @@ from sdopt.solving.backend import Answer
 from sdopt.solving.conic.answer import ConicAnswer
 from sdopt.solving.conic.cones import svec
 from sdopt.solving.conic.cvxpy_internals import compile_problem
-from sdopt.solving.formats.files import problem_format, source_of, text_of
+from sdopt.solving.formats.files import original_sdpa
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +21,11 @@ class SdpaSource:
     """Serves as an `SdpaForm` does. The problem has a constraint for each block, in order."""
 
     problem: cp.Problem
-    path: Path
+    text: str
 
     @classmethod
     def of(cls, problem: cp.Problem) -> Self | None:
-        path = source_of(problem)
-        return cls(problem, path) if path and problem_format(path) == "sdpa" else None
+        return cls(problem, text) if (text := original_sdpa(problem)) else None
 
     @property
     def block_sizes(self) -> list[int]:
@@ -34,7 +33,7 @@ class SdpaSource:
         return [block.shape[0] if isinstance(block, cp.PSD) else -block.size for block in blocks]
 
     def write(self, path: Path) -> None:
-        path.write_text(text_of(self.path), encoding="utf-8")
+        path.write_text(self.text, encoding="utf-8")
 
     def answer(self, y: Array, X: Sequence[Array]) -> Answer:
         compiled = compile_problem(self.problem)

@@ -94,9 +94,8 @@ def test_highs_counts_no_steps_where_presolve_does_all():
 def test_a_programs_word_for_no_optimum_is_understood(program, status):
     x = cp.Variable(2)
     lmi = cp.diag(x) >> 1 - np.eye(2)
-    problem = cp.Problem(
-        cp.Maximize(cp.sum(x)), [lmi, *[cp.sum(x) <= 1] * (status == "infeasible")]
-    )
+    bound = cp.sum(x) <= 1 if status == "infeasible" else x[1] <= 3
+    problem = cp.Problem(cp.Maximize(x[0]), [lmi, bound])
     assert backend_for(program).solve(problem, Settings()).status == status
     with pytest.warns(UserWarning, match=status):
         assert sdopt.solve(problem, program).status == status
