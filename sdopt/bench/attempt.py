@@ -20,7 +20,7 @@ from sdopt.bench import solvers
 from sdopt.bench.catalogue import Builder, Instance, ProblemFile, Script, instance
 from sdopt.bench.job import Job, Row
 from sdopt.bench.labels import pack
-from sdopt.bench.results import NO_OPTIMUM, OWN_TOLERANCE
+from sdopt.bench.results import OWN_TOLERANCE
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.backend import Answer, Backend, Settings
 from sdopt.solving.backends.executables import Executable
@@ -35,6 +35,7 @@ Tell = Callable[[Row], None]
 """Sends columns to the supervisor as they become known, so that a crash loses none."""
 
 LOG = "output.log"
+_UNCHECKED = "No fault was found in its answer, but no bound could be proved to hold it against."
 
 
 def attempt(job: Job, scratch: Path, launched: float, tell: Tell) -> None:
@@ -102,7 +103,7 @@ def _measure(job: Job, subject: Instance, backend: Backend | str, tell: Tell) ->
         problem = builder()
     result, seconds = _solve(job, problem, backend, None, tell)
     seconds += build["build_time"]
-    outcome = _status(problem, result, seconds > job.time_limit)
+    outcome = _status(job, problem, result, seconds)
     if outcome["status"] == "inaccurate":
         told = isinstance(backend, str) or solvers.is_told_tolerance(backend)
         outcome["message"] = result.remark if told else OWN_TOLERANCE
@@ -136,7 +137,9 @@ def _trace(job: Job, subject: Instance, backend: Backend | str, tell: Tell) -> R
             break
         if result.status not in ("limit", "inaccurate") or (result.iterations or 0) > 2 * limit:
             break  # it is done, or it ignores the limit
-        points.append(_point(limit, building + seconds, result.gap))
+        points.append(
+            _point(limit, building + seconds, result.gap if result.certified else math.inf)
+        )
         tell({"curve": points})
         is_stuck = len(points) > 1 and math.inf > points[-1]["gap"] == points[-2]["gap"]
         if is_stuck or sum(point["time"] for point in points) > job.time_limit:
@@ -190,15 +193,17 @@ def _stage(tell: Tell, name: str) -> Iterator[Row]:
     tell(taken)
 
 
-def _status(problem: cp.Problem, result: Result, late: bool) -> Row:
-    if late:
+def _status(job: Job, problem: cp.Problem, result: Result, seconds: float) -> Row:
+    if seconds > job.time_limit:
         return {"status": "timeout", "message": "It answered after the time limit."}
+    if result.status not in ("inaccurate", "limit"):
+        return {"status": "solved" if result.status == "optimal" else result.status}
+    # Where we can prove no bound, as without an interior, a good answer is not held against it.
     feasible_only = result.gap == math.inf and result.violation <= FEASIBLE
-    if feasible_only and result.status not in NO_OPTIMUM and not has_structure(problem):
-        return {"status": "unchecked", "message": result.remark}
-    return {
-        "status": {"optimal": "solved", "limit": "inaccurate"}.get(result.status, result.status)
-    }
+    seems_optimal = max(result.gap, result.violation) <= job.tolerance
+    if (feasible_only or seems_optimal) and not (result.certified or has_structure(problem)):
+        return {"status": "unchecked", "message": _UNCHECKED}
+    return {"status": "inaccurate"}
 
 
 def _labels(problem: cp.Problem, result: Result) -> str:

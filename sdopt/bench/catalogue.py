@@ -218,6 +218,25 @@ def build(
     data
         The folder in which to find data that is not built in.
 
+    Notes
+    -----
+    The models on bags are ``squared``, ``hinge`` and ``logistic``, and their size counts pairs.
+    They use the degree-1 basis, the prior 0.7, λ = 0.1 and features scaled to [0, 1]. The variant
+    ``weak`` has λ = 10⁻⁴; ``raw`` is unscaled, with λ = 0.01. Their data is ``digits`` (449 bags of
+    four of scikit-learn's digits, positive if they hold a 7, 8 or 9) or ``gauss`` (two new bags for
+    each pair, with 20 features in units from 1 to 1,000). A suffix as in ``musk1x10`` makes ten
+    copies of each bag, nine with noise of variance 0.01, after Feng et al.
+
+    The models on points are ``mmc`` (centred, C = 1), ``balanced`` (ℓ = n/10), ``gmmc`` (with the
+    inverse), ``laplacian``, ``learning`` (five kernels, of 0.5 to 2.5 times the width) and
+    ``graph`` (the Laplacian of the 10-neighbour graph). The RBF width is 0.4 times the median
+    distance; 0.2 for the variant ``narrow``, and 1 for ``wide``. Their data is the first rows of
+    ``digits`` (1,797) or ``cancer`` (standardised WDBC, 569), or the generated ``moons``,
+    ``blobs2`` or ``blobs20`` (two Gaussians in so many dimensions).
+
+    Any other data is the file of that name in the folder `data`, or just below it. A script's
+    ``__main__`` block is not run.
+
     Examples
     --------
     >>> f = build("gmmc-digits-30")

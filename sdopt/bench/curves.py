@@ -63,7 +63,7 @@ def convergence(cases: pd.DataFrame, curves: Curves) -> pd.DataFrame:
     A solver without a curve has its solves at the run's tolerances, loosest first.
     """
     points = []
-    answered = judged(cases[(cases["time"] > 0) & (cases["gap"] < math.inf)])
+    answered = judged(cases[(cases["time"] > 0) & (cases["gap"] < math.inf) & cases["certified"]])
     answered = answered[answered["form"] == cases["form"].iloc[0]]
     ordered = answered.sort_values(["series", "size", "tolerance"], ascending=[True, True, False])
     for (label, variant), own in ordered.groupby(["label", "variant"], sort=False):

@@ -55,6 +55,20 @@ _NEED_APOSTROPHE = ("=", "+", "-", "@", "'")
 def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
     """The rows of a run's results.csv, one for each solve, in any format version so far.
 
+    The columns of format 1 are these. Times are in seconds, and memory is in bytes.
+
+    - `format_version`, and the key: `instance`, `solver`, `form`, `tolerance` and `repeat`.
+    - `status`, with its reason in `message`; and `claim`, the status that the solver itself gave.
+    - `gap`, `value`, `lower`, `upper`, `certified`, `method` and `iterations`, as in `Result`.
+    - `time`, which is compared; ``STAGE_time`` for each stage; `wall_time`, the process's life.
+    - `base_memory`, after start-up, and `peak_memory`.
+    - `kind` (bags, clustering, script, sdpa or mps), `series` (the name without its size), `size`.
+    - `threads`, `time_limit` and `memory_limit`.
+    - `machine`, as in machines.json; the Dask `worker`; and when it `finished`, in UTC.
+    - `solver_name` and `solver_version`, as the solver gives them.
+    - `labels`: a count, "x", and the predicted labels as bits in hexadecimal; above 2,048, an even
+      sample of them.
+
     Examples
     --------
     >>> import tempfile, pathlib

@@ -176,11 +176,11 @@ class _Course:
                 return
 
     def worth_tracing(self, plan: list[Job]) -> Iterable[Job]:
-        """For each instance and solver, the tightest job that ended with a finite gap."""
+        """For each instance and solver, the tightest job that ended with a certificate."""
         tightest = {}
         for job in plan:
-            gap = self.journal.rows.get(key_of(asdict(job)), {}).get("gap")
-            if gap is not None and gap < math.inf:
+            row = self.journal.rows.get(key_of(asdict(job)), {})
+            if row.get("certified") and row["gap"] < math.inf:
                 tightest[job.instance, job.solver] = job
         return tightest.values()
 

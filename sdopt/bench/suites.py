@@ -72,6 +72,10 @@ SUITES = {
 def suite(name: str, *, data: str | os.PathLike[str] | None = None) -> list[str]:
     """The names of the instances in the suite ``quick``, ``standard`` or ``scaling``.
 
+    The first two run at tolerances of 1e-3, 1e-6 and 1e-8 on the best and the literal forms, and
+    reach 1,000 pairs and 300 points. ``scaling`` runs at 1e-6 on the best forms, up to 100,000
+    pairs and 10,000 points. ``quick`` solves each once, and the others three times.
+
     With `data`, the folder that holds Musk1 and ionosphere, instances on those are added.
 
     Examples

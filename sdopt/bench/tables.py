@@ -74,8 +74,8 @@ def standings_table(title: str, cases: pd.DataFrame) -> Table:
 
 def times_table(title: str, cases: pd.DataFrame) -> Table:
     """Seconds by instance and variant, or the way in which the solve failed."""
-    cases = judged(cases)
-    missed = (cases["status"] == "inaccurate") & (cases["gap"] < math.inf)
+    cases = cases[cases["status"] != "skipped"]
+    missed = (cases["status"] == "inaccurate") & cases["certified"]
     failures = cases["status"].mask(missed, cases["gap"].map(lambda gap: f"gap {_short(gap)}"))
     cells = cases["time"].map(seconds).where(cases["solved"], failures)
     grid = cases.assign(cell=cells).pivot(index="label", columns="variant", values="cell")
@@ -107,9 +107,9 @@ def incidents_table(cases: pd.DataFrame) -> Table:
     """What was not solved and why, time-outs included, with the instances."""
     incidents = cases[~cases["solved"]]
     reasons = incidents["status"].map(_REASONS).fillna(incidents["message"])
-    reasons = reasons.mask(incidents["message"] == OWN_TOLERANCE, OWN_TOLERANCE)
-    is_unproved = (incidents["status"] == "inaccurate") & (incidents["gap"] == math.inf)
+    is_unproved = (incidents["status"] == "inaccurate") & ~incidents["certified"]
     reasons = reasons.mask(is_unproved, "Its answer could not be certified.")
+    reasons = reasons.mask(incidents["message"] == OWN_TOLERANCE, OWN_TOLERANCE)
     lines = [
         [name, status, " ".join(reason.split()), _some(own["label"].unique()), str(len(own))]
         for (name, status, reason), own in incidents.groupby(["name", "status", reasons])

@@ -1,7 +1,7 @@
 """`sdopt report`: a benchmark run as tables and a web page."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from sdopt.cli.messages import say
 from sdopt.cli.tables import show
@@ -55,9 +55,8 @@ def _print(table: "Table") -> None:
         title=table.title, title_justify="left", box=rich.box.SIMPLE_HEAD, pad_edge=False
     )
     for i, name in enumerate(table.header):
-        shown.add_column(
-            name, justify="left" if i < table.text_columns else "right", overflow="fold"
-        )
+        side: Literal["left", "right"] = "left" if i < table.text_columns else "right"
+        shown.add_column(name, justify=side, overflow="fold", no_wrap=i == 0)
     for line in table.lines:
         shown.add_row(*line)
     console = rich.console.Console(markup=False, emoji=False, highlight=False)

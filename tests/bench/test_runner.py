@@ -146,7 +146,7 @@ def test_clarabel_too_large_is_a_row_in_a_fresh_interpreter_too(tmp_path, monkey
     monkeypatch.setattr(launcher, "START_METHOD", "spawn")
     (row,) = bench.run("gmmc-digits-351", out=tmp_path, solvers="clarabel", **ONCE).itertuples()
     assert row.status == "memory"
-    assert "needs about" in row.message
+    assert "memory allocation of" in row.message
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
