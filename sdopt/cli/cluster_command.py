@@ -1,6 +1,6 @@
 """`sdopt cluster`: maximum margin clustering of a table's rows or bags, or of a graph's nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -170,6 +170,7 @@ def run(
     import sdopt
     from sdopt.cli.cluster_count import choose_count
     from sdopt.cli.contradictions import report_clashes, report_contradictions
+    from sdopt.cli.known_classes import order_classes, positive_of
     from sdopt.cli.scoring import cluster_accuracy, cluster_scores
     from sdopt.estimators.clustering.model import clusters_of
 
@@ -177,22 +178,28 @@ def run(
     _require_outputs(out, plot, save, graph, table, labels, *pairs or ())
     if settings.pair_strength and not (pairs or labels):
         raise ValueError("--pair-strength has nothing to weigh: give --pairs or --labels.")
-    data: Any = load_graph(table, reading) if graph else load_data(table, reading)
+    own_reading = replace(reading, positive=None) if labels else reading
+    data: Any = load_graph(table, reading) if graph else load_data(table, own_reading)
     X = data.affinity if graph else data.X if data.sizes is None else data.bags
     answers = load_answers(pairs or (), data.ids, pair_reading)
     given = load_labels(labels, data, table, label_reading) if labels else {}
     counts = _counts(clusters, len(set(given.values())), up_to, len(data.ids))
     report_contradictions(answers, data.ids, counts[-1], "--clusters")
     report_clashes(answers, given, data.ids)
-    known: dict[str, Any] = {"pairs": answers.pairs, "similar": answers.similar}
-    if given:
-        known["labeled"] = list(given), as_labels(list(given.values()))
+    in_file, positive = getattr(data, "classes", None), positive_of(given, reading.positive)
     share = time_limit and time_limit / (1 if up_to is None else len(counts) + 1)
 
     def fit(count: int) -> Any:
+        known = order_classes(given, in_file, count, positive) if given else None
+        labeled = (known.bags, known.codes) if known else None
         with working(f"Finding {count} clusters"), in_command_terms(_TERMS):
-            estimator = getattr(sdopt, _ESTIMATORS[method])(count, solver=solver, **arguments)
-            return estimator.set_params(time_limit=share, random_state=seed).fit(X, **known)
+            model = getattr(sdopt, _ESTIMATORS[method])(count, solver=solver, **arguments)
+            model.set_params(time_limit=share, random_state=seed)
+            model.fit(X, pairs=answers.pairs, similar=answers.similar, labeled=labeled)
+        if known:  # in the order that `sdopt fit` gives them, which need not be the alphabet's
+            model.classes_ = np.array(as_labels(known.classes))
+            model.labels_ = model.classes_[model.labels_]
+        return model
 
     model, figures = (fit(counts[0]), None) if up_to is None else choose_count(fit, X, counts)
     codes, scores = clusters_of(model.scores_), cluster_scores(model.scores_)

@@ -53,10 +53,10 @@ def _draw_points(axes: Axes, data: Dataset, clusters: Indices, shown: Indices) -
 def _draw_edges(axes: Axes, graph: Graph, clusters: Indices, shown: Indices) -> None:
     """The adjacency matrix with each cluster's nodes together: a block each, and grey between."""
     n, ends = len(clusters), np.column_stack(graph.affinity.nonzero())[shown]
-    places = np.argsort(np.argsort(clusters, kind="stable"))[ends] + 1
+    x, y = np.argsort(np.argsort(clusters, kind="stable"))[ends].T + 1
     colours = [_style(a)["color"] if a == b else "0.5" for a, b in clusters[ends]]
     size = np.clip((220 / n) ** 2, 1, 400)
-    axes.scatter(*places.T, s=size, c=colours, marker="s", lw=0, rasterized=len(shown) > 5000)
+    axes.scatter(x, y, s=size, c=colours, marker="s", lw=0, rasterized=len(shown) > 5000)
     axes.set(xlim=(0.5, n + 0.5), ylim=(n + 0.5, 0.5), aspect="equal")
     axes.set(xlabel="nodes, by cluster; each mark is an edge")
 

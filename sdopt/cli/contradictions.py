@@ -16,6 +16,7 @@ from sdopt.io.text.messages import counted
 _ROUNDS = 5
 _MANY_PAIRS = 20_000
 _SHOWN = 5
+_FEW = 3
 
 
 def report_contradictions(
@@ -32,12 +33,12 @@ def report_contradictions(
     shown, at_random = chains, answers.similar[~answers.chosen].tolist()
     if classes == 2 and (more := likely_classes(len(chains), len(certain), at_random)) > 2:
         say(f"warning: The answers suggest more than two classes: try {option} {more}.")
-        shown = certain or chains
-        problem = (
-            f"With any number of classes, at least {len(certain):,} must be wrong"
-            if certain
-            else f"They can all be right then. With two classes, {len(chains):,} would be mistakes"
-        )
+        problem = f"With any number of classes, at least {len(certain):,} must be wrong"
+        if (shown := certain) == [] and len(chains) <= _FEW:  # as likely a few slips
+            shown, problem = (
+                chains,
+                f"If there are only two, the answers hold {counted(len(chains), 'mistake')}",
+            )
     else:
         problem = (
             f"warning: Some answers contradict each other. At least {len(chains):,} must be wrong"
@@ -80,7 +81,7 @@ def likely_classes(chains: int, certain: int, random_answers: Sequence[bool]) ->
     too_few_alike = count / 2 - alike > 1.5 * math.sqrt(count)  # three standard deviations
     if too_few_alike and chains > certain:
         return max(3, round(count / alike)) if alike else 3
-    return 3 if chains > (2 * certain + 3 if certain else 0) else 2
+    return 3 if chains > (2 * certain + _FEW if certain else 0) else 2
 
 
 def contradictions(

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from sdopt.io.dataset import Dataset
 
 Method: TypeAlias = Literal["likelihood", "squared", "double-hinge", "logistic", "instance"]
+Kernel: TypeAlias = Literal["linear", "rbf"] | None
 
 _TERMS = {
     "time_limit=": "--time-limit ",
@@ -52,7 +54,7 @@ def run(
     out: Annotated[Path, Parameter(alias="-o")],
     classes: Annotated[int | None, Parameter(validator=validators.Number(gte=2))] = None,
     method: Method = "likelihood",
-    kernel: Literal["linear", "rbf"] | None = None,
+    kernel: Kernel = None,
     known: Sequence[str] = (),
     prior: Annotated[float | None, Parameter(validator=validators.Number(gt=0, lt=1))] = None,
     lam: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None,
@@ -81,7 +83,8 @@ def run(
         it for more files.
     labels
         A bag's id and its class in each row, to learn from. Give the bags' file itself to use its
-        own label column, blank where the class is unknown. --positive says which class is +1.
+        own label column, blank where the class is unknown. --positive says which class is +1,
+        against all others.
     out
         The model file to write.
     classes
@@ -111,8 +114,7 @@ def run(
 
     from sdopt.cli import fit_report as report
     from sdopt.cli.contradictions import report_clashes, report_contradictions
-    from sdopt.cli.known_classes import order_classes, parse_known
-    from sdopt.io.columns.labels import positive_class
+    from sdopt.cli.known_classes import one_against_rest, order_classes, parse_known, positive_of
     from sdopt.io.model_file import save
 
     _check(method, kernel, solver)
@@ -123,13 +125,15 @@ def run(
     if labels and known:
         raise ValueError("--labels names the classes already: move the --known bags into its file.")
     require_model_output(out, "--out", bags, labels, *pairs or ())
-    data = load_data(bags, reading, items="bags")
+    data = load_data(bags, replace(reading, positive=None) if labels else reading, items="bags")
     answers = load_answers(pairs or (), data.ids, pair_reading)
     given = load_labels(labels, data, bags, label_reading) if labels else parse_known(known, data)
+    positive = positive_of(given, reading.positive) if labels else None
+    if labels and reading.positive and classes in (None, 2):
+        given = one_against_rest(given, reading.positive)
     named = list(dict.fromkeys(given.values()))
     count = _class_count(classes, named, bool(labels), method, prior)
-    positive = reading.positive or (positive_class(named) if len(named) == 2 else None)
-    examples = order_classes(given, data, count, positive if labels else None) if given else None
+    examples = order_classes(given, data.classes, count, positive) if given else None
     chains = report_contradictions(answers, data.ids, count, "--classes")
     report_clashes(answers, given, data.ids)
     if _is_one_sided(answers, len(named) if labels else 0):
@@ -145,7 +149,7 @@ def run(
     report.say_classes(model, names, bool(examples), prior)
     if known and examples:
         report.warn_of_misplaced_bags(model, data, examples)
-    if prior is None:
+    if prior is None and not answers.chosen.any():
         report.warn_of_estimated_prior(answers)
     report.warn_of_weak_model(model, answers)
     if labels or count > 2:  # so that Python's predict says what the command's does
@@ -171,7 +175,7 @@ def run(
         write_table({"quantity": list(facts), "value": list(facts.values())}, None, name="fit")
 
 
-def _check(method: Method, kernel: str | None, solver: str | None) -> None:
+def _check(method: Method, kernel: Kernel, solver: str | None) -> None:
     if solver is not None and method in ("likelihood", "instance"):
         raise ValueError(f"--method {method} solves no convex programme: leave out --solver.")
     if method == "instance" and kernel == "rbf":
@@ -200,8 +204,8 @@ def _is_one_sided(answers: "AllAnswers", labelled_classes: int) -> bool:
 
 
 def _for_one_side(
-    method: Method, kernel: str | None, prior: float | None, count: int, has_pairs: bool
-) -> tuple[Method, str | None]:
+    method: Method, kernel: Kernel, prior: float | None, count: int, has_pairs: bool
+) -> tuple[Method, Kernel]:
     """The method and kernel for such evidence, which only the unbiased risks can learn from."""
     cause, remedy = "All labels are of one class", "labels of another"
     if has_pairs:
@@ -240,13 +244,14 @@ def _evidence(
     if examples:
         own = [data.bags[bag] for bag in examples.bags]
         evidence["labeled" if learns else "known"] = own, examples.labels
-    if _is_one_sided(answers, len(set(examples.codes)) if examples and learns else 0):
+    one_sided = _is_one_sided(answers, len(set(examples.codes)) if examples and learns else 0)
+    if one_sided or answers.chosen.any():  # chosen pairs say nothing of the classes' shares
         # All bags: those that are left over have lost more of one class than of the other.
         evidence["unlabeled"] = data.bags
     return evidence
 
 
-def _estimator(method: Method, kernel: str | None, solver: str | None, count: int) -> Any:
+def _estimator(method: Method, kernel: Kernel, solver: str | None, count: int) -> Any:
     import sdopt
 
     settings: dict[str, Any] = {"kernel": "rbf" if kernel == "rbf" else "poly"} if kernel else {}

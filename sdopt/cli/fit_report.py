@@ -52,15 +52,8 @@ def say_classes(model: Any, names: list[Any], is_named: bool, prior: float | Non
 
 def warn_of_estimated_prior(answers: AllAnswers) -> None:
     """The estimate rests on a sample, which may be no random one."""
-    if answers.chosen.any():
-        _warn(
-            "A model chose some of the pairs, so the classes' shares are rough, and their order "
-            "may change from fit to fit. --known or --labels keeps it."
-        )
-    else:
-        source = "pairs" if answers else "labels"
-        chosen = "pairs" if answers else "bags"
-        _warn(f"The prior is estimated from the {source}: that needs {chosen} chosen at random.")
+    source, drawn = ("pairs", "pairs") if answers else ("labels", "bags")
+    _warn(f"The prior is estimated from the {source}: that needs {drawn} chosen at random.")
 
 
 def warn_of_misplaced_bags(model: Any, data: Dataset, known: Known) -> None:

@@ -53,8 +53,27 @@ def parse_known(items: Sequence[str], data: Dataset) -> dict[int, str]:
     return {bag: names[key] for bag, key in keys.items()}
 
 
+def positive_of(labels: Mapping[int, str], named: str | None) -> str | None:
+    """The class `named` by --positive or, of two, the one that a label column would make +1."""
+    classes = list(set(labels.values()))
+    return named or (positive_class(classes) if len(classes) == 2 else None)
+
+
+def one_against_rest(labels: Mapping[int, str], positive: str) -> dict[int, str]:
+    """The labels, with all classes but `positive` made one if there are several such."""
+    classes = set(labels.values())
+    others = {name for name in classes if spelling_key(name) != spelling_key(positive)}
+    if len(others) < 2:
+        return dict(labels)
+    if others == classes:
+        raise ValueError(
+            f"--positive {positive} is none of the classes {listing(sorted(classes))}."
+        )
+    return {bag: f"not {positive}" if name in others else name for bag, name in labels.items()}
+
+
 def order_classes(
-    given: Mapping[int, str], data: Dataset, wanted: int, positive: str | None
+    given: Mapping[int, str], in_file: Sequence[str] | None, wanted: int, positive: str | None
 ) -> Known:
     """Name all `wanted` classes, and put them in the estimator's order.
 
@@ -69,7 +88,7 @@ def order_classes(
         spare = (str(number) if numbers else f"class {number}" for number in count())
         names += islice((name for name in spare if name not in keys), wanted - len(names))
     else:
-        first, second = names if len(names) == 2 else (names[0], _other_class(names[0], data))
+        first, second = names if len(names) == 2 else (names[0], _other_class(names[0], in_file))
         names = [second, first]
         if positive is None:
             telling = all(map(is_number, names)) or polarity(first) != polarity(second)
@@ -80,10 +99,10 @@ def order_classes(
     return Known(list(given), [names.index(name) for name in given.values()], tuple(names))
 
 
-def _other_class(name: str, data: Dataset) -> str:
+def _other_class(name: str, in_file: Sequence[str] | None) -> str:
     """From the file's own two classes, from a usual pair of words, or else by denial."""
     key = spelling_key(name)
-    for pair in (tuple(dict.fromkeys(filter(None, data.classes or ()))), *_OPPOSITES):
+    for pair in (tuple(dict.fromkeys(filter(None, in_file or ()))), *_OPPOSITES):
         if len(pair) == 2 and key in map(spelling_key, pair):
             return pair[spelling_key(pair[0]) == key]
     return f"not {name}"

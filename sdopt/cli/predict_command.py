@@ -60,7 +60,7 @@ def run(
     with working("Predicting"):
         scores = estimator.decision_function(X)
         codes = clusters_of(scores) if saved.is_clusterer else most_likely(scores)
-        table = {
+        table: dict[str, Any] = {
             "bag": data.ids,
             "label": [names[code] for code in codes],
             "score": cluster_scores(scores),

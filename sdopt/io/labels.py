@@ -22,6 +22,7 @@ from sdopt.io.text.messages import counted, listing
 from sdopt.io.text.numbers import spelling_key
 
 _CLASS_NAME = re.compile(f"{LABEL_NAME.pattern}|category|cluster|group|type|y")
+_DEFUSED = re.compile(r"^'(?=[=+\-@])")  # as sdopt writes text, so that it is no formula
 _UNSURE = ("unsure", "not sure", "unknown", "unlabelled", "unlabeled", "don't know", "skip")
 _TOP_ROWS = 30
 _MOST_IDS = 20_000
@@ -73,7 +74,7 @@ def read_label_list(
             f"{names[other]!r} in {table.unit} {table.lines[other]}. Keep one."
         )
     titles = tuple(map(table.title, chosen))
-    classes = [names[row] for row in filled[first]]
+    classes = [_DEFUSED.sub("", names[row]) for row in filled[first]]
     _warn_of_slips(table.source, classes)
     return LabelList(rows, classes, len(names) - len(filled), table.source, titles)
 

@@ -131,6 +131,8 @@ def test_chosen_pairs_are_new_and_kept_from_the_unbiased_risks(out, tmp_path):
 
     found = sdopt(*command, "--pairs", first, "--pairs", chosen).json
     assert (found["pairs"], found["model_chosen"]) == (89, 9)
+    probability = load(out).predict_proba(read_bags(NEW_MOLECULES).bags)[:, 1]
+    assert 0.5 < found["prior"] == pytest.approx(probability.mean(), abs=1e-3)
     convex = (*command, "--method", "squared", "--prior", 0.3)
     outcome = sdopt(*convex, "--pairs", first, "--pairs", chosen)
     assert "a model chose 9 pairs: left out" in outcome.err
@@ -159,3 +161,17 @@ def test_options_that_do_not_suit_the_labels(three, out, options, message):
 
 def test_nothing_to_learn_from(two, out):
     assert "--pairs FILE, --labels FILE" in sdopt("fit", two, "-o", out).refusal
+
+
+def test_one_class_against_the_rest(three, out):
+    sdopt("fit", three[0], "--labels", three[0], "--positive", "elm", *QUICK, "-o", out)
+    assert labels(out, three[0]) == ["not elm"] * 38 + ["elm"] * 10
+
+
+@pytest.mark.parametrize("command", [("fit", *QUICK, "--out"), ("cluster", "--save")])
+def test_both_commands_make_the_same_class_positive(two, out, tmp_path, command):
+    rows = [(f"b{bag}", "inactive" if bag < 45 else "active") for bag in range(0, 60, 6)]
+    given = table(tmp_path / "labels.csv", rows, ["bag", "class"])
+    assert sdopt(command[0], two, "--labels", given, *command[1:], out).status == 0
+    predicted = [(row["label"], float(row["score"]) > 0) for row in sdopt("predict", out, two).rows]
+    assert predicted == [("inactive", False)] * 45 + [("active", True)] * 15

@@ -74,3 +74,7 @@ def test_a_workbooks_sheet_of_labels_is_found(tmp_path):
 def test_a_mistyped_class_draws_a_warning(read, recwarn, usual, rare, warns):
     read(f"m1,{usual}\nm2,{usual}\nm4,{rare}\n")
     assert len(recwarn) == warns
+
+
+def test_the_commands_own_output_reads_back(read):
+    assert read("row,cluster,score\n'=3,'=a,0.9\nm1,b,-1.0\n") == {0: "b", 2: "=a"}

@@ -119,8 +119,10 @@ def log_loss(scores: Array, known: Supervision, noise: float) -> float:
 
 
 def class_shares(scores: Array, known: Supervision, noise: float) -> Array:
-    """The mean chance of each class, given each bag's pair and the answer, if there are pairs."""
+    """The mean chance of each class: in the random sample, or given each bag's pair and answer."""
     p, places = probabilities(scores), known.pairs.ravel()
+    if len(known.unlabeled):
+        return np.asarray(p[:, known.unlabeled].mean(axis=1))
     if not len(places):
         return np.asarray(p.mean(axis=1))
     link = (1 - 2 * noise) * np.repeat(known.z, 2)
