@@ -36,7 +36,7 @@ def say_classes(model: Any, names: list[Any], is_named: bool, prior: float | Non
         return
     share = f"about {model.prior_:.0%} of the bags"
     if is_named:
-        say(f"+1 is {names[1]!r}, {share}; -1 is {names[0]!r}.")
+        say(f"+1 is {str(names[1])!r}, {share}; -1 is {str(names[0])!r}.")
     elif prior is None:
         say(
             f"+1 is the larger class, {share}: pairs cannot tell which class is which. If yours "

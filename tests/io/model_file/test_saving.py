@@ -26,7 +26,7 @@ def path(tmp_path):
 def assert_same(saved, loaded):
     assert type(loaded) is type(saved) or isinstance(saved, np.generic)
     if isinstance(saved, BaseEstimator) or dataclasses.is_dataclass(saved):
-        assert vars(saved).keys() - {"result_", "splits_"} == vars(loaded).keys()
+        assert vars(saved).keys() - {"result_", "splits_", "_pair_form"} == vars(loaded).keys()
         for name, value in vars(loaded).items():
             assert_same(getattr(saved, name), value)
     else:
