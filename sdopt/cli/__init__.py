@@ -12,7 +12,7 @@ COMMANDS = {
     "cluster": "Cluster the rows or bags of a table, or the nodes of a graph",
     "verify": "Check the derivations behind the programmes",
     "solvers": "List the back ends, and why any cannot be used",
-    "solve": "Solve one named instance or script",
+    "solve": "Solve instances, scripts, or SDPA, MPS and QPS files",
     "export": "Write instances as SDPA and MPS files",
     "bench": "Compare solvers on a suite of instances",
     "report": "Summarise a benchmark run as a table and a web page",

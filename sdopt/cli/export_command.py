@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from sdopt.cli.messages import say
+from sdopt.cli.tables import require_output
 
 if TYPE_CHECKING:
     from sdopt.bench.catalogue import Instance
@@ -72,5 +73,6 @@ def _write(subject: "Instance", form: str, out: Path, stem: str | None) -> None:
     if stem is not None:
         out.mkdir(parents=True, exist_ok=True)
         out /= stem + (".mps" if problem.is_qp() else ".dat-s")
+    require_output(out, Path(subject.name), is_table=False)
     export(problem, out)
     print(out)

@@ -1,18 +1,22 @@
-"""`sdopt solve`: one instance, with one solver."""
+"""`sdopt solve`: instances, scripts and problem files, with one solver."""
 
 import contextlib
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from sdopt.cli.tables import json_text, show
+from sdopt.cli.messages import say
+from sdopt.cli.tables import finite_facts, json_text, show
+
+if TYPE_CHECKING:
+    from sdopt.solving.result import Result
 
 
 def run(
     instance: str,
     /,
-    *,
+    *others: str,
     solver: str = "auto",
     form: Literal["best", "compact", "literal"] = "best",
     tol: float = 1e-6,
@@ -21,18 +25,21 @@ def run(
     verbose: bool = False,
     json: bool = False,
 ) -> int:
-    """Solve one instance or script, and print the checked result.
+    """Solve instances, scripts or SDPA, MPS and QPS files, and print the checked results.
 
-    The exit status is 0 if the result is optimal, and otherwise 1.
+    The exit status is 0 if every result is optimal, and otherwise 1.
 
     Example: `sdopt solve gmmc-digits-100 --solver scs`
 
     Parameters
     ----------
     instance
-        A script with a build(), or MODEL-DATA-SIZE[-VARIANT]. Models on bags: squared, hinge,
-        logistic, with the data digits or gauss. Models on points: mmc, balanced, gmmc, laplacian,
-        graph, learning, with the data digits, cancer, moons, blobs2 or blobs20.
+        A .dat-s, .mps or .qps file, compressed or not; a folder of them; a script with a build();
+        or MODEL-DATA-SIZE[-VARIANT]. Models on bags: squared, hinge, logistic, with the data digits
+        or gauss. Models on points: mmc, balanced, gmmc, laplacian, graph, learning, with the data
+        digits, cancer, moons, blobs2 or blobs20.
+    others
+        More of the same. One that cannot be read or solved is reported, and the rest go on.
     solver
         auto, structured, any CVXPY solver, csdp, dsdp, or a Backend as module:Class.
     form
@@ -40,22 +47,58 @@ def run(
     tol
         The relative gap within which the answer is optimal.
     time_limit
-        Seconds for the solver.
+        Seconds for the solver, on each instance.
     data
         A folder of data sets, for instances such as hinge-musk1-600.
     verbose
         Show the solver's progress.
     json
-        Print the result as JSON.
+        Print the result as JSON. Several, or those of a folder, are a list under "results".
     """
+    from cvxpy import SolverError
+
     from sdopt.bench import build
     from sdopt.bench.solvers import checked_name, named_backend
     from sdopt.solving.driver import solve
+    from sdopt.solving.formats.files import problem_files, problem_format
+    from sdopt.solving.formats.reading import read_problem
 
     backend = named_backend(checked_name(solver), form)
-    with contextlib.redirect_stdout(sys.stderr):  # a script's or a solver's talk is no result
-        problem = build(instance, form="literal" if form == "literal" else "compact", data=data)
-        result = solve(problem, backend, tol=tol, time_limit=time_limit, verbose=verbose)
+
+    def solved(name: str) -> "Result":
+        written = "literal" if form == "literal" else "compact"
+        with contextlib.redirect_stdout(sys.stderr):  # a script's or a solver's talk is no result
+            problem = (
+                read_problem(name) if problem_format(name) else build(name, form=written, data=data)
+            )
+            return solve(problem, backend, tol=tol, time_limit=time_limit, verbose=verbose)
+
+    names = [
+        str(each)
+        for name in (instance, *others)
+        for each in (problem_files(Path(name)) if name and Path(name).is_dir() else [name])
+    ]
+    if names == [instance]:
+        result = solved(instance)
+        show(json_text(_facts(result)) if json else f"{result}\n")
+        return int(result.status != "optimal")
+
+    rows: list[dict[str, Any]] = []
+    for name in names:
+        if not json:
+            print(name, flush=True)
+        try:
+            result = solved(name)
+        except (ValueError, OSError, MemoryError, SolverError) as error:
+            say(f"sdopt solve: {name} is not solved. {error}")
+            rows.append({"instance": name, "status": "error", "remark": str(error)})
+        else:
+            rows.append({"instance": name, **_facts(result)})
+            show("" if json else f"{result}\n\n")
+    show(json_text({"results": rows}) if json else "")
+    return int(any(row["status"] != "optimal" for row in rows))
+
+
+def _facts(result: "Result") -> dict[str, Any]:
     public = [f.name for f in fields(result) if not f.name.startswith(("_", "history"))]
-    show(json_text({name: getattr(result, name) for name in public}) if json else f"{result}\n")
-    return int(result.status != "optimal")
+    return finite_facts((name, getattr(result, name)) for name in public)
