@@ -1,13 +1,9 @@
-"""Recognises a semidefinite programme whose only other constraint fixes the diagonal.
+"""Recognises the programmes of `diagonal_route`, however they are written.
 
-    primal form   minimise  tr(CX) + offset  subject to  diag X = d,  X ⪰ 0
-    dual form     maximise  dᵀy + offset     subject to  C - diag y ⪰ 0
-
-Here d is positive. The dual form is that of SDPLIB's MaxCut files, and may come in several blocks.
+The dual form is that of SDPLIB's MaxCut files, and may come in several blocks. The primal form has
+a matrix variable or, as a file must have it, a vector with one variable for each entry.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
@@ -15,97 +11,38 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Indices, Matrix
-from sdopt._base.threads import blas_threads
-from sdopt.algorithms.low_rank.search import METHOD
-from sdopt.algorithms.low_rank.unit_diagonal import solve_unit_diagonal
-from sdopt.solving.backend import Answer, Settings, budget_of
 from sdopt.solving.composed.affine import CONSTANT, Reader, Terms, UnreadableError
-from sdopt.solving.conic.cvxpy_internals import Equality
-from sdopt.solving.result import Gram, Status, earlier_value
+from sdopt.solving.composed.diagonal_route import FixedDiagonal
+from sdopt.solving.conic.cvxpy_internals import Equality, Inequality
+from sdopt.solving.result import Gram
 from sdopt.solving.values import Held
 from sdopt.solving.verification.verdict import (
-    ITERATIVE,
-    ROUNDING_PREVAILS,
-    JudgedAnswer,
-    Verdict,
     sign_of,
-    status_of,
 )
 
 
-@dataclass(frozen=True, eq=False)
-class FixedDiagonal:
-    """A back end for one such model, whose objective is `sign` times that above.
-
-    Attributes
-    ----------
-    holder
-        The variable that is X, or a constraint whose dual is.
-    values
-        The model's variable and duals, from y and a factor of X.
-    """
-
-    C: Matrix
-    d: Array
-    offset: float
-    sign: float
-    holder: cp.Variable | cp.Constraint
-    values: Callable[[Array, Array], Held]
-    name = "structured"
-
-    def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
-        budget = budget_of(settings)
-        budget.say(f"{METHOD}, because the only constraint on the matrix fixes its diagonal")
-        root = sp.diags_array(np.sqrt(self.d))
-        with blas_threads(len(self.d) ** 3):
-            found = solve_unit_diagonal(
-                root @ self.C @ root,
-                self.offset,
-                budget,
-                sign=self.sign,
-                start=self._start(settings),
-            )
-        claim: Status = "limit" if budget.spent else "inaccurate"
-        is_rounded = found.gap > settings.tol and found.reducible_gap < found.gap * 0.9
-        lower, upper = sorted([self.sign * found.lower, self.sign * found.upper])
-        verdict = Verdict(
-            status_of(found.gap <= settings.tol, claim),
-            lower,
-            upper,
-            found.gap,
-            value=self.sign * found.objectives[isinstance(self.holder, cp.Variable)],
-            certified=found.proven,
-            held=self.values(found.point["y"] / self.d, root @ found.point["V"]),
-            remark=ROUNDING_PREVAILS if is_rounded else "" if found.proven else ITERATIVE,
-        )
-        return JudgedAnswer(
-            status=verdict.status, method=METHOD, iterations=budget.iterations, verdict=verdict
-        )
-
-    def _start(self, settings: Settings) -> Array | None:
-        if settings.warm_start is None:
-            return None
-        name = self.holder.name() if isinstance(self.holder, cp.Variable) else self.holder.label
-        X = earlier_value(settings.warm_start, self.holder.id, name)
-        return X.factor if isinstance(X, Gram) and len(X.factor) == len(self.d) else None
-
-
 def fixed_diagonal(problem: cp.Problem) -> FixedDiagonal | None:
-    """The back end, if the problem is in either form."""
+    """The back end, if the problem is in any of these forms."""
     if len(variables := problem.variables()) != 1:
         return None
     (variable,), constraints = variables, problem.constraints
     marks = {k for k, v in variable.attributes.items() if v is not None and v is not False}
     blocks = [c for c in constraints if isinstance(c, cp.PSD) and c.args[0].ndim == 2]
     equalities = [c for c in constraints if isinstance(c, Equality)]
-    if len(blocks) + len(equalities) < len(constraints) or not marks <= {"PSD", "symmetric"}:
+    bounds = [c for c in constraints if isinstance(c, Inequality)]
+    if len([*blocks, *equalities, *bounds]) < len(constraints) or marks - {"PSD", "symmetric"}:
         return None
     is_square = variable.ndim == 2 and variable.shape[0] == variable.shape[1]
+    n = sum(block.shape[0] for block in blocks)
     try:
-        if equalities and is_square and (blocks or "PSD" in marks):
+        if equalities and not bounds and is_square and (blocks or "PSD" in marks):
             return _primal_form(problem, variable, blocks, equalities)
-        if not (equalities or marks) and sum(c.shape[0] for c in blocks) == variable.size:
-            return _dual_form(problem, variable, blocks)
+        if equalities or marks:
+            return None
+        if not bounds and variable.size == n and (found := _dual_form(problem, variable, blocks)):
+            return found
+        if len(blocks) == 1 and 0 <= variable.size - n * (n - 1) // 2 <= 2 * n:
+            return _entrywise_form(problem, variable, blocks[0], bounds)
     except UnreadableError:
         pass
     return None
@@ -157,9 +94,7 @@ def _primal_form(
     C = (written + written.T) / 2
 
     def values(y: Array, V: Array) -> Held:
-        ends = np.cumsum([c.size for c in equalities])
-        duals = np.split(np.bincount(chosen, -y / slopes, ends[-1]), ends[:-1])
-        held = {c.id: z.reshape(c.shape, order="F") for c, z in zip(equalities, duals, strict=True)}
+        held = _duals(equalities, chosen, -y / slopes)
         slacks = {block.id: (C - sp.diags_array(y)).toarray() for block in blocks}
         return {X.id: Gram(V), **held, **slacks}
 
@@ -194,6 +129,70 @@ def _diagonal_rows(
     if (d <= 0).any() or (d != d[first][A.indices]).any():
         return None
     return rows[first], A.data[first], d[first]
+
+
+def _entrywise_form(
+    problem: cp.Problem, x: cp.Variable, block: Any, bounds: list[Any]
+) -> FixedDiagonal | None:
+    """X = B + Σ x_k F_k, with one entry in each F_k. Bounds settle those not off the diagonal."""
+    reader, n, m = Reader(), block.shape[0], x.size
+    constant, varying = _apart(reader.terms(block.args[0]))
+    B = _matrix(constant.rows, constant.values / 2, n).toarray()
+    B += B.T
+    j, i = np.divmod(varying.rows, n)
+    places = varying.columns, np.minimum(i, j) + n * np.maximum(i, j)
+    F = sp.csr_array((varying.values / (1 + (i != j)), places), (m, n * n))
+    F.eliminate_zeros()
+    k, (j, i) = np.flatnonzero(widths := np.diff(F.indptr)), np.divmod(F.indices, n)
+    if widths.max() > 1 or np.bincount(F.indices, minlength=1).max() > 1:
+        return None
+    if (off := i != j).sum() < n * (n - 1) // 2 or (sides := _sides(reader, bounds, m)) is None:
+        return None
+
+    (rows, slopes, (lower, upper)), (offset, costs) = sides, _objective(problem, reader)
+    c = np.bincount(costs.columns, costs.values, m)
+    point = np.clip(np.where(c == 0, 0.0, np.copysign(np.inf, -c)), lower, upper)
+    point[k[off]] = -(B[i, j] / F.data)[off]  # where X is diagonal
+    d = B.diagonal() + np.bincount(i[~off], (F.data * point[k])[~off], n)
+    is_settled = (lower == upper)[k[~off]].all() and (lower <= upper).all()
+    if not (is_settled and np.isfinite(point).all() and (d > 0).all()) or slopes[:, k[off]].any():
+        return None
+    C = sp.csr_array(((c[k] / F.data / 2)[off], (i[off], j[off])), (n, n))
+    C = C + C.T
+
+    def values(y: Array, V: Array) -> Held:
+        moved = point + np.bincount(k[off], ((V @ V.T)[i, j] / F.data)[off], m)
+        gradient = c + np.bincount(k[~off], (F.data * y[i])[~off], m)
+        active = slopes * gradient < 0
+        held = _duals(bounds, rows[active], -gradient[active.nonzero()[1]] / slopes[active])
+        slack = (C - sp.diags_array(y)).toarray()
+        return {x.id: moved.reshape(x.shape, order="F"), block.id: slack, **held}
+
+    return FixedDiagonal(C, d, offset + c @ point, sign_of(problem), x, values)
+
+
+def _sides(reader: Reader, bounds: list[Any], m: int) -> tuple[Indices, Array, Array] | None:
+    """Of each variable's lower and upper bound: the row, its coefficient or 0, and the limit."""
+    starts = np.cumsum([0, *(bound.size for bound in bounds)])
+    each = zip((reader.terms(bound.expr) for bound in bounds), starts, strict=False)
+    constant, varying = _apart(Terms.joined(t._replace(rows=t.rows + at) for t, at in each))
+    row, k, slope = varying
+    places = (slope > 0).astype(int), k
+    are_single = np.array_equal(np.sort(row), np.arange(starts[-1]))
+    if not are_single or len(np.unique(2 * k + places[0])) < len(k):
+        return None
+    rows, slopes = np.zeros((2, m), np.intp), np.zeros((2, m))
+    limits = np.tile([[-np.inf], [np.inf]], m)
+    rows[places], slopes[places] = row, slope
+    limits[places] = -np.bincount(constant.rows, constant.values, starts[-1])[row] / slope
+    return rows, slopes, limits
+
+
+def _duals(constraints: list[Any], rows: Indices, values: Array) -> Held:
+    """These values in these rows, which are numbered through the constraints; 0 in the others."""
+    ends = np.cumsum([0, *(c.size for c in constraints)])
+    duals = np.split(np.bincount(rows, values, ends[-1]).astype(float), ends[1:])
+    return {c.id: z.reshape(c.shape, order="F") for c, z in zip(constraints, duals, strict=False)}
 
 
 def _is_variable(terms: Terms, X: cp.Variable) -> bool:

@@ -91,6 +91,31 @@ def test_any_way_of_writing_the_dual(name):
     agrees_with_clarabel(cp.Problem(*DUALS[name](cp.Variable(N))))
 
 
+def entrywise(z, diagonal=D):
+    """A matrix with this diagonal, and a variable in each entry beside it."""
+    places = np.ravel_multi_index(np.triu_indices(N, 1), (N, N))
+    F = sp.csc_array((np.full(z.size, 3.0), (places, range(z.size))), (N * N, z.size))
+    half = cp.reshape(F @ z, (N, N), order="C")
+    return half + half.T + W + np.diag(diagonal)
+
+
+def test_the_primal_form_in_a_vector():
+    z = cp.Variable(N * (N - 1) // 2)
+    agrees_with_clarabel(cp.Problem(cp.Maximize(1 - cp.vdot(W, entrywise(z))), [entrywise(z) >> 0]))
+
+
+@pytest.mark.parametrize("kind", ["PSD", "symmetric"])
+def test_an_exported_primal_form(tmp_path, kind):
+    model = primal(CUTS["trace of a multiple"], DIAGONALS["any"], **{kind: True})
+    sdopt.export(model, path := tmp_path / "cut.dat-s")
+    problem = sdopt.read_problem(path)
+    agrees_with_clarabel(problem, duals=False)  # those of an equality's two halves are not unique
+    x, (block, bounds) = problem.variables()[0], problem.constraints
+    lagrangian = problem.objective.expr - cp.vdot(block.dual_value, block.expr)
+    lagrangian += bounds.dual_value @ bounds.expr
+    assert abs(lagrangian.grad[x]).max() < 1e-12 and bounds.dual_value.min() >= 0
+
+
 def near_misses():
     X, y = cp.Variable((N, N), symmetric=True), cp.Variable(N)
     cut, unit, total = cp.Maximize(cp.trace(L @ X)), cp.diag(X) == 1, cp.Minimize(cp.sum(y))
@@ -113,6 +138,14 @@ def near_misses():
     yield cp.Problem(cp.Minimize(cp.sum_squares(X - L)), [unit, X >> 0])
     yield primal(CUTS["edges"])
     yield primal(nonneg=True)
+    z = cp.Variable(N * (N - 1) // 2 + 1)
+    Z, loss = entrywise(z[1:]), cp.Minimize(cp.sum(z))
+    yield cp.Problem(loss, [Z >> 0])
+    yield cp.Problem(loss, [Z >> 0, z >= -0.1])
+    yield cp.Problem(loss, [Z >> 0, z[0] >= 1, z[0] <= 0])
+    yield cp.Problem(loss, [Z >> 0, z[0] >= z[1]])
+    yield cp.Problem(loss, [Z + z[0] * UNITS[0] >> 0, z[0] >= 0, z[0] <= 1])
+    yield cp.Problem(loss, [entrywise(z[1:], 0 * D) >> 0, z[0] >= 0])
     yield cp.Problem(cp.Maximize(cp.sum(y)), [cp.diag(y) >> L])
     yield cp.Problem(cp.Minimize(cp.sum(y[1:])), [cp.diag(y) >> L])
     yield cp.Problem(total, [cp.diag(y) + y[0] * W >> L])
