@@ -24,16 +24,16 @@ from sdopt.estimators.clustering.affinity import Affinity
 from sdopt.estimators.clustering.folds import require_whole_data
 from sdopt.estimators.clustering.inputs import (
     KnownPairs,
-    feature_factors,
     holds_matrices,
     row_keys,
-    table_factors,
 )
 from sdopt.estimators.clustering.labels import KnownLabels
 from sdopt.estimators.clustering.model import ClusterModel, cluster_scores, clusters_of
 from sdopt.estimators.clustering.partition import Partition
 from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.estimators.clustering.rounding import ROUNDINGS
+from sdopt.estimators.clustering.scaling import View, feature_factors
+from sdopt.estimators.clustering.selection import Selection
 from sdopt.estimators.clustering.splitting import LARGE, Split, Splitter
 from sdopt.estimators.deadline import Deadline
 from sdopt.formulations.formulation import Formulation
@@ -196,8 +196,11 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             _require_enough(len(distinct), len(keys), n_clusters)
             if self._merges_repeats():
                 rows, index = distinct, identities
-            scaling = table_factors if self._selects() else feature_factors
-            factors = scaling(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
+            if self._selects():
+                view = View.of(inputs[0][rows], scale=self.scale)
+                factors = view.factors
+            else:
+                factors = feature_factors(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
             with blas_threads(len(rows) ** 2 * len(factors)):
                 affinity, kernels = self._affinity(kernel, inputs[0][rows] * factors)
 
@@ -208,7 +211,9 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             known = known.joined(*labels.pairs())
         splitter = self._splitter(kernels, identities[rows], n_clusters, deadline)
         if self._selects() and n_clusters > 1:
-            found = Partition.selected(splitter, affinity, n_clusters, known, index)
+            found = Partition.selected(
+                splitter, Selection(view, affinity, kernels, n_clusters), known, index
+            )
         else:
             found = Partition.of_splits(splitter.divisions(n_clusters, known), kernels)
         if len(labels.rows):

@@ -9,21 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike, NDArray
 
-from sdopt._base.arrays import EPS, Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.validation import as_answers, as_pairs, as_positive
 from sdopt.formulations.guidance import pair_links
-
-COORDINATES = 3
-"""Up to this many features may well be positions in space, whose proportions are to be kept."""
-
-_BLUNDER = 30
-"""A value so many interquartile ranges out is not of the feature's long tail, and sets no range."""
-
-_SAME_UNIT = 10
-"""Features whose ranges are within this factor of the widest are taken to share its unit.
-
-Clusters that lie in a row widen one feature several times over, and must not be squeezed together.
-"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,45 +63,6 @@ def _is_matrix(item: Any) -> bool:
     if isinstance(item, list | tuple):
         return bool(item) and np.ndim(item[0]) == 1
     return getattr(item, "ndim", None) == 2
-
-
-def feature_factors(X: Array) -> Array:
-    """What to multiply each feature by, so that none is drowned out by another's unit."""
-    ranges = np.array([_range(_within_fences(column, 3)) for column in X.T])
-    stretched = (ranges > 0) & (_SAME_UNIT * ranges < ranges.max())
-    factors = np.ones(len(ranges))
-    factors[stretched] = ranges.max() / ranges[stretched]
-    return factors
-
-
-def table_factors(X: Array) -> Array:
-    """Factors that give all features one range, unless there are so few that they are coordinates.
-
-    Equal deviations would blow up a feature that is nearly constant, such as a pixel at an image's
-    edge. Equal ranges would favour a binary one, so a range counts as three deviations at least.
-    """
-    columns = [_within_fences(column, _BLUNDER) for column in X.T]
-    ranges = np.array([_range(column) for column in columns])
-    if np.count_nonzero(varies := ranges > 0) <= COORDINATES:
-        return feature_factors(X)
-    spreads = np.maximum(ranges, [3 * column.std() for column in columns])
-    return np.where(varies, spreads.max() / np.where(varies, spreads, 1.0), 1.0)
-
-
-def _within_fences(column: Array, distance: float) -> Array:
-    """The values within `distance` interquartile ranges of the quartiles, as Tukey has it.
-
-    The quartiles are those of the distinct values, so that a rare level is not an outlier.
-    """
-    low, high = np.quantile(np.unique(column), [0.25, 0.75])
-    reach = distance * (high - low)
-    return column[(column >= low - reach) & (column <= high + reach)]
-
-
-def _range(values: Array) -> float:
-    """0 for values that are constant but for rounding."""
-    spread = float(np.ptp(values))
-    return spread if spread > 64 * EPS * np.abs(values).max() else 0.0
 
 
 def row_keys(matrix: Matrix) -> NDArray[np.uint64]:

@@ -58,14 +58,12 @@ class Partition:
     def selected(
         cls,
         splitter: Splitter,
-        affinity: Affinity,
-        n_clusters: int,
+        selection: Selection,
         known: KnownPairs,
         rows: Indices,
     ) -> Self:
         """The splits of groups of points, or a rival to them. Known pairs need single points."""
-        graphs = splitter.kernels
-        selection = Selection(affinity, graphs, n_clusters)
+        graphs, n_clusters = selection.graphs, selection.n_clusters
         groups = np.arange(graphs[0].shape[0])
         if not len(known.z):
             groups = selection.groups()

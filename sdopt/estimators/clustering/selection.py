@@ -7,7 +7,6 @@ border between clusters round centres, which are the steadier estimate where the
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,9 +15,10 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.estimators.clustering import centres
 from sdopt.estimators.clustering.affinity import Affinity
-from sdopt.estimators.clustering.inputs import COORDINATES, KnownPairs
+from sdopt.estimators.clustering.inputs import KnownPairs
 from sdopt.estimators.clustering.multilevel import Levels, improved, leaks
 from sdopt.estimators.clustering.rounding import CLEARLY
+from sdopt.estimators.clustering.scaling import View
 
 _BEYOND_DOUBT = 0.5
 _LEAST_GROUPS, _GROUPS_PER_CLUSTER = 48, 6
@@ -28,6 +28,7 @@ _LEAST_GROUPS, _GROUPS_PER_CLUSTER = 48, 6
 class Selection:
     """Compares partitions on the graphs of 5, 10, 20 and 40 neighbours."""
 
+    view: View
     affinity: Affinity
     graphs: list[Matrix]
     n_clusters: int
@@ -46,10 +47,9 @@ class Selection:
     ) -> tuple[str, Indices]:
         """The partition to keep, and its origin. `rows` lists each point as often as it occurs."""
         assert self.affinity.points is not None
+        points = self.affinity.points * self.view.evening
         origin, cut = ("splits", split) if len(known.z) else self._cheapest(split)
-        found = centres.around_centres(
-            self.affinity.points, rows, self.n_clusters, self._least, rng
-        )
+        found = centres.around_centres(points, rows, self.n_clusters, self._least, rng)
         if len(np.unique(found)) < self.n_clusters:
             return origin, cut
         found = centres.voted(self._electorate(np.bincount(rows)), found, known)
@@ -62,7 +62,7 @@ class Selection:
     def _cheapest(self, split: Indices) -> tuple[str, Indices]:
         """The splits, refined; or the narrowest graph's pieces, if the wider ones hid its gaps."""
         split = improved(self._blend(self.mixture(split)), split)
-        if self._is_flat:
+        if not self.view.has_levels:
             pieces = Levels.of(self.graphs[0], self.n_clusters).groups
             sizes = np.bincount(pieces)
             if len(sizes) == self.n_clusters and sizes.min() >= self._least:
@@ -78,19 +78,10 @@ class Selection:
         return self.graphs[fitting] * copies + sp.diags_array(copies - 1.0)
 
     def _shows_gaps(self, ratios: Array) -> bool:
-        """In many dimensions a few neighbours say little of density, so all graphs must agree."""
-        return bool(_narrow(ratios) < CLEARLY if self._is_flat else ratios.max() < _BEYOND_DOUBT)
-
-    @cached_property
-    def _is_flat(self) -> bool:
-        """Whether the points have at most three features, or lie along curves or surfaces."""
-        points, scales = self.affinity.points, self.affinity.scales
-        assert points is not None and scales is not None
-        # In d dimensions, four times the neighbours lie within 4^(1/d) times the distance.
-        growth = np.median(scales[3] / scales[1])
-        return bool(
-            np.count_nonzero(np.ptp(points, axis=0)) <= COORDINATES or growth > 4 ** (1 / 2.25)
-        )
+        """Whether cuts that are these shares of the centres' own, on each graph, are believed."""
+        if self.view.has_levels:  # only a wide graph bridges the gaps between levels
+            return bool(ratios.max() < _BEYOND_DOUBT)
+        return _narrow(ratios) < (CLEARLY if self.view.is_spatial else _BEYOND_DOUBT)
 
     @property
     def _least(self) -> int:
