@@ -24,12 +24,6 @@ SLIDES = (
     "ionosphere",
     "breast",
 )
-ELEVEN = ("circles", "moons", "Gaussians", *DIGITS, "WDBC", "breast", "ionosphere", "vote")
-HELD_OUT = (
-    *("digits 4-9", "digits 5-6", "digits 3-5", "digits 1-8", "digits 7-9", "digits 0-2-4-5-6-9"),
-    *("iris", "wine", "blobs 85:15", "blobs 4:2:1", "stripes", "rings and noise"),
-    *("repeated rows", "mixed units"),
-)
 SUBSETS = {"vote": 218, "breast": 285} | dict.fromkeys(DIGITS, 180)
 BUNDLED = {"WDBC": "breast_cancer", "iris": "iris", "wine": "wine"}
 
@@ -43,11 +37,11 @@ def is_generated(name):
     return name in GENERATORS
 
 
-def draw(folder, name, repeat, *, subset=False):
-    """A set at full size, or with `subset` at the slides' size. The rows are shuffled."""
+def draw(folder, name, repeat):
+    """A set at the slides' size. The rows are shuffled."""
     rng = np.random.default_rng(1000 + repeat)
-    X, labels = GENERATORS[name](rng) if is_generated(name) else _real(folder, name)
-    rows = rng.permutation(len(X))[: SUBSETS.get(name) if subset else None]
+    X, labels = GENERATORS[name](rng) if is_generated(name) else real(folder, name)
+    rows = rng.permutation(len(X))[: SUBSETS.get(name)]
     return X[rows], labels[rows]
 
 
@@ -58,7 +52,7 @@ def error(labels, found):
 
 
 @cache
-def _real(folder, name):
+def real(folder, name):
     if name in FILES:
         table = pd.read_csv(path_of(folder, name))
         labels = (table.pop("label") > 0).to_numpy(int)
@@ -89,37 +83,8 @@ def _jointed_circles(rng):
     return np.vstack([X, bridge]), np.append(labels, [0, 0, 1, 1])
 
 
-def _stripes(rng):
-    X, labels = _blobs(rng, [250, 150], [[0, 0], [0, 7]])
-    return X @ [[4.0, 4.0], [-0.7, 0.7]], labels
-
-
-def _rings_and_noise(rng):
-    X, labels = _circles(rng, (280, 120), 0.05, 0.45)
-    return np.vstack([X, 10 * rng.standard_cauchy((8, 2))]), np.append(labels, [-1] * 8)
-
-
-def _repeated_rows(rng):
-    X, labels = _blobs(rng, [600, 300], [[0, 0, 0], [3, 3, 3]])
-    return X.round(), labels
-
-
-def _mixed_units(rng):
-    X, labels = _blobs(rng, [240, 160], [[0] * 5, [3, 3, 3, 0, 0]])
-    return X * [1e-3, 1, 20, 1e3, 1e5], labels
-
-
 GENERATORS = {
     "two circles": lambda rng: _circles(rng, 80, 0.03, 0.4),
     "jointed circles": _jointed_circles,
     "two Gaussians": lambda rng: _blobs(rng, [40, 40], [[0, 0], [4.5, 0]]),
-    "circles": lambda rng: _circles(rng, 360, 0.05, 0.5),
-    "moons": lambda rng: datasets.make_moons(360, noise=0.08, random_state=_seed(rng)),
-    "Gaussians": lambda rng: _blobs(rng, [180, 180], [[0, 0], [3.5, 0]]),
-    "blobs 85:15": lambda rng: _blobs(rng, [340, 60], [[0] * 4, [2.5] * 4]),
-    "blobs 4:2:1": lambda rng: _blobs(rng, [240, 120, 60], [[0, 0], [5, 1], [2, 5]]),
-    "stripes": _stripes,
-    "rings and noise": _rings_and_noise,
-    "repeated rows": _repeated_rows,
-    "mixed units": _mixed_units,
 }

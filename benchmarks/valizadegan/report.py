@@ -10,7 +10,7 @@ SENSITIVE = ("two circles", "jointed circles", "two Gaussians", "digits 3-8")
 COLOURS = {"NC": "C0", "MMC": "C1", "GMMC": "C2"}
 
 
-def table(errors, *, beside_slides):
+def table(errors):
     """Mean errors in Markdown. Of several settings, each repeat counts its best."""
     columns = {}
     for (name, method), found in errors.items():
@@ -20,7 +20,7 @@ def table(errors, *, beside_slides):
         for title, values in cells.items():
             columns.setdefault(title, {})[name] = values.mean()
     ours = pd.DataFrame(columns)
-    theirs = PUBLISHED.reindex(index=ours.index if beside_slides else [], columns=ours.columns)
+    theirs = PUBLISHED.reindex(index=ours.index, columns=ours.columns)
     ours.loc["mean"], theirs.loc["mean"] = ours.mean(skipna=False), theirs.mean(skipna=False)
 
     def cell(name, title):

@@ -1,4 +1,4 @@
-"""Run the experiments of Valizadegan and Jin (NIPS 2006), and compare the clustering estimators.
+"""Run the experiments of Valizadegan and Jin (NIPS 2006).
 
     python benchmarks/valizadegan/run.py --data FOLDER
 
@@ -15,25 +15,16 @@ from pathlib import Path
 import numpy as np
 from joblib import Memory
 from methods import METHODS
-from protocol import ELEVEN, FILES, HELD_OUT, SLIDES, draw, error, is_generated, path_of
+from protocol import FILES, SLIDES, draw, error, is_generated, path_of
 from report import draw_sensitivity, table
 
 LEARNING = ("learning, as printed", "learning, scaled", "self-tuning", "KernelLearningClustering")
-DEFAULTS = (
-    *("KernelLearningClustering", "the same, by sign", "GeneralizedMMC", "MaxMarginClustering"),
-    *("k-means", "k-means, standardised", "spectral", "spectral, standardised"),
-)
-EXPERIMENTS = {
-    "best-width": (SLIDES, ("NC", "MMC", "GMMC")),
-    "learning": (SLIDES, LEARNING),
-    "eleven": (ELEVEN, DEFAULTS),
-    "held-out": (HELD_OUT, DEFAULTS),
-}
+EXPERIMENTS = {"best-width": ("NC", "MMC", "GMMC"), "learning": LEARNING}
 
 
-def trial(folder, name, method, repeat, subset):
+def trial(folder, name, method, repeat):
     """A method's error at each of its settings, on one draw of a set."""
-    X, labels = draw(folder, name, repeat, subset=subset)
+    X, labels = draw(folder, name, repeat)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the grids include widths that mean nothing
         found = METHODS[method](X, len(np.unique(labels[labels >= 0])))
@@ -42,23 +33,20 @@ def trial(folder, name, method, repeat, subset):
 
 def run(experiment, arguments):
     """errors[set, method], an array with a row for each repeat."""
-    names, methods = EXPERIMENTS[experiment]
-    subset = names is SLIDES
     remembered = Memory(arguments.out / "trials", verbose=0).cache(trial, ignore=["folder"])
-    cells = product([name for name in names if name in arguments.sets], methods)
+    cells = product([name for name in SLIDES if name in arguments.sets], EXPERIMENTS[experiment])
     # The slides run MMC on their synthetic sets only.
     cells = [(name, method) for name, method in cells if method != "MMC" or is_generated(name)]
     errors = {}
     for number, (name, method) in enumerate(cells, 1):
         print(f"[{experiment} {number}/{len(cells)}] {name}: {method}", file=sys.stderr)
         errors[name, method] = np.array(
-            [remembered(arguments.data, name, method, r, subset) for r in range(arguments.repeats)]
+            [remembered(arguments.data, name, method, r) for r in range(arguments.repeats)]
         )
     return errors
 
 
 def parse():
-    names = list(dict.fromkeys([*SLIDES, *ELEVEN, *HELD_OUT]))
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -66,7 +54,7 @@ def parse():
     add("--data", type=Path, required=True, help="the folder of data sets")
     add("--out", type=Path, default=Path("build/valizadegan"), help="for all output")
     add("--experiments", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    add("--sets", nargs="+", choices=names, default=names, metavar="SET")
+    add("--sets", nargs="+", choices=SLIDES, default=SLIDES, metavar="SET")
     add("--repeats", type=int, default=10, help="draws or shuffles of each set")
     arguments = parser.parse_args()
     if arguments.repeats < 1:
@@ -81,7 +69,7 @@ def main():
     arguments = parse()
     for experiment in arguments.experiments:
         if errors := run(experiment, arguments):
-            text = table(errors, beside_slides=EXPERIMENTS[experiment][0] is SLIDES)
+            text = table(errors)
             (arguments.out / f"{experiment}.md").write_text(text + "\n", encoding="utf-8")
             print(f"\n{experiment}: errors in percent, with any of the slides' in brackets\n{text}")
             if experiment == "best-width":

@@ -7,8 +7,8 @@ from pathlib import Path
 SCRIPTS = Path(__file__).parents[2] / "benchmarks" / "valizadegan"
 
 
-def run(folder, *options):
-    command = [sys.executable, "-X", "utf8", SCRIPTS / "run.py", "--data", ".", "--out", "."]
+def run(folder, *options, script="run.py"):
+    command = [sys.executable, "-X", "utf8", SCRIPTS / script, "--data", ".", "--out", "."]
     return subprocess.run([*command, *options], cwd=folder, capture_output=True, encoding="utf-8")
 
 
@@ -25,3 +25,10 @@ def test_a_missing_set_is_named(tmp_path):
     refused = run(tmp_path)
     assert refused.returncode == 2
     assert "vote.csv is missing" in refused.stderr
+
+
+def test_the_default_is_compared_with_and_without_labels(tmp_path):
+    finished = run(tmp_path, "--sets", "wine", "--draws", "1", script="defaults.py")
+    assert finished.returncode == 0, finished.stderr
+    assert "k-means, standardised" in (tmp_path / "no-labels.csv").read_text()
+    assert "LabelSpreading, better kernel" in finished.stdout

@@ -67,7 +67,7 @@ class Selection:
             sizes = np.bincount(pieces)
             if len(sizes) == self.n_clusters and sizes.min() >= self._least:
                 pieces = improved(self._blend(self.mixture(pieces)), pieces)
-                if _narrow(self._leaks(pieces) / self._leaks(split)) < _BEYOND_DOUBT:
+                if self._leaks(pieces)[0] < _BEYOND_DOUBT * self._leaks(split)[0]:
                     return "pieces", pieces
         return "splits", split
 

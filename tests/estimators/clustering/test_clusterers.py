@@ -337,3 +337,13 @@ def test_a_failed_fit_leaves_the_last_one():
     with pytest.raises(ValueError, match="row 99"):
         model.fit(np.eye(5), pairs=[[0, 99]], similar=[True])
     np.testing.assert_array_equal(model.predict(POINTS), model.labels_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [*(VARIANTS[i] for i in (1, 2, 5, 6)), MaxMarginClustering(rounding="margin")],
+    ids=repr,
+)
+def test_far_points_join_the_nearer_cluster_under_an_rbf_kernel(model):
+    far = [[-8.0, 0.0], [16.0, 0.0], [-1e4, 0.0], [1e4, 0.0]]
+    assert model.fit(blobs(30, 20)[0]).predict(far).tolist() == [0, 1, 0, 1]

@@ -141,3 +141,27 @@ class LabelsEveryFifthRow(BaseEstimator):
 def test_row_numbers_made_inside_a_fold_are_taken():
     found = cross_val_predict(LabelsEveryFifthRow(), X, TRUTH, cv=SHUFFLED)
     np.testing.assert_array_equal(found, TRUTH)
+
+
+@each_clusterer
+def test_classes_that_cross_the_clusters_are_learned_from_labels(Clusterer):
+    points, rows = blobs(100, 100)[0], np.arange(0, 200, 8)
+    classes = points[:, 1] > 0
+    model = Clusterer().fit(points, labeled=(rows, classes[rows]))
+    assert model.origin_ == "labels"
+    assert np.mean(model.labels_ == classes) > 0.85
+    new = [[0, -1.5], [0, 1.5], [8, -1.5], [8, 1.5]]
+    assert model.predict(new).tolist() == [False, True, False, True]
+
+
+def test_labels_of_three_classes_are_spread_among_groups_of_many_points():
+    points, rows = np.random.default_rng(0).random((1500, 2)), np.arange(90)
+    classes = np.digitize(points[:, 0], [0.2, 0.6])
+    found = sdopt.KernelLearningClustering().fit_predict(points, labeled=(rows, classes[rows]))
+    assert np.mean(found == classes) > 0.88
+
+
+def test_a_grid_search_refuses_row_numbers():
+    search = GridSearchCV(GeneralizedMMC(), {"n_clusters": [2]}, scoring="adjusted_rand_score")
+    with pytest.raises(ValueError, match="holds only some of them"):
+        search.fit(X, TRUTH, **NUMBERED[0])
