@@ -18,7 +18,7 @@ from methods import METHODS
 from protocol import FILES, SLIDES, draw, error, is_generated, path_of
 from report import draw_sensitivity, table
 
-LEARNING = ("learning, as printed", "learning, scaled", "self-tuning", "KernelLearningClustering")
+LEARNING = ("learning, as printed", "learning, scaled", "self-tuning")
 EXPERIMENTS = {"best-width": ("NC", "MMC", "GMMC"), "learning": LEARNING}
 
 

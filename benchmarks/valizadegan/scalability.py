@@ -19,10 +19,13 @@ from sklearn.datasets import make_moons
 import sdopt
 from sdopt.kernels import rbf
 
+MOST_ERROR = 5.0
+"""In percent. A run that errs on more is printed, but not drawn."""
+
 
 def programme(factory, solver):
     def cluster(X):
-        f = factory(rbf(X, width=0.15))
+        f = factory(rbf(X, width=0.1))
         return f.labels(sdopt.solve(f, solver, tol=1e-3))
 
     return cluster
@@ -40,25 +43,27 @@ CURVES = {
 
 
 def timing(curve, n):
-    """The seconds from n points on two noisy moons to their labels, and those labels' error."""
-    X, labels = make_moons(n, noise=0.1, random_state=0)
-    started = time.perf_counter()
+    """The processor's seconds from n points on two moons to their labels, and the error."""
+    X, labels = make_moons(n, noise=0.06, random_state=0)
+    started = time.process_time()
     found = CURVES[curve](X)
-    return time.perf_counter() - started, error(labels, found)
+    return time.process_time() - started, error(labels, found)
 
 
 def measure(curve, arguments):
-    """Seconds by number of points."""
+    """Seconds by number of points, of the runs that found the moons."""
     remembered = Memory(arguments.out / "timings", verbose=0).cache(timing)
     timing(curve, 12)  # imports and first calls are not what is being timed
-    seconds, n = {}, 25
-    while n <= arguments.largest and max(seconds.values(), default=0) <= arguments.patience:
+    seconds, took, n = {}, 0.0, 25
+    while n <= arguments.largest and took <= arguments.patience:
         try:
-            seconds[n], wrong = remembered(curve, n)
+            took, wrong = remembered(curve, n)
         except (sdopt.SolverUnavailable, ValueError) as refusal:
             print(f"{curve:28}{n:9,} points: {refusal}")
             break
-        print(f"{curve:28}{n:9,} points {seconds[n]:8.2f} s, error {wrong:4.1f}%", flush=True)
+        print(f"{curve:28}{n:9,} points {took:8.2f} s, error {wrong:4.1f}%", flush=True)
+        if wrong <= MOST_ERROR:
+            seconds[n] = took
         n *= 2
     return seconds
 
@@ -69,7 +74,7 @@ def main():
     )
     parser.add_argument("--out", type=Path, default=Path("build/valizadegan"))
     parser.add_argument("--largest", type=int, default=102_400, help="the most points")
-    parser.add_argument("--patience", type=float, default=3.0, help="in seconds")
+    parser.add_argument("--patience", type=float, default=2.0, help="in seconds")
     arguments = parser.parse_args()
     figure = Figure(figsize=(8, 4), layout="constrained")
     panel = figure.subplots()

@@ -10,7 +10,7 @@ A labelling's cost is always taken at a feasible z, and so is at least the relax
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -24,6 +24,7 @@ from sdopt.formulations.gmmc.operators import InverseOperator
 from sdopt.formulations.mmc.factory import mmc
 from sdopt.formulations.mmc.formulation import Mmc
 from sdopt.formulations.mmc.record import MmcRecord
+from sdopt.kernels.factors import centred
 from sdopt.solving.result import Result
 
 
@@ -62,11 +63,7 @@ class Relaxation(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class MmcRelaxation:
-    """`mmc` of the centred kernel, where known pairs add Σ weight·(z_i ∓ z_j)² to ‖w‖².
-
-    That sum makes the norm of another kernel, K - KBᵀ(I + BKBᵀ)⁻¹BK (Sindhwani, Niyogi and
-    Belkin, 2005), so the programme keeps its structure.
-    """
+    """`mmc` of the centred kernel, which known pairs deform to K(I + weight·BᵀBK)⁻¹."""
 
     K: Array
     known: KnownPairs
@@ -75,21 +72,20 @@ class MmcRelaxation:
 
     @cached_property
     def formulation(self) -> Mmc:
+        factory = partial(mmc, self.K, C=self.C, balance=self.largest_difference)
         if not len(self.known.z):
-            return mmc(self.K, C=self.C, balance=self.largest_difference)
-        warped = self._centred @ self._warp
-        return mmc((warped + warped.T) / 2, C=self.C, balance=self.largest_difference, center=False)
+            return factory()
+        return factory(pairs=self.known.ends, similar=self.known.z, pair_weight=self._weight)
 
     @cached_property
-    def _centred(self) -> Array:
-        return mmc(self.K).structure.K
+    def _weight(self) -> float:
+        return float(self.known.strength / (self.K.diagonal().mean() - self.K.mean()))
 
     @cached_property
     def _warp(self) -> Array:
-        """(I + BᵀBK)⁻¹."""
-        n, weight = len(self.K), self.known.strength / self._centred.diagonal().mean()
-        B = self.known.links(n)
-        return np.asarray(la.inv(np.eye(n) + weight * (B.T @ (B @ self._centred))))
+        """(I + weight·BᵀBK)⁻¹, which takes the deformed kernel's coefficients to K's."""
+        n, B = len(self.K), self.known.links(len(self.K))
+        return np.asarray(la.inv(np.eye(n) + self._weight * (B.T @ (B @ centred(self.K.copy())))))
 
     def factor(self, result: Result) -> Array:
         return result.factor(self.formulation.M)

@@ -46,8 +46,7 @@ class Selection:
         self, split: Indices, rows: Indices, known: KnownPairs, rng: np.random.Generator
     ) -> tuple[str, Indices]:
         """The partition to keep, and its origin. `rows` lists each point as often as it occurs."""
-        assert self.affinity.points is not None
-        points = self.affinity.points * self.view.evening
+        points = self._points * self.view.evening
         origin, cut = ("splits", split) if len(known.z) else self._cheapest(split)
         found = centres.around_centres(points, rows, self.n_clusters, self._least, rng)
         if len(np.unique(found)) < self.n_clusters:
@@ -56,7 +55,7 @@ class Selection:
         if advantage := _broken(known, found) - _broken(known, cut):
             keeps_cut = advantage > 0
         else:
-            keeps_cut = self._shows_gaps(self._leaks(cut) / self._leaks(found))
+            keeps_cut = self._shows_gaps(cut, found)
         return (origin, cut) if keeps_cut else ("centres", found)
 
     def _cheapest(self, split: Indices) -> tuple[str, Indices]:
@@ -77,11 +76,23 @@ class Selection:
         fitting = np.sum(self.affinity.sizes[1:3] <= len(copies) / self.n_clusters / 2)
         return self.graphs[fitting] * copies + sp.diags_array(copies - 1.0)
 
-    def _shows_gaps(self, ratios: Array) -> bool:
-        """Whether cuts that are these shares of the centres' own, on each graph, are believed."""
-        if self.view.has_levels:  # only a wide graph bridges the gaps between levels
-            return bool(ratios.max() < _BEYOND_DOUBT)
-        return _narrow(ratios) < (CLEARLY if self.view.is_spatial else _BEYOND_DOUBT)
+    def _shows_gaps(self, cut: Indices, rival: Indices) -> bool:
+        """Whether a cut is so much cheaper than its rival that it is believed."""
+        ratios = self._leaks(cut) / self._leaks(rival)
+        if self.view.has_levels:  # narrow graphs fall apart between the levels
+            return bool(ratios.max() < _BEYOND_DOUBT) and not self._isolates_a_level(cut)
+        narrow = math.sqrt(ratios[0] * ratios[1])
+        return narrow < (CLEARLY if self.view.is_spatial else _BEYOND_DOUBT)
+
+    def _isolates_a_level(self, labels: Indices) -> bool:
+        """Whether a feature that varies is constant in some cluster."""
+        points = self._points[:, np.ptp(self._points, axis=0) > 0]
+        return not all(np.ptp(points[labels == c], axis=0).all() for c in range(self.n_clusters))
+
+    @property
+    def _points(self) -> Array:
+        assert self.affinity.points is not None
+        return self.affinity.points
 
     @property
     def _least(self) -> int:
@@ -95,10 +106,6 @@ class Selection:
 
     def _blend(self, mixture: Any) -> Matrix:
         return sum(share * graph for share, graph in zip(mixture, self.graphs, strict=True))
-
-
-def _narrow(ratios: Array) -> float:
-    return math.sqrt(ratios[0] * ratios[1])
 
 
 def _broken(known: KnownPairs, labels: Indices) -> int:

@@ -175,7 +175,10 @@ class Splitter:
     def _split(
         self, rows: Indices, kernels: list[Matrix], known: KnownPairs, least: int
     ) -> tuple[Split, Rule]:
-        relaxation = self.relaxation(kernels, known)
+        with warnings.catch_warnings():
+            if self.counts is not None:  # groups that are all apart are alike, and rightly so
+                warnings.filterwarnings("ignore", ".* rates all pairs of points alike")
+            relaxation = self.relaxation(kernels, known)
         f = relaxation.formulation
         problem = f if self.extend is None else self.extend(f)
         if not isinstance(problem, cp.Problem):

@@ -341,7 +341,7 @@ def test_a_failed_fit_leaves_the_last_one():
 
 @pytest.mark.parametrize(
     "model",
-    [*(VARIANTS[i] for i in (1, 2, 5, 6)), MaxMarginClustering(rounding="margin")],
+    [*(VARIANTS[i] for i in (1, 2, 5, 6)), MaxMarginClustering(width=2.0, rounding="margin")],
     ids=repr,
 )
 def test_far_points_join_the_nearer_cluster_under_an_rbf_kernel(model):

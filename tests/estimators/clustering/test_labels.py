@@ -88,11 +88,11 @@ def test_a_saved_model_keeps_its_classes(tmp_path):
     ("labeled", "message"),
     [
         ([0, 1, 1], r"must be \(rows, labels\)"),
-        (([0, 1], [0]), "one label for each of its 2 rows"),
+        (([0, 1], [0]), "must hold 2 labels"),
         (([0, 12], [0, 1]), "row 12, which does not exist"),
         (([-1], [0]), "row -1, which does not exist"),
         (([True, False], [0, 1]), "not a mask"),
-        (([0, 1], ["a", np.nan]), "label of row 1 is missing"),
+        (([0, 1], ["a", np.nan]), "Label 1 of labeled is missing"),
         (([3, 3], ["a", "b"]), "Row 3 is labelled both 'a' and 'b'"),
         (([0, 1], np.array(["a", 1], dtype=object)), "several types"),
     ],

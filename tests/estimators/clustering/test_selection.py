@@ -83,6 +83,7 @@ def test_a_set_programme_is_solved_on_single_points_and_gives_the_labels(setting
     np.testing.assert_array_equal(model.splits_[0].signs > 0, model.labels_)
 
 
+@pytest.mark.filterwarnings("error")
 def test_more_pieces_than_groups():
     rng = np.random.default_rng(0)
     X = rng.normal(np.repeat(1000 * rng.normal(size=(50, 2)), 45, axis=0), 0.01)
