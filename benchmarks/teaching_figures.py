@@ -1,4 +1,4 @@
-"""Draw the figures of the formulation pages and of the page on checks. All data is synthetic.
+"""Draw the figures of the formulation pages. All data is synthetic.
 
 python benchmarks/teaching_figures.py [NAME ...] [--out docs/figures]
 """
@@ -17,7 +17,6 @@ from sklearn.datasets import make_blobs, make_circles, make_moons
 
 import sdopt
 from sdopt.bags import LOSSES, minimax, sample_pairs
-from sdopt.checks import simulate_bound
 
 Array = NDArray[np.float64]
 
@@ -136,24 +135,6 @@ def kernel_learning() -> Figure:
     return figure
 
 
-def bound() -> Figure:
-    """The generalisation bound against simulated samples."""
-    found = simulate_bound()
-    figure, axes = plt.subplots(figsize=(6.5, 3))
-    axes.loglog(found.sizes, found.bounds, color=ORANGE, label="error_bound, δ = 0.05")
-    axes.plot(
-        found.sizes, found.deviations.mean(axis=1), "o-", color=BLUE, label="mean sup |R − R̂|"
-    )
-    extremes = found.deviations.min(axis=1), found.deviations.max(axis=1)
-    axes.fill_between(found.sizes, *extremes, color=BLUE, alpha=0.15, label="range of 200 samples")
-    axes.plot(found.sizes, found.rademacher, "--", color="black", label="Rademacher complexity")
-    axes.set_xticks(found.sizes, map(str, found.sizes))
-    axes.set_xticks([], minor=True)
-    axes.set(xlabel="pairs N")
-    figure.legend(loc="outside right center")
-    return figure
-
-
 def _scatter(axes: Axes, points: Array, labels: NDArray[np.intp], area: float | Array = 12) -> None:
     for label, color, marker in (1, BLUE, "o"), (-1, ORANGE, "s"):
         areas = np.broadcast_to(area, len(points))[labels == label]
@@ -170,7 +151,7 @@ def _clusters(
 
 FIGURES = {
     draw.__name__.replace("_", "-"): draw
-    for draw in (squared, double_hinge, mmc, gmmc, kernel_learning, bound)
+    for draw in (squared, double_hinge, mmc, gmmc, kernel_learning)
 }
 
 

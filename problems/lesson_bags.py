@@ -18,7 +18,7 @@ from sdopt.bags import LOSSES, minimax, sample_pairs
 theta, lam = 0.7, 0.02
 truth = np.repeat([1, -1], [105, 45])
 bags = np.random.default_rng(0).normal(size=(150, 5, 1))
-bags[truth == 1, 0] += 4
+bags[truth == 1, 0] += 5
 Phi = np.column_stack([minimax(bags), np.ones(150)])
 pairs, similar = sample_pairs(truth, 400, random_state=0)
 
@@ -49,7 +49,7 @@ if __name__ == "__main__":
 
     # %%
     _, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.4), layout="constrained")
-    cuts = np.linspace(0, 5, 30)
+    cuts = np.linspace(0, 6, 30)
     rules = [Phi[:, 1] - cut for cut in cuts]
     for seed in range(15):
         sample = sample_pairs(truth, 400, random_state=seed)
@@ -97,15 +97,14 @@ if __name__ == "__main__":
     # Eq. 10 puts this programme in matrix form. Our copy of it is a damaged scan, in which $G$ has
     # five block rows against six in $h$. Suppose that we take it at its word, and leave out
     # $\xi \ge -g_S$, the steep piece of the loss. A formulation is a CVXPY problem, so that is one
-    # line. Without that piece the loss is flat enough to let the linear term win.
+    # line. Badly wrong scores in similar pairs then cost too little.
 
     # %%
     printed = cp.Problem(f.objective, [c for c in f.constraints if c is not f.xi_full])
     wrong = sdopt.solve(printed)
     for name, solved in ("corrected", result), ("as printed", wrong):
-        print(
-            f"{name}: optimum {solved.value:.4f}, true objective {solved[f.risk + f.penalty]:.4f}"
-        )
+        actual = solved[f.risk + f.penalty]
+        print(f"{name}: optimum {solved.value:.4f}, true objective {actual:.4f}")
 
     # %% [markdown]
     # The printed programme reports less than any weights can achieve, and its weights are worse.
@@ -150,4 +149,11 @@ if __name__ == "__main__":
     # and $\delta = 0.05$, it has the right rate and is about 13 times the mean deviation.
 
     # %%
-    sdopt.checks.simulate_bound()
+    found = sdopt.checks.simulate_bound()
+    _, ax = plt.subplots(figsize=(6, 3.6), layout="constrained")
+    ax.loglog(found.sizes, found.bounds, label="the bound")
+    ax.plot(found.sizes, found.deviations.mean(axis=1), "o-", label="the mean deviation")
+    ax.plot(found.sizes, found.rademacher, "k--", label="the Rademacher complexity")
+    ax.set(title=f"The deviation falls like N to the power {found.rate:.2f}", xlabel="pairs N")
+    ax.legend()
+    plt.show()

@@ -16,6 +16,10 @@ HOOKS = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "theme" / "hooks
         (r"\min_w w", "<munder><mo>min</mo><mi>w</mi></munder>"),
         (r"\texttt{gap\_}", ">gap_<"),
         (r"z\tanh g", '<mi>tanh</mi><mspace width="0.17em"/>'),
+        (
+            r"\sum\nolimits_i \mathtt{a\_b}",
+            '<mi>i</mi></munder><mtext mathvariant="monospace">a_b<',
+        ),
         ("a &lt; b", "<mo>&lt;</mo>"),
     ],
 )

@@ -16,6 +16,8 @@ LATEX = (
     (r"\{aligned\}", "{split}"),  # the converter's name for it
     (r"(?s)\\begin\{pmatrix\}.*?\\end\{pmatrix\}", r"{\g<0>}"),  # brackets of its own height
     (r"\\mathbf 1", "𝟏"),
+    (r"\\nolimits", ""),  # the converter has neither of these
+    (r"\\mathtt", r"\\texttt"),
 )
 # Browsers space and stretch every operator that the converter does not mark otherwise.
 MATHML = (

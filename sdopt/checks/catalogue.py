@@ -1,4 +1,8 @@
-"""Every check, in the order of its source, and `verify`."""
+"""Every check, in the order of its source, and `verify`.
+
+To add one, write a function that yields its steps, add a `Check` to that module's `CHECKS`, and
+name it in docs/checks.md. Each folder's reference.py transcribes the source without sdopt's code.
+"""
 
 import difflib
 

@@ -44,7 +44,7 @@ class Report:
     def _repr_html_(self) -> str:
         rows = [step.cells for step in self.steps]
         rows += [("FAILED", self.error, "", "")] if self.error else []
-        return html_table(f"{self._heading}. {self.claim}", COLUMNS, rows)
+        return html_table(self._heading, COLUMNS, rows, [self.claim])
 
     @property
     def _heading(self) -> str:

@@ -21,7 +21,7 @@ def test_page_names_its_checks(page, checks):
 
 
 def test_the_script_draws_every_figure_that_the_pages_show(tmp_path, monkeypatch):
-    pages = [ROOT / "docs" / "checks.md", *(ROOT / "docs" / "formulations").glob("*.md")]
+    pages = (ROOT / "docs" / "formulations").glob("*.md")
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
     monkeypatch.setattr(sys, "argv", ["teaching_figures.py", "--out", str(tmp_path)])
     runpy.run_path(str(ROOT / "benchmarks" / "teaching_figures.py"), run_name="__main__")
