@@ -50,6 +50,7 @@ GRAPHS = {
     "torus-800": lambda rng: torus(rng, 100, 8),  # as maxG11
     "planar-1000": lambda rng: two_planar_graphs(rng, 1000),  # as maxG51
     "torus-2000": lambda rng: torus(rng, 100, 20),  # as maxG32
+    "complete-500": lambda rng: sp.triu(rng.random((500, 500)), 1),  # unlike any of SDPLIB's
 }
 
 

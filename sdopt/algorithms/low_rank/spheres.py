@@ -106,6 +106,6 @@ def _quasi_newton(C: Matrix, weights: Array, V: Array) -> Iterator[Position]:
             step, change = moved - V, new_gradient - gradient
             memory.remember(step[None], change)
             if (curvature := np.vdot(step, change)) > 0:
-                scale = curvature / np.vdot(change, give * change)
+                scale = float(curvature / np.vdot(change, give * change))
             V, y, gradient = moved, new_y, new_gradient
         yield position(C, weights, V)

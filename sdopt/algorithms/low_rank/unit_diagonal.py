@@ -29,8 +29,10 @@ from sdopt.kernels.spectrum import hop_counts
 _FEWEST_COLUMNS, _MOST_COLUMNS_AT_FIRST = 6, 32
 _DENSE_SHARE = 0.15  # of the entries, beyond which a dense product is the quicker
 _LARGEST_DENSE_FACTOR = 12_000
-_RESIDUAL_OVER_SHIFT = 30
-"""A shift of y seldom makes it feasible until the residual is within this multiple of it."""
+# A shift often makes y feasible once the residual is within the first multiple of it, and on grids
+# the second. That is worth trying where a test is quick.
+_LIKELY, _POSSIBLE = 20, 300
+_QUICK_TEST = 0.005  # seconds
 
 _PATIENCE = 50
 """It has stalled when this many rounds, or more if it took more to get there, halve no residual."""
@@ -95,7 +97,8 @@ class _Graph:
 
     @property
     def seconds_to_test(self) -> float:
-        return 0.0 if self._pencil else self.n**3 / 3 / FLOPS_PER_SECOND
+        """For a dense factor, and for a sparse one as on a plane grid."""
+        return float((1000 * self.n**1.5 if self._pencil else self.n**3 / 3) / FLOPS_PER_SECOND)
 
     def is_feasible(self, y: Array) -> bool:
         y = y + self.least_shift * self.weights
@@ -138,6 +141,7 @@ class _Search:
         """One descent, until y is proved feasible, or this rank or the budget is exhausted."""
         graph, budget = self._graph, self._budget
         rounds, halved_round, halved, tried = 0, 0, math.inf, math.inf
+        hope = _POSSIBLE if graph.seconds_to_test <= _QUICK_TEST else _LIKELY
         while True:
             reached, rounds = advance(), rounds + 1
             # While digits come quickly, one more brings the dual value near the optimum too.
@@ -145,10 +149,10 @@ class _Search:
             budget.step(
                 METHOD,
                 value=self._shown_unit * (reached.y.sum() + self._constant),
-                gap=max(residual / _RESIDUAL_OVER_SHIFT, shift) * self._total / self._size(reached),
+                gap=max(residual / _LIKELY, shift) * self._total / self._size(reached),
                 columns=reached.V.shape[1],
             )
-            if residual <= min(_RESIDUAL_OVER_SHIFT * shift, tried / 2):
+            if residual <= min(hope * shift, tried / 2):
                 if graph.is_feasible(y := reached.y - shift * graph.weights):
                     return reached, y
                 tried = residual

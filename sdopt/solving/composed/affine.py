@@ -49,7 +49,7 @@ class Terms(NamedTuple):
     @classmethod
     def joined(cls, parts: Iterable["Terms"]) -> "Terms":
         empty = np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0)
-        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))  # type: ignore[arg-type]
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
     def where(self, chosen: Any) -> "Terms":
         return Terms(self.rows[chosen], self.columns[chosen], self.values[chosen])
