@@ -10,6 +10,7 @@ from sdopt.cli.messages import say
 from sdopt.cli.tables import finite_facts, json_text, show
 
 if TYPE_CHECKING:
+    from sdopt.bench.catalogue import Instance
     from sdopt.solving.result import Result
 
 
@@ -57,38 +58,31 @@ def run(
     """
     from cvxpy import SolverError
 
-    from sdopt.bench import build
+    from sdopt.bench.catalogue import instances
     from sdopt.bench.solvers import checked_name, named_backend
     from sdopt.solving.driver import solve
-    from sdopt.solving.formats.files import problem_files, problem_format
-    from sdopt.solving.formats.reading import read_problem
 
     backend = named_backend(checked_name(solver), form)
 
-    def solved(name: str) -> "Result":
-        written = "literal" if form == "literal" else "compact"
+    def solved(subject: "Instance") -> "Result":
         with contextlib.redirect_stdout(sys.stderr):  # a script's or a solver's talk is no result
-            problem = (
-                read_problem(name) if problem_format(name) else build(name, form=written, data=data)
-            )
+            problem = subject.prepare("literal" if form == "literal" else "compact")()
             return solve(problem, backend, tol=tol, time_limit=time_limit, verbose=verbose)
 
-    names = [
-        str(each)
-        for name in (instance, *others)
-        for each in (problem_files(Path(name)) if name and Path(name).is_dir() else [name])
-    ]
-    if names == [instance]:
-        result = solved(instance)
+    subjects = [subject for name in (instance, *others) for subject in instances(name, data)]
+    is_folder = Path(instance).expanduser() in Path(subjects[0].name).parents
+    if not (others or is_folder):
+        result = solved(subjects[0])
         show(json_text(_facts(result)) if json else f"{result}\n")
         return int(result.status != "optimal")
 
     rows: list[dict[str, Any]] = []
-    for name in names:
+    for subject in subjects:
+        name = subject.name
         if not json:
             print(name, flush=True)
         try:
-            result = solved(name)
+            result = solved(subject)
         except (ValueError, OSError, MemoryError, SolverError) as error:
             say(f"sdopt solve: {name} is not solved. {error}")
             rows.append({"instance": name, "status": "error", "remark": str(error)})
