@@ -43,7 +43,8 @@ def gradients(term: cp.Expression) -> dict[int, Array]:
     found = {}
     for variable, gradient in term.grad.items():
         gradient = dense(gradient).reshape(variable.shape, order="F")
-        found[variable.id] = symmetric(gradient) if _is_symmetric(variable) else gradient
+        is_symmetric = _attributes(variable) & {"symmetric", "PSD", "NSD"}
+        found[variable.id] = symmetric(gradient) if is_symmetric else gradient
     return found
 
 
@@ -87,13 +88,14 @@ def gradient_mapping(
 ) -> dict[int, Slope]:
     """The slopes, with the best subgradient of the rest added. NaN where that cannot be found."""
     coupled = {v.id: v for part in (*kinked, *unpriced) for v in part.variables()}
+    coupled |= {v.id: v for v in variables if len(_attributes(v)) > 1}  # no closed form
     # With this τ, a slope of full size moves a variable by its own size.
     steps = {v.id: _reach(v, kinked, worth) / slopes[v.id].size for v in variables}
     start = {v.id: v.value for v in variables}
     ends = {
         v.id: dense(v.project(v.value - steps[v.id] * slopes[v.id].gradient))
         for v in variables
-        if v.id not in coupled and v.domain
+        if v.id not in coupled and _attributes(v) - {"symmetric"}
     }
     if coupled:
         objective = sum(kinked)
@@ -117,5 +119,6 @@ def _reach(variable: cp.Variable, kinked: Sequence[cp.Expression], worth: float)
     return size
 
 
-def _is_symmetric(variable: cp.Variable) -> bool:
-    return variable.ndim > 1 and any(variable.attributes[k] for k in ("symmetric", "PSD", "NSD"))
+def _attributes(variable: cp.Variable) -> set[str]:
+    attributes = variable.attributes.items()
+    return {name for name, value in attributes if value is not None and value is not False}

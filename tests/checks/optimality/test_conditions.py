@@ -61,6 +61,26 @@ def test_it_is_small_at_the_optimum_and_large_beside_it(name, solver):
         assert kkt(model, beside).residual > max(1e-3, 1000 * best)
 
 
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"diag": True},
+        {"sparsity": ([0, 1], [1, 1])},
+        {"NSD": True},
+        {"symmetric": True},
+        {"symmetric": True, "nonneg": True},
+        {"nonneg": True, "bounds": [-1, 2]},
+    ],
+    ids=str,
+)
+def test_a_variable_keeps_to_its_attributes(attributes):
+    X = cp.Variable((2, 2), **attributes)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(X - np.array([[-3, 1], [4, 3]]))))
+    result = sdopt.solve(problem, tol=1e-9)
+    assert kkt(problem, result).residual < 1e-5
+    assert kkt(problem, holding(result, {X: result[X] / 2})).residual > 0.1
+
+
 def test_a_semidefinite_programme_by_hand():
     rng = np.random.default_rng(0)
     K = kernel(6)
