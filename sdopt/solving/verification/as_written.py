@@ -80,7 +80,10 @@ def violation(constraints: Sequence[cp.Constraint], variables: Sequence[cp.Varia
             if k != "symmetric"
         ):
             value = _numbers(variable.value)
-            moved = np.abs(_numbers(variable.project(variable.value)) - value).max()
+            if variable.num_attributes > 1:  # CVXPY cannot project onto, say, PSD and nonneg
+                moved = max((np.max(each.violation()) for each in variable.domain), default=0.0)
+            else:
+                moved = np.abs(_numbers(variable.project(variable.value)) - value).max()
             shares.append((float(moved and moved / max(np.abs(value).max(), moved)), variable))
     return Violation(*max(shares, key=lambda pair: pair[0]), gain)
 

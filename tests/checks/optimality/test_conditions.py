@@ -69,10 +69,12 @@ def test_it_is_small_at_the_optimum_and_large_beside_it(name, solver):
         {"NSD": True},
         {"symmetric": True},
         {"symmetric": True, "nonneg": True},
+        {"PSD": True, "nonneg": True},
         {"nonneg": True, "bounds": [-1, 2]},
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:.*sparse CVXPY expression")
 def test_a_variable_keeps_to_its_attributes(attributes):
     X = cp.Variable((2, 2), **attributes)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(X - np.array([[-3, 1], [4, 3]]))))
