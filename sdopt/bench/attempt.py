@@ -18,6 +18,7 @@ import psutil
 from sdopt._base.memory import TooLargeError
 from sdopt.bench import solvers
 from sdopt.bench.catalogue import Builder, Instance, ProblemFile, Script, instance
+from sdopt.bench.credit import credited, own_objective
 from sdopt.bench.job import Job, Row
 from sdopt.bench.labels import pack
 from sdopt.bench.results import OWN_TOLERANCE
@@ -62,6 +63,7 @@ class _Watched:
     name: str = field(init=False)
     seconds: float = field(default=0.0, init=False)
     ended: float = field(default=0.0, init=False)
+    objective: float = field(default=math.nan, init=False)
 
     def __post_init__(self) -> None:
         self.name = self.backend.name
@@ -78,6 +80,7 @@ class _Watched:
         self.seconds = self.ended - started - told["file_time"]
         compiling = min(answer.compile_time, self.seconds)
         self.tell(told | {"compile_time": compiling, "solve_time": self.seconds - compiling})
+        self.objective = own_objective(problem, answer)
         return answer
 
 
@@ -167,7 +170,7 @@ def _solve(
     # A solver that uses all of its time must not leave its certificate without any.
     result = solve(problem, watched, tol=job.tolerance, time_limit=3 * job.time_limit)
     tell({"certificate_time": time.perf_counter() - watched.ended})
-    return result, watched.seconds
+    return credited(result, watched.objective, job.tolerance), watched.seconds
 
 
 def _factory_form(job: Job) -> str:

@@ -15,7 +15,7 @@ from sdopt.bench.results import KEY
 
 CURVES = "curves.jsonl"
 _KEY = KEY[:-1]
-_SHARES = (0.03, 0.1, 0.25, 0.5, 0.75)
+_SHARES = (0.03, 0.12, 0.35, 0.6, 0.8)
 
 Curves = dict[tuple[Any, ...], list[Row]]
 """Points with an `iteration`, a `time` and a `gap`, by instance, solver, form and tolerance."""

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
+import sdopt
 from sdopt import bench
 from sdopt.bench import tables
+from sdopt.bench.credit import credited, own_objective
 from sdopt.bench.curves import CURVES, convergence, ladder, read_curves
 from sdopt.bench.measures import outcomes
 from sdopt.cli import main
@@ -82,7 +84,7 @@ def test_only_a_torn_curve_is_traced_again(settings_run, tmp_path):
 
 
 def test_the_ladder_stays_below_the_full_solve():
-    assert (ladder(0), ladder(1), ladder(20)) == ([], [], [1, 2, 5, 10, 15])
+    assert (ladder(0), ladder(1), ladder(20)) == ([], [], [1, 3, 7, 12, 16])
 
 
 def test_a_run_without_curves_shows_its_tolerances(tmp_path):
@@ -109,6 +111,15 @@ def test_a_folder_of_files_is_compared(files, tmp_path):
         assert cases.loc[[label], "value"].to_numpy() == pytest.approx(optimum, rel=1e-6)
     ((_, status, reason, instances, _), *_) = tables.incidents_table(outcomes(rows)).lines
     assert (status, instances) == ("skipped", "torn") and "line 7" in reason
+
+
+def test_a_solver_gets_no_credit_for_the_repair_of_its_point(files):
+    problem = bench.build(files / "small.DAT-S.gz")
+    repaired = sdopt.solve(problem)
+    own = own_objective(problem, sdopt.Answer({"x": [0.99, 0.99]}))
+    assert credited(repaired, own, 1e-6).status == "inaccurate"
+    assert credited(repaired, own, 1e-6).gap == pytest.approx(0.01, rel=1e-3)
+    assert credited(repaired, repaired.value, 1e-6).gap == pytest.approx(repaired.gap)
 
 
 def test_a_damaged_file_that_is_named_is_refused(files, tmp_path):
