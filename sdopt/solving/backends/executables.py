@@ -241,7 +241,8 @@ class Dsdp(Executable):
         if seconds is None:
             raise SolveError(f"DSDP did not finish: {' '.join(log.lines[-2:])}")
         said = (status for words, status in self._STATUSES.items() if log.last(f"DSDP ({words})"))
-        status, wider = next(said, "inaccurate"), {}
+        status: Status = next(said, "inaccurate")
+        wider = {}
         for option, figure in self._BOUNDED.items():
             reached, bound = log.last(rf"{figure}: *(\S+),"), log.last(rf"{figure}:.* (\S+)$")
             if status != "limit" and reached and bound and float(reached) >= 0.999 * float(bound):
