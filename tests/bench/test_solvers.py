@@ -5,8 +5,8 @@ import pytest
 
 import sdopt
 from sdopt import bench
-from sdopt.bench.attempt import _Watched
 from sdopt.bench.solvers import checked_name, named_backend
+from sdopt.bench.timing import _Watched
 from sdopt.solving import attempts
 from sdopt.solving.backend import Settings
 from sdopt.solving.backends.executables import EXECUTABLES

@@ -23,6 +23,17 @@ def small_sdp():
     return cp.Problem(cp.Maximize(5 - cp.sum(x)), [cp.diag(x) >> 1 - np.eye(3), x >= 0])
 
 
+def max_cut(sense):
+    """The relaxation in X, or its dual, with a constant that a step's value must include."""
+    W = np.triu(np.random.default_rng(0).random((120, 120)) < 0.05, 1) * 1.0
+    L = np.diag((W + W.T).sum(axis=0)) - W - W.T
+    if sense == "dual":
+        y = cp.Variable(120)
+        return cp.Problem(cp.Minimize(2 * cp.sum(y) + 300), [cp.diag(y) >> L])
+    X = cp.Variable((120, 120), PSD=True)
+    return cp.Problem(cp.Maximize(cp.trace(L @ X) / 4 + 300), [cp.diag(X) == 1])
+
+
 def sparse(w):
     return {"penalty": 7 + 0.01 * cp.norm1(w)}
 
@@ -44,6 +55,8 @@ MODELS = {name: (lambda name=name: build(name), "auto") for name in PLAIN} | {
     "splitting": (lambda: composed("gmmc-digits-250", smooth), "auto"),
     "conic": (lambda: composed("gmmc-digits-25", smooth), "auto"),
     "Clarabel's route": (small_sdp, "auto"),
+    "MaxCut": (lambda: max_cut("primal"), "auto"),
+    "MaxCut's dual": (lambda: max_cut("dual"), "auto"),
     "LMI by name": (small_sdp, "lmi"),
 }
 ONE_OF_EACH_KIND = ["gmmc-digits-15", "Newton", "splitting", "Clarabel's route", "LMI by name"]
