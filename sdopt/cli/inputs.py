@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter, validators
 
@@ -32,11 +32,14 @@ class PairOptions:
         The sheet of an xlsx workbook that holds the pairs.
     pairs_encoding
         The text encoding of the pairs, if it is not UTF-8, UTF-16 or Windows-1252.
+    pairs_from
+        Read the ids in the pairs as row numbers, counted from 0 or from 1.
     """
 
     pairs_columns: str | None = None
     pairs_sheet: str | None = None
     pairs_encoding: str | None = None
+    pairs_from: Literal[0, 1] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,11 +54,14 @@ class LabelOptions:
         The sheet of an xlsx workbook that holds the labels.
     labels_encoding
         The text encoding of the labels, if it is not UTF-8, UTF-16 or Windows-1252.
+    labels_from
+        Read the ids in the labels as row numbers, counted from 0 or from 1.
     """
 
     labels_columns: str | None = None
     labels_sheet: str | None = None
     labels_encoding: str | None = None
+    labels_from: Literal[0, 1] | None = None
 
 
 InputFile: TypeAlias = Annotated[Path, Parameter(allow_leading_hyphen=True)]
@@ -129,6 +135,7 @@ def load_answers(paths: Sequence[Path], ids: list[str], options: PairOptions) ->
                 columns=options.pairs_columns or (),
                 sheet=options.pairs_sheet,
                 encoding=options.pairs_encoding,
+                count_from=options.pairs_from,
             )
         say(repr(answers).replace("; ids", "\n  ids").replace("; answer", "\n  answer"))
         files.append(answers)
@@ -162,6 +169,7 @@ def load_labels(
                 columns=options.labels_columns or (),
                 sheet=options.labels_sheet,
                 encoding=options.labels_encoding,
+                count_from=options.labels_from,
             )
         labels = dict(zip(found.rows.tolist(), found.classes, strict=True))
         id_column, class_column = found.columns

@@ -13,7 +13,7 @@ from sdopt.io.columns.matrix import feature_matrix
 from sdopt.io.columns.roles import column_with
 from sdopt.io.columns.schema import Schema
 from sdopt.io.columns.selection import Selection, select, select_like
-from sdopt.io.dataset import Column, Dataset
+from sdopt.io.dataset import Column, Dataset, RowNumbers
 from sdopt.io.diagnostics import warn_of_doubtful_bags, warn_of_doubtful_features
 from sdopt.io.formats.detection import as_sheet, open_source, read_content
 from sdopt.io.formats.sheet import Sheet, Words
@@ -61,7 +61,7 @@ def read_dataset(
     ]
     data = Dataset(
         X=X,
-        ids=ids or [str(number) for number in range(1, len(X) + 1)],
+        ids=ids or RowNumbers.up_to(len(X)),
         labels=labels.signs if labels else None,
         classes=labels.classes if labels else None,
         positive=labels.positive if labels else None,

@@ -13,6 +13,14 @@ from sdopt.io.text.column_names import Role
 from sdopt.io.text.messages import counted
 
 
+class RowNumbers(list[str]):
+    """The ids of items that have none in their file, so that a user may count them from 0 or 1."""
+
+    @classmethod
+    def up_to(cls, count: int) -> "RowNumbers":
+        return cls(map(str, range(1, count + 1)))
+
+
 @dataclass(frozen=True)
 class Column:
     """A column of the file, the role it was given, and what it holds or why it is left out."""

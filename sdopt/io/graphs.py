@@ -1,7 +1,8 @@
 """Reading a graph: an edge list, a sparse matrix or a square table."""
 
 import warnings
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,14 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from sdopt._base.memory import TooLargeError
 from sdopt.io.columns.edges import Edges, read_edges
+from sdopt.io.columns.roles import listed_columns
 from sdopt.io.columns.square import read_square
+from sdopt.io.dataset import RowNumbers
 from sdopt.io.formats.detection import as_sheet, open_source, read_content
 from sdopt.io.formats.edge_text import distances_for_weights
+from sdopt.io.formats.sheet import Sheet
 from sdopt.io.formats.source import PathLike, Source
 from sdopt.io.formats.sparse_matrix import Stored
 from sdopt.io.options import ReadOptions
@@ -68,7 +73,7 @@ def read_graph(path: PathLike, **options: Any) -> Graph:
         npz, or a square table in any format that `read_table` takes.
     **options
         `sheet`, `header`, `decimal` and `encoding`, as for `read_table`. In an edge list,
-        `features` names the column of weights, and `ignore` those to leave out.
+        `features` names the column of weights. `ignore` leaves columns out.
 
     Returns
     -------
@@ -103,6 +108,8 @@ def _from_matrix(source: Source | Path, options: ReadOptions) -> Graph | None:
         warnings.simplefilter("ignore")  # about the rows of what may be no table
         try:
             content = read_content(source, options, "table")
+        except TooLargeError:
+            raise
         except ValueError:  # if it is no edge list either, reading it as one will say why
             return None
     if isinstance(content, Stored):
@@ -113,7 +120,7 @@ def _from_matrix(source: Source | Path, options: ReadOptions) -> Graph | None:
                 "For a table of points, leave out --graph."
             )
         return _graph(content.matrix, None, content.source, content.format, ())
-    if (square := read_square(content)) is None:
+    if (square := read_square(_without_extras(content, options))) is None:
         return None
     matrix, ids = square
     empty, notes = np.isnan(matrix), content.notes
@@ -121,6 +128,18 @@ def _from_matrix(source: Source | Path, options: ReadOptions) -> Graph | None:
         matrix[empty], notes = 0.0, (*notes, f"Read {counted(empty.sum(), 'empty cell')} as 0.")
     format = f"square table, {content.format}"
     return _graph(sp.csr_array(matrix), ids, content.source, format, notes)
+
+
+def _without_extras(sheet: Sheet, options: ReadOptions) -> Sheet:
+    """The table without its labels, and without what the user leaves out."""
+    extras = {column for column, role in sheet.roles.items() if role != "id"}
+    with suppress(ValueError):  # an edge list's names are found later
+        extras.update(listed_columns(sheet, options.ignore, "--ignore"))
+    if options.label not in (None, "none"):
+        extras.add(sheet.find(options.label, "--label"))
+    kept = [column for column in range(len(sheet.columns)) if column not in extras]
+    names = sheet.names and [sheet.names[column] for column in kept]
+    return replace(sheet, columns=[sheet.columns[column] for column in kept], names=names)
 
 
 def _is_tall_text(head: bytes) -> bool:
@@ -145,7 +164,7 @@ def _matrix_of(edges: Edges, source: str) -> sp.csr_array:
 def _graph(
     directed: sp.csr_array, ids: list[str] | None, source: str, format: str, notes: tuple[str, ...]
 ) -> Graph:
-    ids = ids or [str(number) for number in range(1, directed.shape[0] + 1)]
+    ids = ids or RowNumbers.up_to(directed.shape[0])
     if not np.isfinite(directed.data).all():
         node = ids[directed.tocoo().row[np.argmin(np.isfinite(directed.data))]]
         raise ValueError(f"{source}: a weight of node {node!r} is NaN or infinite. Correct it.")

@@ -16,7 +16,7 @@ from sdopt.io.formats.detection import read_sheet
 from sdopt.io.formats.sheet import Sheet
 from sdopt.io.formats.source import PathLike
 from sdopt.io.options import ReadOptions
-from sdopt.io.pairs import id_positions, positions_in
+from sdopt.io.pairs import check_counting, id_positions, positions_in
 from sdopt.io.text.column_names import LABEL_NAME, name_key, names_a_role
 from sdopt.io.text.messages import counted, listing
 from sdopt.io.text.numbers import spelling_key
@@ -49,9 +49,10 @@ def read_label_list(
     columns: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
+    count_from: int | None = None,
 ) -> LabelList:
     """Read a table with an id and its class in each row, with or without column names."""
-    positions = id_positions(ids)
+    positions = id_positions(ids, count_from)
     table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), "labels")
     table = _below_header(table, positions)
     chosen = listed_columns(table, columns, "--labels-columns") or _find_columns(table, positions)
@@ -64,6 +65,8 @@ def read_label_list(
             f"{table.source} has no classes in {table.title(chosen[1])!r}: "
             "write the class beside each id whose class you know."
         )
+    if count_from is None:
+        check_counting(table, chosen[:1], ids, "--labels-from")
     found = positions_in(table, chosen[0], filled, positions)
     rows, first, same = np.unique(found, return_index=True, return_inverse=True)
     earlier = filled[first][same]

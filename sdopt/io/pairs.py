@@ -13,13 +13,13 @@ from sdopt._base.arrays import Indices
 from sdopt.io.columns.answers import read_signs
 from sdopt.io.columns.pair_columns import below_header, find_columns
 from sdopt.io.columns.roles import listed_columns
-from sdopt.io.dataset import Dataset
+from sdopt.io.dataset import Dataset, RowNumbers
 from sdopt.io.formats.detection import read_sheet
 from sdopt.io.formats.sheet import Sheet
 from sdopt.io.formats.source import PathLike
 from sdopt.io.options import ReadOptions
 from sdopt.io.text.messages import counted, listing
-from sdopt.io.text.numbers import spelling_key
+from sdopt.io.text.numbers import is_number, spelling_key
 
 MODEL_CHOSEN = "model-chosen"
 """The cell, in any further column, that marks a pair as no part of a random sample."""
@@ -70,11 +70,13 @@ def read_pairs(
     columns: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
+    count_from: int | None = None,
 ) -> Answers:
     r"""Read a table with two ids and an answer in each row.
 
-    An answer is 1/0, 1/-1, yes/no, true/false, same/different or similar/dissimilar, in any
-    letter case. Blank and "unsure" ones are skipped and counted.
+    An answer is 1/0, 1/-1, yes/no, true/false, same/different, similar/dissimilar,
+    must-link/cannot-link or ML/CL, in any letter case. Blank and "unsure" ones are skipped and
+    counted.
 
     Parameters
     ----------
@@ -87,6 +89,8 @@ def read_pairs(
         where the file leaves them in doubt.
     sheet, encoding
         As for `read_bags`.
+    count_from
+        0 or 1, if the file gives positions in `ids`, counted from there, and not the ids.
 
     Returns
     -------
@@ -103,7 +107,7 @@ def read_pairs(
     >>> answers.pairs.tolist(), answers.similar.tolist(), answers.skipped
     ([[0, 2], [1, 2]], [True, False], 1)
     """
-    positions = id_positions(ids)
+    positions = id_positions(ids, count_from)
     table = read_sheet(path, ReadOptions(sheet=sheet, encoding=encoding), "pairs")
     table = below_header(table, positions)
     chosen = listed_columns(table, columns, "--pairs-columns") or find_columns(table, positions)
@@ -116,6 +120,8 @@ def read_pairs(
             f"{table.source} has no answers in {table.title(chosen[2])!r}: write yes or no "
             "beside each pair, according to whether the two are alike."
         )
+    if count_from is None:
+        check_counting(table, chosen[:2], ids, "--pairs-from")
     pairs = np.column_stack([positions_in(table, side, answered, positions) for side in chosen[:2]])
     if len(alone := answered[pairs[:, 0] == pairs[:, 1]]):
         warnings.warn(
@@ -142,14 +148,42 @@ def _marked_rows(table: Sheet) -> Indices:
     )
 
 
-def id_positions(ids: Sequence[object]) -> dict[str, int]:
+def id_positions(ids: Sequence[object], count_from: int | None = None) -> dict[str, int]:
     """The position of each id, under every spelling that it may have in a file."""
     if isinstance(ids, str | Dataset) or isinstance(next(iter(ids), None), np.ndarray):
         raise TypeError("ids must list the bags' ids: pass read_bags(...).ids.")
+    if count_from is not None:
+        if count_from not in (0, 1):
+            raise ValueError(f"count_from must be 0 or 1, not {count_from!r}.")
+        return {str(position + int(count_from)): position for position in range(len(ids))}
     positions = {str(name): position for position, name in enumerate(ids)}
     if len(positions) < len(ids):
         raise ValueError("ids has repeats, so a pair could mean several rows: pass distinct ids.")
     return dict(_other_spellings(positions)) | positions
+
+
+def check_counting(table: Sheet, columns: list[int], ids: Sequence[object], option: str) -> None:
+    """Rows are numbered from 1, and a file that counts from 0 would be off by one throughout."""
+    if any(str(name) != str(number) for number, name in enumerate(ids, 1)):
+        return
+    for column in columns:
+        if len(zeros := table.words(column).rows_where(lambda name: _whole(name) == "0")):
+            raise ValueError(
+                f"{table.place(zeros[0], column)} is 0, but rows are counted from 1. If the file "
+                f"counts from 0, give {option} 0 (in Python, count_from=0)."
+            )
+    used = {_whole(name) for column in columns for name in table.words(column).values} - {""}
+    if isinstance(ids, RowNumbers) and used <= set(ids[:-1]):
+        warnings.warn(
+            f"{table.source}: rows are taken to be counted from 1, though counting from 0 would "
+            f"fit too. Settle it with {option} 0 or 1 (in Python, count_from).",
+            stacklevel=3,
+        )
+
+
+def _whole(name: str) -> str:
+    """7 for 7.0, as a matrix of floats spells it. 007 stays as it is."""
+    return spelling_key(name) if "." in name and is_number(name) else name
 
 
 def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
@@ -165,7 +199,8 @@ def _other_spellings(positions: dict[str, int]) -> Iterator[tuple[str, int]]:
 def positions_in(table: Sheet, column: int, rows: Indices, positions: Mapping[str, int]) -> Indices:
     """The positions of the ids in these rows of a column. An unknown id is refused."""
     words = table.words(column)
-    found = np.array([positions.get(name, -1) for name in words.values])[words.codes[rows]]
+    each = [positions.get(name if name in positions else _whole(name), -1) for name in words.values]
+    found = np.array(each)[words.codes[rows]]
     if found.min() >= 0:
         return found
     row = rows[np.argmin(found)]

@@ -58,3 +58,13 @@ def test_inspect_and_pairs_read_a_pipe_and_load_no_solver():
     )
     assert done.returncode == 0, done.stderr
     assert b"standard input: 1 bag" in done.stderr
+
+
+def test_a_graph_is_shown_only_on_request(tmp_path):
+    (path := tmp_path / "edges.csv").write_text("from,to,weight\nash,elm,2\nelm,oak,0.5\n")
+    assert "--graph" in sdopt("inspect", path).err
+    assert sdopt("inspect", path, "--graph", "--json").json["nodes"][1] == {
+        "node": "elm",
+        "edges": 2,
+        "weight": 2.5,
+    }

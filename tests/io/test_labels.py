@@ -78,3 +78,9 @@ def test_a_mistyped_class_draws_a_warning(read, recwarn, usual, rare, warns):
 
 def test_the_commands_own_output_reads_back(read):
     assert read("row,cluster,score\n'=3,'=a,0.9\nm1,b,-1.0\n") == {0: "b", 2: "=a"}
+
+
+def test_rows_counted_from_zero(read):
+    with pytest.raises(ValueError, match="--labels-from 0"):
+        read("row,class\n0,a\n2,b\n", NUMBERS)
+    assert read("row,class\n0,a\n2,b\n", NUMBERS, count_from=0) == {0: "a", 2: "b"}

@@ -28,6 +28,12 @@ def assert_expected(answers):
         "TRUE/false",
         "same/different",
         "similar/dissimilar",
+        "ML/CL",
+        "must_link/cannot_link",
+        "Must-Link/Can't link",
+        "MustLink/must-not-link",
+        "must/cannot",
+        "together/apart",
     ],
 )
 def test_answers_in_any_words(write, header, words):
@@ -44,6 +50,11 @@ def test_answers_in_any_words(write, header, words):
         unicodedata.normalize("NFD", CLEAN),
         CLEAN.replace("=", "'="),
         "0,1,2\n" + BODY,
+        "i,j,must_link\n" + ROWS.format(yes=1, no=0),
+        "i,j,ML\n" + ROWS.format(yes=1, no=0),
+        "i,j,constraint\n" + ROWS.format(yes=1, no=-1),
+        "ML,007,NA\nCL,NA,mol é\nML,=1+1,007\n",
+        '"one" "other" "type"\n"1" "007" "NA" "ML"\n"2" "NA" "mol é" "CL"\n"3" "=1+1" "007" "ML"\n',
         "a,b,different?\n" + ROWS.format(yes="no", no="yes"),
         "a,b,different?\n" + ROWS.format(yes="same", no="different"),
         "no.,Answer,this,that,why\n1,yes,007,NA,\n2,no,NA,mol é,odd\n3,yes,=1+1,007,\n",
@@ -101,6 +112,9 @@ def test_columns_can_be_named(write):
         ("007,NA,yess\n" + BODY, "line 1, column 3: 'yess' is not an answer"),
         (ROWS.format(yes="0", no="-1"), "mix 0 and -1"),
         ("bag_a,bag_b,similar\n007,NA,\n", "no answers in 'similar'"),
+        ("x1,x2,ML\n" + ROWS.format(yes="ML", no="CL"), "line 1, column 1: no bag or row"),
+        ("a,b,distance\n" + ROWS.format(yes=1, no=-1), "could mean either"),
+        ("a,b,distance\n" + ROWS.format(yes=0.2, no=3.1), "not an answer"),
         ("007,NA\nNA,007\n", "needs three"),
     ],
 )
@@ -114,12 +128,24 @@ def test_a_column_named_no_is_no_answer(write):
     assert_expected(sdopt.read_pairs(write("No,One,Other,Same behaviour?\n" + rows), IDS))
 
 
-@pytest.mark.parametrize("name", ["Do they differ?", "Different class (y/n)", "Not similar"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "Do they differ?",
+        "Different class (y/n)",
+        "Not similar",
+        "distance",
+        "dist",
+        "Dissimilarity",
+        "cannot_link",
+        "CL",
+    ],
+)
 def test_yes_means_dissimilar_under_a_question_put_that_way(write, name):
     assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + ROWS.format(yes="n", no="y")), IDS))
 
 
-@pytest.mark.parametrize("name", ["Same or different", "Answer (0 = different)"])
+@pytest.mark.parametrize("name", ["Same or different", "Answer (0 = different)", "ML/CL"])
 def test_a_question_that_could_go_either_way_draws_a_warning(write, name):
     with pytest.warns(UserWarning, match="yes and 1 are read as similar"):
         assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + BODY), IDS))
@@ -129,3 +155,27 @@ def test_pairs_that_a_model_chose_are_marked_even_when_pasted_below_others(tmp_p
     path = tmp_path / "pairs.csv"
     path.write_text("bag_a,bag_b,similar\nx,y,yes\nx,z,,model-chosen\ny,z,no,model-chosen\n")
     assert sdopt.read_pairs(path, ["x", "y", "z"]).chosen.tolist() == [False, True]
+
+
+@pytest.fixture
+def numbered(write):
+    return sdopt.read_table(write("u\n1.5\n2.5\n3.5\n4.5\n", "rows.csv")).ids
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", ["0,1,1\n2,3,0\n", "i j y\n0.0 1.0e+00 1.0\n2.0 3.0 -1.0\n"])
+def test_rows_counted_from_zero(write, numbered, text):
+    with pytest.raises(ValueError, match=r"line \d.* is 0.*--pairs-from 0"):
+        sdopt.read_pairs(write(text), numbered)
+    for ids in (numbered, IDS):
+        assert sdopt.read_pairs(write(text), ids, count_from=0).pairs.tolist() == [[0, 1], [2, 3]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_file_that_fits_both_ways_of_counting_says_which_is_assumed(write, numbered):
+    path = write("1,2,yes\n2,3,no\n")
+    with pytest.warns(UserWarning, match="counted from 1.*--pairs-from"):
+        assert sdopt.read_pairs(path, numbered).pairs.tolist() == [[0, 1], [1, 2]]
+    assert sdopt.read_pairs(path, numbered, count_from=1).pairs.tolist() == [[0, 1], [1, 2]]
+    assert sdopt.read_pairs(path, numbered, count_from=0).pairs.tolist() == [[1, 2], [2, 3]]
+    assert sdopt.read_pairs(write("1,4,yes\n"), numbered).pairs.tolist() == [[0, 3]]

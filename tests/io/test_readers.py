@@ -171,9 +171,8 @@ def test_totals_and_closing_remarks_are_skipped_with_a_word(write, footer):
         (workbook(A=[[], *TYPED, ["x", 1, None, 2, "no"]]), r"row 8, column 'mass' has no value"),
         (b"\xd0\xcf\x11\xe0 and so on", r"old \(xls\)"),
         (b"MATLAB 7.3 MAT-file", "-v7"),
-        (b"PAR1", "Parquet"),
         ('[{"bag": 1}]', "JSON"),
-        ("1 1:0.5 2:3\n-1 1:2\n", "LIBSVM"),
+        ("1 2:0.5 1:3\n-1 1:2\n", "LIBSVM.*rising order"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "file",
 )

@@ -7,33 +7,56 @@ import numpy as np
 
 from sdopt._base.arrays import Indices
 from sdopt.io.formats.sheet import Sheet, Words
-from sdopt.io.text.column_names import name_key
+from sdopt.io.text.column_names import DISTANCE_NAME, name_key
 from sdopt.io.text.numbers import spelling_key
 from sdopt.io.text.spelling import MISSING, NO, YES
 
-_ALIKE = {"same", "similar", "alike", "s", "match", "must-link", "must link"}
-_UNLIKE = {"different", "dissimilar", "unlike", "d", "not similar", "cannot-link", "cannot link"}
+_MUST_LINK = {"ml", "must", "mustlink", "link", "linked"}
+_CANNOT_LINK = {"cl", "cannot", "nolink", "notlinked"} | {
+    f"{denial}link" for denial in ("cannot", "cant", "mustnot", "donot", "dont", "not")
+}
+_ALIKE = _MUST_LINK | {"same", "similar", "alike", "s", "sim", "match", "together"}
+_UNLIKE = _CANNOT_LINK | {"different", "dissimilar", "unlike", "d", "diff", "dissim", "apart"}
+_UNLIKE |= {"notsimilar", "notsame", "nonmatch", "nomatch", "mismatch", "separate"}
 _UNSURE = {"unsure", "not sure", "unknown", "maybe", "skip", "don't know", "dont know", "-", "??"}
 _ANSWERS = (
     dict.fromkeys(YES | _ALIKE, 1)
     | dict.fromkeys(NO | _UNLIKE | {"-1"}, -1)
     | dict.fromkeys(MISSING | _UNSURE, 0)
 )
-OUTRIGHT = _ALIKE | _UNLIKE
-"""The answers that mean the same whichever way the question is put."""
 
 _ANSWER_NAME = re.compile(
-    r"(is|are)?(answers?|similar(ity)?|same(class)?|alike|match|label|y"
-    r"|differ(ent)?|(dis|not)similar)"
+    r"(is|are)?(answers?|similar(ity)?|same(class|cluster)?|alike|match|label|y"
+    r"|differ(ent)?|(dis|not)similar(ity)?|distance|(must|cannot)?link|ml|cl|mlcl"
+    r"|(constraint|link)?(type|kind)|constraints?|relation)"
 )
-_SAYS_UNLIKE = re.compile(r"differ|dissimilar|unlike|not(the)?(same|similar|alike)|cannotlink")
-_SAYS_ALIKE = re.compile(r"same|similar|alike|match|mustlink")
+_SAYS_UNLIKE = re.compile(
+    r"differ|dissimilar|unlike|not(the)?(same|similar|alike)|(cannot|cant|mustnot|no)link|cannot"
+    r"|distan(ce|t)|apart|separate|mismatch|nonmatch|^(is)?(dist|diff|dissim|far|cl)$|(?<=ml)cl$"
+)
+_SAYS_ALIKE = re.compile(r"same|similar|alike|match|must|together|^ml")
 _LEGEND = re.compile(r"[(\[].*|=.*")
 
 
 def answer_of(text: str) -> int | None:
     """+1 for yes or similar, -1 for the opposite, 0 for unsure, and None for any other text."""
-    return _ANSWERS.get(spelling_key(text).replace("’", "'"))
+    return _ANSWERS.get(_key(text))
+
+
+def is_outright(text: str) -> bool:
+    """Whether an answer means the same whichever way the question is put."""
+    return _key(text) in _ALIKE | _UNLIKE
+
+
+def is_constraint(text: str) -> bool:
+    """Whether an answer is in the words of constrained clustering."""
+    return _key(text) in _MUST_LINK | _CANNOT_LINK
+
+
+def _key(text: str) -> str:
+    """must_link, Must-Link and MUST LINK are one word."""
+    key = spelling_key(text).replace("’", "'")
+    return joined if (joined := re.sub(r"[ _'‐–-]", "", key)) in _ALIKE | _UNLIKE else key
 
 
 def names_answers(name: str) -> bool:
@@ -52,7 +75,7 @@ def read_signs(table: Sheet, column: int) -> Indices:
     if len(odd := _others(words)):
         raise ValueError(
             f"{table.place(odd[0], column)}: {words[odd[0]]!r} is not an answer. Write yes or no "
-            "(or same/different, similar/dissimilar, true/false, 1/0), or leave it blank."
+            "(or same/different, similar/dissimilar, ML/CL, true/false, 1/0), or leave it blank."
         )
     keys = [spelling_key(value) for value in words.values]
     if {"0", "-1"} <= set(keys):
@@ -61,8 +84,13 @@ def read_signs(table: Sheet, column: int) -> Indices:
             f"{table.place(row, column)}: the answers mix 0 and -1, so 0 could mean dissimilar "
             "or unsure. Use one of them for dissimilar, and leave unsure answers blank."
         )
+    if "-1" in keys and DISTANCE_NAME.fullmatch(name_key(table.title(column))):
+        raise ValueError(
+            f"{table.source}: under {table.title(column)!r}, -1 could mean either answer. Name the "
+            "column 'similar' if 1 means similar, and 'different' if it does not."
+        )
     signs = np.array([answer_of(value) for value in words.values], dtype=np.intp)
-    yes_or_no = np.array([key not in OUTRIGHT for key in keys])
+    yes_or_no = np.array([not is_outright(key) for key in keys])
     if signs[yes_or_no].any():
         signs[yes_or_no] *= _sign_of_yes(table.source, table.title(column))
     return signs[words.codes]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices
+from sdopt.io.columns.ids import with_row_names
 from sdopt.io.columns.numeric import read_numbers
 from sdopt.io.columns.roles import listed_columns
 from sdopt.io.formats.edge_text import distances_for_weights
@@ -98,11 +99,11 @@ def _in_order(sheet: Sheet, ends: Words) -> tuple[list[str], Indices]:
 def _below_header(sheet: Sheet, line: int | None) -> Sheet:
     """Take the column names, if there are any, and drop titles or a line of counts."""
     columns = [sheet.words(column) for column in range(len(sheet.columns))]
-    rows = [[cells[row] for cells in columns] for row in range(min(len(sheet.lines), _TOP_ROWS))]
+    rows = [sheet.row(row) for row in range(min(len(sheet.lines), _TOP_ROWS))]
     notes = sheet.notes
     if line is not None:
         start = int(np.searchsorted(sheet.lines, line, side="right"))
-        names = [cells[start - 1] for cells in columns] if start else None
+        names = sheet.row(start - 1) if start else None
     else:
         start = next((row for row, cells in enumerate(rows) if sum(map(bool, cells)) > 1), 0)
         names = rows[start] if _is_header(sheet, columns, start) else None
@@ -113,8 +114,7 @@ def _below_header(sheet: Sheet, line: int | None) -> Sheet:
         raise ValueError(f"{sheet.source} lists no edges: add a row for each.")
     below = np.arange(start, len(sheet.lines))
     columns = [cells.take(below) for cells in columns]
-    if names and not names[-1] and len(columns[0].values) == len(below):
-        names = ["", *names[:-1]]  # R gives its row names no name
+    names = names and with_row_names(names, columns)
     kept = [column for column, cells in enumerate(columns) if cells.values != [""] or column < 2]
     return replace(
         sheet,
@@ -127,7 +127,7 @@ def _below_header(sheet: Sheet, line: int | None) -> Sheet:
 
 def _is_header(sheet: Sheet, columns: list[Words], row: int) -> bool:
     """Names are words above numbers, or else words that are no nodes."""
-    cells = [each[row] for each in columns]
+    cells = sheet.row(row)
     if row + 1 == len(sheet.lines):
         return bool(named_ends(cells))
     if cells[:3] == ["", "0", "1"] or (

@@ -27,6 +27,8 @@ _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}([ T].*)?|\d{1,2}:\d\d(:\d\d)
 
 def why_unusable(sheet: Sheet, column: int) -> str | None:
     """Why a column that nobody has asked for is no feature; None if it is one."""
+    if column in sheet.unusable:
+        return sheet.unusable[column]
     cells = sheet.columns[column]
     if not isinstance(cells, Words):
         if np.isnan(cells[0]) and np.isnan(cells).all():

@@ -56,6 +56,8 @@ def _edge_evidence(sheet: Sheet) -> int:
     ends = named_ends(list(sheet.names or ()))
     if not sheet.guessable or not 2 <= len(sheet.columns) <= (8 if ends else 3):
         return 0
+    if not ends and any(map(names_a_role, (sheet.names or ())[:2])):
+        return 0
     if not all(_may_be_nodes(sheet, column) for column in ends or (0, 1)):
         return 0
     first, second = (sheet.words(column) for column in ends or (0, 1))
@@ -69,8 +71,6 @@ def _edge_evidence(sheet: Sheet) -> int:
     numbered = all(map(str.isdecimal, both.values))
     if ends and (not numbered or len(sheet.columns) <= 3) and _says_graph(sheet, ends):
         return 2
-    if not ends and any(map(names_a_role, (sheet.names or ())[:2])):
-        return 0
     # A first column without repeats is likelier the rows' ids than the edges of a tree.
     if n < _FEWEST_NODES or rows < n or len(first.values) == rows or np.mean(i == j) > 0.02:
         return 0

@@ -55,8 +55,15 @@ def _table_roles(
         classes = [end for end in classes if is_constant_within(edges[end], owner)]
     if len(sheet.columns) - len(roles) < 2 or not classes:
         return roles
-    # Text is a likelier class than numbers are, and the last column a likelier one than the first.
-    best = max(classes, key=lambda end: (not _is_numeric(edges[end]), end))
+    best, last = classes[-1], len(sheet.columns) - 1
+    # Files are often sorted by their class. Otherwise the last column is the likelier one.
+    has_bags = bag is not None or roles.get(0) == "bag"
+    if (
+        last in edges
+        and not (has_bags or edges[best].is_grouped)
+        and _stands_out(sheet, edges[last])
+    ):
+        best = last
     if best == 0 and bag is None and len(sheet.columns) > 2 and 1 in edges and _is_id(edges[1]):
         roles[1] = "id"  # label,bag,features with one instance in each bag
     return {**roles, best: "label"}
@@ -143,6 +150,16 @@ def _is_class(sheet: Sheet, column: int, words: Words) -> bool:
     if _is_numeric(words) and len(values) > 2:
         return words.is_grouped or len(others) > 3 * _MOST_CLASSES
     return others != values
+
+
+def _stands_out(sheet: Sheet, last: Words) -> bool:
+    """Whether the last column has few values, and most of those before it have other ones."""
+    values = {value for value in last.values if not is_missing(value)}
+    if not 2 <= len(values) <= min(3 * _MOST_CLASSES, len(last) / 2):
+        return False
+    before = [_discrete(sheet, column) for column in range(1, len(sheet.columns) - 1)[-20:]]
+    alike = [each for each in before if each and 2 * len(values & set(each.values)) > len(values)]
+    return 2 * len(alike) < max(len(before), 1)
 
 
 def _is_serial(column: Words) -> bool:

@@ -5,14 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from sdopt.io.columns.answers import OUTRIGHT, answer_of, holds_answers, names_answers
+from sdopt.io.columns.answers import (
+    answer_of,
+    holds_answers,
+    is_constraint,
+    is_outright,
+    names_answers,
+)
+from sdopt.io.columns.ids import with_row_names
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.text.column_names import name_key
 from sdopt.io.text.messages import counted, listing
 from sdopt.io.text.numbers import spelling_key
 
 _ID_NAME = re.compile(
-    r"(bag|id|row|item|mol|molecule|compound)(id)?[ab12ij]?|[abij]|(first|second|left|right).*"
+    r"(bag|id|row|item|mol|molecule|compound|index|idx|point|node)(id)?[ab12ij]?|[abij]"
+    r"|(first|second|left|right).*"
 )
 _TOP_ROWS = 30
 
@@ -46,7 +54,9 @@ def below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
     if len(rows) == 0:
         raise ValueError(f"{table.source} lists no pairs of known ids: add a row for each pair.")
     kept = [column.take(rows) for column in columns]
-    return replace(table, columns=kept, names=header, lines=table.lines[rows])
+    return replace(
+        table, columns=kept, names=header and with_row_names(header, kept), lines=table.lines[rows]
+    )
 
 
 def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]) -> bool:
@@ -55,6 +65,12 @@ def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]
         return len(filled) >= 3  # pandas numbers the columns of a frame that has no names
     answers = [column for column in filled if answer_of(cells[column]) is not None]
     named = [column for column in filled if names_answers(cells[column])]
+    # ML and CL name a column of 0 and 1, but are answers in a column of their like.
+    named = [
+        at
+        for at in named
+        if not (is_constraint(cells[at]) and is_constraint(columns[at].values[-1]))
+    ]
     if not any(cell in positions for cell in cells):
         if len(filled) > 3:  # "No." above a column of row numbers is no answer
             answers = [column for column in answers if holds_answers(columns[column])]
@@ -63,7 +79,7 @@ def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]
         return False
     # Bags may really be called a and b. Then "same" is data if the other answers are such words.
     others = {spelling_key(value) for value in columns[named[0]].values[1:]}
-    return named[0] not in answers or not others & (OUTRIGHT | {"n"})
+    return named[0] not in answers or not ("n" in others or any(map(is_outright, others)))
 
 
 def find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sdopt.io.columns.headerless import guess_roles, is_constant_within
+from sdopt.io.columns.ids import holds_ids
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.options import ReadOptions
 from sdopt.io.text.column_names import (
@@ -47,7 +48,7 @@ def assign_roles(sheet: Sheet, options: ReadOptions) -> dict[int, Role]:
         tell(column, "feature")
 
     taken = declined | set(roles.values())
-    for column, role in _inferred(sheet, roles).items():
+    for column, role in _inferred(sheet, roles, guess_ids="id" not in declined).items():
         if column in roles:
             continue
         if role in taken and role in _SINGLE_ROLES:
@@ -76,7 +77,7 @@ def column_with(roles: dict[int, Role], role: Role) -> int | None:
     return next((column for column, own in roles.items() if own == role), None)
 
 
-def _inferred(sheet: Sheet, told: dict[int, Role]) -> dict[int, Role]:
+def _inferred(sheet: Sheet, told: dict[int, Role], *, guess_ids: bool) -> dict[int, Role]:
     """Every column that seems to have a role, the likeliest for each role first."""
     if not sheet.guessable:
         return dict(sheet.roles)
@@ -106,6 +107,7 @@ def _inferred(sheet: Sheet, told: dict[int, Role]) -> dict[int, Role]:
         if len(first.values) > 10 and is_constant_within(sheet.words(label), first):
             add([0], "bag" if _repeats(first) else "id")
     add([column for column, name in names.items() if names_an_id(name)], "id")
+    add([column for column in names if guess_ids and holds_ids(sheet, column)], "id")
     add([column for column, name in names.items() if column == 0 and not name], "id")
     add([column for column, key in keys.items() if REMARK_NAME.fullmatch(key)], "ignored")
     return roles

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from sdopt.io.columns.features import describe, why_unusable
-from sdopt.io.columns.roles import assign_roles, listed_columns
+from sdopt.io.columns.ids import warn_of_possible_ids
+from sdopt.io.columns.roles import assign_roles, column_with, listed_columns
 from sdopt.io.columns.schema import Feature, Schema
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.options import ReadOptions
@@ -59,7 +60,7 @@ def select(sheet: Sheet, options: ReadOptions) -> Selection:
     categorical = {*sheet.nominal, *listed_columns(sheet, options.categorical, "--categorical")}
     names = [
         f"f{number}" if sheet.names is None else sheet.title(column)
-        for number, column in enumerate(columns, 1)
+        for number, column in enumerate(columns, sheet.first_feature)
     ]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(
@@ -70,6 +71,9 @@ def select(sheet: Sheet, options: ReadOptions) -> Selection:
         describe(sheet, column, name, categorical=column in categorical)
         for column, name in zip(columns, names, strict=True)
     ]
+    if sheet.guessable and not options.features and options.id != "none":
+        measured = [column for column in columns if column not in categorical]
+        warn_of_possible_ids(sheet, measured, column_with(roles, "bag"))
     return Selection(roles, reasons, list(zip(columns, features, strict=True)))
 
 
@@ -104,6 +108,8 @@ def _select_in_order(sheet: Sheet, options: ReadOptions, like: Schema) -> Select
     own = select(sheet, options)
     columns = [column for column, _ in own.features]
     if sheet.sparse:
+        if like.features[0].name == "f0":  # this file may count from 0 too, and never use that
+            columns = [None] * sheet.first_feature + columns
         columns += [None] * (len(like.features) - len(columns))
     if len(columns) != len(like.features):
         raise ValueError(
@@ -134,6 +140,8 @@ def _positions(names: Iterable[str]) -> dict[str, list[int]]:
 
 def _names_rows(sheet: Sheet, column: int, reason: str) -> bool:
     cells = sheet.columns[column]
+    if column in sheet.unusable:
+        return False
     return reason == "row numbers" or (isinstance(cells, Words) and len(cells.values) == len(cells))
 
 

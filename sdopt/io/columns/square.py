@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from sdopt._base.arrays import Array
+from sdopt.io.columns.edges import named_ends
 from sdopt.io.columns.numeric import read_numbers
 from sdopt.io.formats.sheet import Sheet, Words
-from sdopt.io.text.numbers import is_number
+from sdopt.io.text.numbers import is_fraction, is_number
 
 
 def read_square(sheet: Sheet) -> tuple[Array, list[str] | None] | None:
@@ -18,7 +19,7 @@ def read_square(sheet: Sheet) -> tuple[Array, list[str] | None] | None:
         below = np.arange(1, len(sheet.lines))
         sheet = replace(
             sheet,
-            names=[sheet.words(column)[0] for column in range(len(sheet.columns))],
+            names=sheet.row(0),
             columns=[cells.take(below) for cells in sheet.columns],
             lines=sheet.lines[below],
         )
@@ -32,12 +33,13 @@ def read_square(sheet: Sheet) -> tuple[Array, list[str] | None] | None:
         return None
     if not all(_holds_numbers(sheet, column) for column in columns):
         return None
-    if above and beside and set(above) == set(beside):
+    is_named_alike = above and beside and set(above) == set(beside)
+    if above and beside and is_named_alike:
         position = dict(zip(above, columns, strict=True))
         columns = [position[name] for name in beside]
     matrix = np.column_stack([read_numbers(sheet, column) for column in columns])
-    # So few columns could be a list of edges as well.
-    if width <= 4 and not ((above and above == beside) or is_symmetric(matrix)):
+    may_list_edges = width <= 4 or named_ends(above or [])
+    if may_list_edges and not (is_named_alike or (is_symmetric(matrix) and n > 2)):
         return None
     return matrix, beside or (above if above and len(set(above)) == n else None)
 
@@ -50,20 +52,16 @@ def is_symmetric(matrix: Array) -> bool:
 
 def _begins_with_names(sheet: Sheet) -> bool:
     """Numbers as names look like data, but make a row too many, or repeat the first column."""
-    if abs(len(sheet.lines) - len(sheet.columns) - 0.5) > 1:
+    if len(sheet.lines) < len(sheet.columns):
         return False
-    first = np.array([0])
-    top = [
-        cells[0] if isinstance(cells, Words) else Words.of(cells[first])[0]
-        for cells in sheet.columns
-    ]
+    top = sheet.row(0)
     if len(sheet.lines) > len(top):
         return len(top) > 4 and len(set(top)) == len(top) and not _has_fractions(top)
     return not is_number(top[0]) and set(top[1:]) == set(sheet.words(0).values[1:])
 
 
 def _has_fractions(names: list[str]) -> bool:
-    return all(map(is_number, names)) and not all(map(str.isdecimal, names))
+    return all(map(is_number, names)) and any(map(is_fraction, names))
 
 
 def _holds_numbers(sheet: Sheet, column: int) -> bool:

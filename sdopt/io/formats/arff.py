@@ -5,6 +5,7 @@ field's files have.
 """
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,11 +18,14 @@ from numpy.typing import NDArray
 from sdopt.io.formats.sheet import Sheet, Words, require_room
 from sdopt.io.formats.source import Source
 from sdopt.io.text.column_names import LABEL_NAME, Role, name_key
+from sdopt.io.text.numbers import spelling_key
+from sdopt.io.text.spelling import is_missing
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
 # To Weka, commas and white space alike separate values, and % begins a comment.
 _TOKEN = re.compile(rf"{_QUOTED}|%.*|\{{[^}}]*\}}|[^\s,%]+")
+_IN_BRACES = re.compile(rf"\{{((?:{_QUOTED}|[^}}])*)")
 _BETWEEN_COMMAS = re.compile(rf"\s*({_QUOTED}|[^,]*?)\s*,")
 _WEIGHT = re.compile(r",\s*\{[^{},]*\}$")
 _ESCAPES = {"n": "\n", "r": "", "t": "\t"}
@@ -50,7 +54,11 @@ def read_arff(source: Source) -> Sheet:
         )
         attributes, output = _header(content, source.name)
         columns = [each for outer in attributes for each in outer.members or [outer]]
-        require_room(source.name, source.size / (4 * len(columns)), len(columns))
+        require_room(
+            source.name,
+            max(source.size / (4 * len(columns)), source.estimated_lines() - len(columns)),
+            len(columns),
+        )
         instances = _instances(content, attributes, source.name)
         while batch := list(islice(instances, _BATCH_ROWS)):
             numbers, rows = zip(*batch, strict=True)
@@ -60,7 +68,7 @@ def read_arff(source: Source) -> Sheet:
         raise ValueError(f"{source.name} has no rows below @data: export it again.")
     cells = map(np.concatenate, zip(*batches, strict=True))
     relational = any(each.members for each in attributes)
-    return Sheet(
+    sheet = Sheet(
         source=source.name,
         format="KEEL" if output else "relational ARFF" if relational else "ARFF",
         columns=[Words.of(each) if each.dtype == object else each for each in cells],
@@ -68,8 +76,28 @@ def read_arff(source: Source) -> Sheet:
         lines=np.array(lines),
         roles=_roles(columns, output, relational),
         nominal={index: each.categories for index, each in enumerate(columns) if each.categories},
+        unusable={
+            at: "dates or times" for at, each in enumerate(columns) if each.kind.startswith("date")
+        },
         decimal=".",
     )
+    _warn_of_undeclared(sheet)
+    return sheet
+
+
+def _warn_of_undeclared(sheet: Sheet) -> None:
+    """Weka refuses these. One that is only respelled, as 1.0 for 1, is the declared value."""
+    for column, declared in sheet.nominal.items():
+        known = set(map(spelling_key, declared))
+        words = sheet.words(column)
+        odd = {each for each in set(words.values) - set(declared) if not is_missing(each)}
+        if odd := {each for each in odd if spelling_key(each) not in known}:
+            row = words.rows_where(odd.__contains__)[0]
+            warnings.warn(
+                f"{sheet.place(row, column)}: {words[row]!r} is not declared in the header, and "
+                "is read as one more category. Correct it if it is a slip.",
+                stacklevel=2,
+            )
 
 
 def _typed(attribute: _Attribute, values: tuple[str, ...]) -> NDArray[Any]:
@@ -84,7 +112,7 @@ def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attrib
     attributes: list[_Attribute] = []
     level, output = attributes, None
     for number, line in content:
-        keyword = line.split()[0].lower()
+        keyword = line.replace("%", " ").split()[0].lower()
         if keyword == "@data" and attributes:
             if attributes[0].members or sum(bool(each.members) for each in attributes) > 1:
                 raise ValueError(
@@ -109,7 +137,7 @@ def _header(content: Iterator[tuple[int, str]], name: str) -> tuple[list[_Attrib
 
 def _categories(kind: str) -> list[str]:
     """The values of a nominal attribute, from a kind such as ``{red, 'dark blue'}``."""
-    listed = _tokens(kind[1:].rpartition("}")[0] or kind[1:]) if kind.startswith("{") else []
+    listed = _tokens(braces[1]) if (braces := _IN_BRACES.match(kind)) else []
     return [value for token in listed if (value := _unquoted(token).strip()) not in ("", "?")]
 
 
@@ -138,9 +166,7 @@ def _instances(
 
 def _values(line: str, attributes: list[_Attribute], place: str) -> list[str]:
     if line.startswith("{"):
-        raise ValueError(
-            f"{place} is sparse ARFF: convert it with Weka's SparseToNonSparse filter."
-        )
+        return _sparse_values(line, attributes, place)
     values = _tokens(line)
     if len(values) != len(attributes):
         # Scripts write what Weka refuses: empty cells, and spaces or % without quotes.
@@ -151,6 +177,21 @@ def _values(line: str, attributes: list[_Attribute], place: str) -> list[str]:
             f"{len(attributes)}: mend the line, or write ? for a missing value."
         )
     return list(map(_unquoted, values)) if "'" in line or '"' in line else values
+
+
+def _sparse_values(line: str, attributes: list[_Attribute], place: str) -> list[str]:
+    """From ``{1 2.5, 3 b}``. An absent value is zero, or the first of a nominal attribute's."""
+    values = [each.categories[0] if each.categories else "0" for each in attributes]
+    tokens = _tokens(_IN_BRACES.findall(line)[0])
+    indices = [int(index) if index.isdecimal() else len(values) for index in tokens[::2]]
+    if len(tokens) % 2 or max(indices, default=0) >= len(values):
+        raise ValueError(
+            f"{place} is not sparse ARFF for {len(values)} attributes: "
+            "write each entry as an index from 0, a space and a value."
+        )
+    for index, value in zip(indices, tokens[1::2], strict=True):
+        values[index] = _unquoted(value)
+    return values
 
 
 def _tokens(line: str) -> list[str]:

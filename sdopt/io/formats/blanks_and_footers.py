@@ -1,4 +1,4 @@
-"""Removes what surrounds a table's data: blank rows and columns, totals and closing remarks."""
+"""Removes what surrounds a table's data: blank rows and columns, sizes, totals and remarks."""
 
 import re
 import warnings
@@ -9,6 +9,8 @@ import numpy as np
 
 from sdopt.io.formats.layout import COMMENT_MARKS
 from sdopt.io.formats.sheet import Cells, Sheet, Words
+from sdopt.io.options import ReadOptions
+from sdopt.io.text.numbers import is_fraction
 from sdopt.io.text.spelling import fold
 
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?")
@@ -16,7 +18,16 @@ _SUMMARY = re.compile(r"(grand )?(totals?|sum|average|mean):?")
 _STATISTIC = re.compile(r"(s\.?d|std|st(d|andard)?\.? ?dev\w*|sem|median|count|n|min|max)[.:]?")
 
 
-def without_blanks(sheet: Sheet) -> Sheet:
+def trimmed(sheet: Sheet, options: ReadOptions, *, verbatim: bool) -> Sheet:
+    """The table alone. `verbatim` keeps every row that has a cell."""
+    sheet = _without_blanks(sheet)
+    if verbatim:
+        return sheet
+    sheet = _without_footer(sheet)
+    return _without_size_line(sheet) if options.header is None else sheet
+
+
+def _without_blanks(sheet: Sheet) -> Sheet:
     """Drop the rows that have no cell, and the unnamed columns at either side that have none."""
     blank = np.arange(len(sheet.lines))
     for cells in sheet.columns:
@@ -34,7 +45,7 @@ def without_blanks(sheet: Sheet) -> Sheet:
     return replace(sheet, columns=sheet.columns[first : last + 1], names=names)
 
 
-def without_footer(sheet: Sheet) -> Sheet:
+def _without_footer(sheet: Sheet) -> Sheet:
     """Drop last rows of totals or closing remarks, and refuse cells beyond the last name."""
     summaries = len(sheet.lines)  # the row where they begin
     while len(sheet.lines) > 1:
@@ -55,6 +66,31 @@ def without_footer(sheet: Sheet) -> Sheet:
     if sheet.names and not sheet.names[-1]:
         filled = ~_empty(sheet.columns[-1], slice(None))
         raise too_many_cells(sheet.place(np.argmax(filled)))
+    return sheet
+
+
+def _without_size_line(sheet: Sheet) -> Sheet:
+    """Drop a first row ``n d`` that gives the table's size, and warn of one unlike the rest."""
+    if sheet.names is not None or len(sheet.lines) < 4:
+        return sheet
+    top = [cell for cell in sheet.row(0) if cell]
+    if len(top) < 2 or not all(map(str.isdecimal, top)):
+        return sheet
+    counts = list(map(int, top))
+    rows, width = len(sheet.lines) - 1, len(np.trim_zeros([bool(cell) for cell in sheet.row(1)]))
+    # The count of features may leave out an id or a class; a count of classes may follow.
+    fits = len(counts) <= 3 and rows in counts[:2] and sum(counts[:2]) - rows in (width, width - 1)
+    if fits and sheet.row(1)[0] != str(rows - 1):  # else ids that count down
+        note = f"Skipped {sheet.unit} {sheet.lines[0]}, which gives the table's size."
+        sheet = replace(sheet, notes=(*sheet.notes, note))
+        return _without_blanks(_without_rows(sheet, np.array([0])))
+    below = [cell for row in range(1, min(rows, 20) + 1) for cell in sheet.row(row)[:20]]
+    if len(below) > 10 and all(counts) and sum(map(is_fraction, below)) > 0.9 * len(below):
+        warnings.warn(
+            f"{sheet.place(0)} is read as data, but unlike the rest has only whole numbers. "
+            "If they are names or sizes, give its line to --header; if not, give --header 0.",
+            stacklevel=2,
+        )
     return sheet
 
 

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sdopt.io.formats.blanks_and_footers import too_many_cells, without_blanks, without_footer
+from sdopt._base.memory import require_memory
+from sdopt.io.formats.blanks_and_footers import too_many_cells, trimmed
 from sdopt.io.formats.preview import MISSING_NUMBERS, PREVIEW_ROWS, preview
 from sdopt.io.formats.separator import SEPARATORS, find_separator
 from sdopt.io.formats.sheet import Cells, Sheet, Words, require_room
@@ -39,10 +40,13 @@ def read_delimited(source: Source, options: ReadOptions, *, verbatim: bool) -> S
     """A delimited text file. `verbatim` keeps every row, and every cell as text."""
     with source.text() as stream:
         lines = list(islice(stream, PREVIEW_ROWS + (options.header or 0)))
+    require_memory(
+        16 * sum(map(len, lines)), f"Reading the long lines of {source.name}", "Split them."
+    )
     separator = find_separator(source.name, lines, options)
     rows, starts = _split(source.name, lines, separator)
     table = preview(source.name, rows, options, verbatim=verbatim)
-    require_room(source.name, source.size * len(lines) / sum(map(len, lines)), table.width)
+    require_room(source.name, source.estimated_lines(), table.width)
 
     numeric, sample = set(table.numeric), list(chain(*table.numeric.values()))
     decimal = options.decimal or decimal_mark(sample[:_SAMPLE_CELLS])
@@ -61,7 +65,7 @@ def read_delimited(source: Source, options: ReadOptions, *, verbatim: bool) -> S
         decimal=decimal,
         notes=table.notes + (("Read commas as decimal marks.",) if decimal == "," else ()),
     )
-    return without_blanks(sheet) if verbatim else without_footer(without_blanks(sheet))
+    return trimmed(sheet, options, verbatim=verbatim)
 
 
 def _split(name: str, lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -131,6 +135,8 @@ def _explained(error: Exception, name: str, unseen_lines: int) -> BaseException:
     if quote := re.search(r"inside string starting at row (\d+)", str(error)):
         line = int(quote[1]) + unseen_lines + 1
         return ValueError(f"{name}, line {line}: a quote is never closed. Close or remove it.")
+    if "out of memory" in str(error):
+        return MemoryError()
     if "Calling read" in str(error):  # how pandas reports Ctrl-C
         return KeyboardInterrupt()
     return ValueError(f"{name} is not a table: {str(error).strip()}")

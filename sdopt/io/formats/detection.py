@@ -17,9 +17,11 @@ from sdopt.io.formats.arrays import (
 )
 from sdopt.io.formats.delimited import read_delimited
 from sdopt.io.formats.edge_text import plain_edges
+from sdopt.io.formats.libsvm import is_libsvm, read_libsvm
 from sdopt.io.formats.matlab import is_version_4, read_matlab
+from sdopt.io.formats.parquet import read_parquet
 from sdopt.io.formats.sheet import Holds, Sheet, require_room
-from sdopt.io.formats.source import PathLike, Source, refusing_broken_archive
+from sdopt.io.formats.source import PathLike, Source, refusing_broken_archive, refusing_exhaustion
 from sdopt.io.formats.sparse_matrix import Stored, read_matrix_market, read_sparse_npz
 from sdopt.io.formats.sparse_text import read_sparse_text, sparse_form
 from sdopt.io.formats.xlsx import read_workbook
@@ -30,7 +32,6 @@ _UNREADABLE_BYTES = {
     b"MATLAB 7.3": "a MATLAB 7.3 (HDF5) file. In MATLAB, save it with the option -v7.",
     b"\xd0\xcf\x11\xe0": f"an old (xls) or encrypted Excel workbook. {_SAVE_AGAIN}",
     b"\x89HDF": f"an HDF5 file. {_SAVE_AGAIN}",
-    b"PAR1": f"a Parquet file. {_SAVE_AGAIN}",
     b"ARROW1": f"an Arrow (Feather) file. {_SAVE_AGAIN}",
     b"%PDF": f"a PDF document. {_SAVE_AGAIN}",
     b"\x80": f"a Python pickle, which is unsafe to open. {_SAVE_AGAIN}",
@@ -38,7 +39,6 @@ _UNREADABLE_BYTES = {
 _UNREADABLE_TEXT = {
     r'\[?\s*\{\s*("|$)|\[\s*(\[|$)': f"JSON. {_SAVE_AGAIN}",
     r"(?i)<(\?xml|!doctype|html|table)": f"XML or HTML. {_SAVE_AGAIN}",
-    r"[+-]?[\d.]+( +(qid|\d+):\S+)+$": "LIBSVM text. Start each line with inst:bag:label.",
     r"(?i)\*(vertices|network)\b|(strict +)?(di)?graph\b[^,;\t]*[\[{]$|graph$|creator \"": (
         "a graph in Pajek's, GML or DOT format. Export it as an edge list."
     ),
@@ -81,6 +81,11 @@ def read_content(source: Source | Path, options: ReadOptions, holds: Holds) -> S
     """A file's cells, or its sparse matrix."""
     if isinstance(source, Path):
         return read_folder(source)
+    with refusing_exhaustion(source.name):
+        return _read_file(source, options, holds)
+
+
+def _read_file(source: Source, options: ReadOptions, holds: Holds) -> Sheet | Stored:
     with refusing_broken_archive(source.name):
         if sheet := _read_binary(source, options, holds):
             return sheet
@@ -102,6 +107,8 @@ def _read_binary(source: Source, options: ReadOptions, holds: Holds) -> Sheet | 
             raise ValueError(f"{source.name} is {what}")
     if source.head.startswith(b"MATLAB 5.0") or is_version_4(source.head):
         return read_matlab(source)
+    if source.head.startswith(b"PAR1"):
+        return read_parquet(source)
     if source.head.startswith(b"\x93NUMPY"):
         return read_npz(source)
     if not source.head.startswith(b"PK\x03\x04"):
@@ -133,11 +140,13 @@ def _read_text(source: Source, options: ReadOptions, holds: Holds) -> Sheet | St
         )
     if re.match(r"\s*%%?MatrixMarket\s", head, re.IGNORECASE):
         return read_matrix_market(source)
-    lines = [match[1].strip() for match in islice(_CONTENT_LINE.finditer(head), 2)] or [""]
+    lines = [match[1].strip() for match in islice(_CONTENT_LINE.finditer(head), 5)] or [""]
     if lines[0].lower().startswith(("@relation", "@attribute")):
         return read_arff(source)
-    if form := sparse_form(lines):
+    if form := sparse_form(lines[:2]):
         return read_sparse_text(source, form)
+    if is_libsvm(lines):
+        return read_libsvm(source)
     for pattern, what in _UNREADABLE_TEXT.items():
         if re.match(pattern, lines[0]):
             raise ValueError(f"{source.name} is {what}")

@@ -7,7 +7,7 @@ from functools import cache
 from statistics import median_high
 
 from sdopt.io.text.column_names import names_a_role
-from sdopt.io.text.numbers import is_number
+from sdopt.io.text.numbers import is_fraction, is_number
 from sdopt.io.text.spelling import is_missing
 
 _NO_UNIT = re.compile(r"|[-–—]|[(\[].*[)\]]")
@@ -76,15 +76,36 @@ def _is_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bo
     def recurs(column: int) -> bool:
         return any(other[column : column + 1] == [row[column]] for other in below)
 
-    cells = [cell for cell in row if cell]
-    if len(cells) > 2 and cells == [str(number) for number in range(len(cells))]:
-        return True  # as pandas writes a frame without names
-    if _is_wordy(row, numeric):
+    if _numbers_columns(row, below) or _is_wordy(row, numeric):
         return True
     # Numbers can be names too, such as wavelengths; then a name like "bag" gives the row away.
     if any(names_a_role(cell) and not recurs(column) for column, cell in enumerate(row)):
         return True
     return not numeric and not any(recurs(column) for column, cell in enumerate(row) if cell)
+
+
+def _numbers_columns(row: list[str], below: list[list[str]]) -> bool:
+    """Whether the row counts the columns, as pandas' default names do, perhaps beside words."""
+    counts = {column: cell for column, cell in enumerate(row) if is_number(cell)}
+    cells = list(counts.values())
+    start = int(cells[:1] == ["1"])
+    if not cells or cells != [str(start + number) for number in range(len(cells))]:
+        return False
+    if start == 0 and len(cells) == _filled(row) > 2:
+        return True
+    if len(cells) == 1 and (start == 1 or _filled(row) > 1):
+        return False
+    # 0,1 could be a point, but is not written like those below it, nor the first of a count.
+    under = [
+        [other[at] for other in below if other[at : at + 1] not in ([], [""])] for at in counts
+    ]
+    words = [(column, cell) for column, cell in enumerate(row) if _is_word(cell)]
+    return (
+        any(sum(map(is_fraction, each)) > 0.9 * len(each) > 2 for each in under)
+        and under[0][:2] != [str(start + 1), str(start + 2)]
+        and not any(other[at : at + 1] == [cell] for at, cell in words for other in below)
+        and (not words or start == 0)
+    )
 
 
 def _is_wordy(row: list[str], numeric: list[int]) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 
 from sdopt.io.formats.layout import Layout, find_layout
 from sdopt.io.options import ReadOptions
-from sdopt.io.text.column_names import names_a_role
+from sdopt.io.text.column_names import may_name_ids, names_a_role, names_an_id
 from sdopt.io.text.messages import counted
+from sdopt.io.text.numbers import is_fraction
 from sdopt.io.text.spelling import fold, is_missing
 
 PREVIEW_ROWS = 120
@@ -48,8 +49,12 @@ def preview(name: str, rows: list[list[str]], options: ReadOptions, *, verbatim:
     layout = Layout(None, 0) if verbatim else find_layout(rows, options.header)
     data = [row for row in rows[layout.start :] if any(row)]
     names = None if layout.header is None else rows[layout.header]
+    notes = _notes(rows, layout)
     if names and data and names[0] == "#" and len(names) == len(data[0]) + 1:
         names = names[1:]  # as numpy.savetxt writes them
+    elif names and data and _lacks_row_names(names, data):
+        names = ["", *names]
+        notes += ("The header is one name short, so the first column names the rows, as in R.",)
     width = max(map(len, [names or [], *data]))
     if names is not None:
         names = names + [""] * (width - len(names))
@@ -58,12 +63,34 @@ def preview(name: str, rows: list[list[str]], options: ReadOptions, *, verbatim:
         for column, cells in enumerate(columns_of(data, width))
         if not verbatim and _is_numeric(column, names[column] if names else "", cells, options)
     }
-    return Preview(names, width, layout.start, numeric, _notes(rows, layout))
+    return Preview(names, width, layout.start, numeric, notes)
 
 
 def columns_of(rows: Sequence[Sequence[Any]], width: int) -> list[list[Any]]:
     """The first `width` columns, with an empty cell where a row is short."""
     return [[row[column] if column < len(row) else "" for row in rows] for column in range(width)]
+
+
+def _lacks_row_names(names: list[str], data: list[list[str]]) -> bool:
+    """Whether each row has a cell more than the header, and begins with a name of its own."""
+    if len(data) < 2 or not all(len(row) == len(names) + 1 and row[-1] for row in data):
+        return False
+    first, second = columns_of(data, 2)
+    # Under "id", it is rather the last name that is missing, unless ids follow.
+    if not _could_name_rows(first) or (names_a_role(names[0]) and not _could_be(names[0], second)):
+        return False
+    # Unquoted decimal commas make a cell too many as well, and leave only whole numbers.
+    if all(cell.lstrip("-").isdecimal() for row in data for cell in row):
+        return first == sorted(first, key=int)
+    return True
+
+
+def _could_name_rows(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) and not any(map(is_fraction, cells))
+
+
+def _could_be(role_name: str, cells: list[str]) -> bool:
+    return _could_name_rows(cells) if names_an_id(role_name) else not any(map(is_fraction, cells))
 
 
 def _is_numeric(column: int, name: str, cells: Sequence[str], options: ReadOptions) -> bool:
@@ -72,7 +99,7 @@ def _is_numeric(column: int, name: str, cells: Sequence[str], options: ReadOptio
     filled = [cell for cell in cells if not is_missing(cell)]
     if str(column + 1) in chosen or fold(name) in chosen or names_a_role(name):
         return False
-    if not name and column < 2 and all(map(str.isdecimal, filled)):
+    if (may_name_ids(name) or (not name and column < 2)) and all(map(str.isdecimal, filled)):
         return False
     return sum(map(bool, map(_PLAIN_NUMBER.fullmatch, filled))) >= len(filled) / 2
 
@@ -82,6 +109,8 @@ def _notes(rows: list[list[str]], layout: Layout) -> tuple[str, ...]:
     top = layout.start if layout.header is None else layout.header
     if titles := sum(map(any, rows[:top])):
         notes.append(f"Skipped {counted(titles, 'row')} above the table.")
+    if layout.header is not None and all(map(str.isdecimal, filter(None, rows[layout.header]))):
+        notes.append("Read the first row's numbers as column names; --header 0 keeps them as data.")
     if layout.header is not None and layout.start > layout.header + 1:
         notes.append("Skipped a row of units below the column names.")
     return tuple(notes)

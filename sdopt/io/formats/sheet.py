@@ -99,8 +99,12 @@ class Sheet:
         False where the format leaves no doubt that every other column is a feature.
     sparse
         Whether the format leaves zeros out, so that a file can lack its last features.
+    first_feature
+        The number from which the file counts its features.
     nominal
         The categories that the format declares, by column.
+    unusable
+        What a column holds, where the format declares it to be dates or the like.
     decimal
         The decimal mark, where it is known.
     notes
@@ -116,7 +120,9 @@ class Sheet:
     roles: Mapping[int, Role] = field(default_factory=dict)
     guessable: bool = True
     sparse: bool = False
+    first_feature: int = 1
     nominal: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    unusable: Mapping[int, str] = field(default_factory=dict)
     decimal: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -124,6 +130,13 @@ class Sheet:
         """A column as text."""
         cells = self.columns[column]
         return cells if isinstance(cells, Words) else Words.of(cells)
+
+    def row(self, row: int) -> list[str]:
+        """A row as text."""
+        return [
+            cells[row] if isinstance(cells, Words) else _as_text(cells[row].item())
+            for cells in self.columns
+        ]
 
     def categories(self, column: int) -> Words:
         """A column with each category in one spelling, and every missing cell empty.

@@ -21,7 +21,7 @@ from zipfile import BadZipFile
 
 import chardet
 
-from sdopt._base.memory import require_memory
+from sdopt._base.memory import TooLargeError, fits, format_bytes, require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -77,6 +77,16 @@ class Source:
             stream.seek(start)
             yield from iter(partial(stream.read, _BLOCK_BYTES), b"")
 
+    def estimated_lines(self) -> float:
+        """The number of lines, from samples of the whole file: its tail may be unlike its head."""
+        samples = []
+        with self.binary() as stream:
+            for start in range(0, self.size, max(_BLOCK_BYTES // 4, self.size // 64)):
+                stream.seek(start)
+                samples.append(stream.read(_BLOCK_BYTES // 4))
+        sample = b"".join(samples)
+        return max(sample.count(b"\n"), sample.count(b"\r"), 1) * self.size / len(sample)
+
     @cached_property
     def head(self) -> bytes:
         """The first megabyte."""
@@ -117,11 +127,23 @@ class Source:
                     self.binary() as raw,
                     decompress(raw) as stream,
                 ):
-                    estimate = len(stream.read(4 * _HEAD_BYTES)) * self.size / raw.tell()
-                    require_memory(2 * estimate, f"Unpacking {self.name}", "Split the file.")
-                    stream.seek(0)
-                    return Source(self.name, stream.read(), self.encoding)
+                    return Source(self.name, self._unpacked(stream, raw), self.encoding)
         return self
+
+    def _unpacked(self, stream: IO[bytes], raw: IO[bytes]) -> bytes:
+        """The head gives an estimate, but the tail may unpack to far more, so it is watched."""
+        content = io.BytesIO()
+        content.write(stream.read(4 * _HEAD_BYTES))
+        estimate = content.tell() * self.size / raw.tell()
+        require_memory(2 * estimate, f"Unpacking {self.name}", "Split the file.")
+        while block := stream.read(16 * _HEAD_BYTES):
+            if not fits(content.tell() + 2 * len(block)):
+                raise TooLargeError(
+                    f"{self.name} unpacks to more than {format_bytes(content.tell())}, and reading "
+                    "that needs more memory than is available. Split the file."
+                )
+            content.write(block)
+        return content.getvalue()
 
 
 @contextmanager
@@ -134,4 +156,15 @@ def refusing_broken_archive(name: str) -> Iterator[None]:
             raise
         raise ValueError(
             f"{name} is damaged or cut short ({error}): copy or export it again."
+        ) from None
+
+
+@contextmanager
+def refusing_exhaustion(name: str) -> Iterator[None]:
+    """Where an estimate fell short, say what ran out: Python's own error is often empty."""
+    try:
+        yield
+    except MemoryError:
+        raise TooLargeError(
+            f"Reading {name} needs more memory than is available. Split the file."
         ) from None

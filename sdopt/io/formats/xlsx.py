@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from sdopt._base.memory import require_memory
-from sdopt.io.formats.blanks_and_footers import too_many_cells, without_blanks, without_footer
+from sdopt.io.formats.blanks_and_footers import too_many_cells, trimmed
 from sdopt.io.formats.preview import MISSING_NUMBERS, PREVIEW_ROWS, columns_of, preview
 from sdopt.io.formats.sheet import Cells, Holds, Sheet, Words, require_room
 from sdopt.io.formats.source import Source
@@ -22,7 +22,9 @@ from sdopt.io.text.spelling import fold
 _Value: TypeAlias = str | float
 
 _LISTS = {"pairs": "pairs", "answers": "pairs", "labels": "labels"}  # by the sheet's title
-_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)\d+:\1\d+"')
+_MOST_ROWS = 2**20
+_MERGED_DOWN = re.compile(rb"""mergeCell\s+ref=["']([A-Z]{1,3})(\d+):\1(\d+)["']""")
+_FAR_COLUMN = re.compile(rb'c r="([A-Z]{3})\d')
 
 
 def read_workbook(source: Source, options: ReadOptions, holds: Holds) -> Sheet:
@@ -47,7 +49,7 @@ def read_workbook(source: Source, options: ReadOptions, holds: Holds) -> Sheet:
         decimal=options.decimal or _decimal_mark(numeric),
         notes=table.notes,
     )
-    return without_blanks(sheet) if verbatim else without_footer(without_blanks(sheet))
+    return trimmed(sheet, options, verbatim=verbatim)
 
 
 def _decimal_mark(values: list[_Value]) -> str | None:
@@ -71,42 +73,45 @@ def _cells(values: list[_Value], numeric: bool) -> Cells:
 def _load(source: Source, wanted: str | None, holds: Holds) -> tuple[str, list[list[_Value]]]:
     """The chosen sheet's title and rows."""
     import openpyxl
+    from openpyxl.utils import column_index_from_string
 
     with source.binary() as stream, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
         archive = ZipFile(stream)
         unpacked = sum(member.file_size for member in archive.infolist())
         require_memory(2 * unpacked, f"Reading {source.name}", "Save the sheet as CSV.")
-        # openpyxl's lean, read-only mode does not see merged cells.
-        parts = (name for name in archive.namelist() if name.startswith("xl/worksheets/"))
-        merged = any(_MERGED_DOWN.search(archive.read(name)) for name in parts)
-        if merged:
-            require_memory(20 * unpacked, f"Reading {source.name}", "Unmerge its cells.")
         try:
-            book = openpyxl.load_workbook(stream, read_only=not merged, data_only=True)
+            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         except (KeyError, TypeError, ValueError) as error:
             raise ValueError(
                 f"{source.name} is a workbook that cannot be read ({error}): save it as CSV."
             ) from None
         for each in book.worksheets:
-            if merged:
-                _fill_merged(each)
-            else:
-                each.reset_dimensions()  # some programs record them wrongly
+            each.reset_dimensions()  # some programs record them wrongly
         page = _choose(book.worksheets, wanted, source.name, holds)
-        return page.title, [list(map(_value, row)) for row in page.iter_rows()]
+        # The read-only mode does not see merged cells; the other makes an object for each one.
+        xml = archive.read(page._worksheet_path)
+        far = [column_index_from_string(each.decode()) for each in set(_FAR_COLUMN.findall(xml))]
+        require_room(source.name, xml.count(b"<row"), max(far, default=1))  # rows are padded
+        spans = [
+            (column_index_from_string(letters.decode()) - 1, int(top) - 1, int(bottom))
+            for letters, top, bottom in _MERGED_DOWN.findall(xml)
+        ]
+        del xml
+        rows = [list(map(_value, row)) for row in islice(page.iter_rows(), _MOST_ROWS)]
+    for span in spans:
+        _fill_merged(rows, *span)
+    return page.title, rows
 
 
-def _fill_merged(page: Any) -> None:
+def _fill_merged(rows: list[list[_Value]], column: int, top: int, stop: int) -> None:
     """A cell merged down over rows of numbers, such as a bag's id, holds for each of them."""
-    width = page.max_column
-    for span in [span for span in page.merged_cells.ranges if span.min_col == span.max_col]:
-        top = page.cell(span.min_row, span.min_col)
-        page.unmerge_cells(span.coord)
-        for row in page.iter_rows(span.min_row + 1, span.max_row, 1, width):
-            if any(isinstance(cell.value, int | float) for cell in row):  # else units, or a title
-                below = row[span.min_col - 1]
-                below.value, below.number_format = top.value, top.number_format
+    if top >= len(rows) or column >= len(rows[top]):
+        return
+    for row in rows[top + 1 : stop]:
+        if not all(isinstance(value, str) for value in row):  # else units, or a title
+            row += [""] * (column + 1 - len(row))
+            row[column] = rows[top][column]
 
 
 def _choose(pages: list[Any], wanted: str | None, name: str, holds: Holds) -> Any:

@@ -17,7 +17,8 @@ UNIT_NAME = re.compile(
 )
 ID_NAME = re.compile(
     r"id|name|row|index|unnamed0|(instance|conformation|conformer|sample)(code)?(id|name|no|number)?"
-    r"|conf(id|no|nr|number)"
+    r"|conf(id|no|nr|number)|row(names?|ids?|no|nr|num|number|index|labels?)|idx|[gu]uid"
+    r"|identifier|id(no|nr|num|number|code)"
 )
 REMARK_NAME = re.compile(
     r"notes?|comments?|remarks?|description|smiles|inchi(key)?|instancelabels?"
@@ -25,6 +26,20 @@ REMARK_NAME = re.compile(
 DISTANCE_NAME = re.compile(r".*(distances?|dissimilarity)(k?m|miles)?|(sq|eucl\w*)?dist")
 _ROLE_NAMES = (BAG_NAME, LABEL_NAME, UNIT_NAME, ID_NAME)
 _ID_SUFFIX = re.compile(r".*([ _.-](?i:id)|[a-z]I[dD])|(?i:conf\.? ?#)")
+# Names that a measurement can have too, so that the content must bear them out.
+_LIKELY_ID = re.compile(
+    r".*(id|identifier|[gu]uid)|id(?!le|ea|ent).*|level\d|unnamed\d+|indexlevel\d|ids|pk"
+)
+_ENDS_IN_ID = re.compile(
+    r".*(acid|lipid|fluid|liquid|solid|humid|valid|rapid|hybrid|grid|paid|covid"
+    r"|(ster|thyr|centr|caroten|flavon|flavan|alkal|sigm)oid)|aid|bid|mid|kid|void"
+)
+_POSSIBLE_ID = re.compile(
+    r"(.* )?(no|nr|num|number|nummer|numero|code|key|idx|serial|ref|accession|barcode)"
+    r"|.{3,}(no|nr|number|nummer|code)|s ?no|sl ?no|(.* )?#|n°"
+    r"|(case|subject|subj|participant|respondent|record|obs|observation|seqn?|entry|specimen"
+    r"|customer|user|student|employee|account|item|mrn)( ?(index|num|key))?"
+)
 
 
 def name_key(name: str) -> str:
@@ -40,3 +55,15 @@ def names_a_role(name: str) -> bool:
 def names_an_id(name: str) -> bool:
     """Whether this is a name such as ``id``, ``conformer`` or ``SampleID``."""
     return bool(ID_NAME.fullmatch(name_key(name)) or _ID_SUFFIX.fullmatch(name))
+
+
+def likely_names_ids(name: str) -> bool:
+    """Whether this is a name such as ``customerid`` or pandas' ``level_0``, unlike ``acid``."""
+    last = re.split(r"[\W_]+", fold(name))[-1]
+    return bool(_LIKELY_ID.fullmatch(name_key(name)) and not _ENDS_IN_ID.fullmatch(last))
+
+
+def may_name_ids(name: str) -> bool:
+    """Whether this is a name such as ``Case no.``, ``serial`` or ``subject``."""
+    words = fold(re.sub(r"[_.:-]|(?<=[a-z])(?=[A-Z#])", " ", name))
+    return likely_names_ids(name) or bool(_POSSIBLE_ID.fullmatch(words))

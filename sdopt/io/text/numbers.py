@@ -41,6 +41,11 @@ def is_number(text: str) -> bool:
     return any(not math.isnan(parse_number(text, decimal)) for decimal in ".,")
 
 
+def is_fraction(text: str) -> bool:
+    """Whether `text` spells a number with a decimal mark or an exponent, as no id or count is."""
+    return is_number(text) and not text.lstrip("+-−").isdecimal()
+
+
 def is_ambiguous(text: str) -> bool:
     """Whether `text`, like ``1,234``, spells a different number with each decimal mark."""
     return abs(parse_number(text, ".") - parse_number(text, ",")) > 0

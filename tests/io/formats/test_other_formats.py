@@ -63,7 +63,7 @@ def test_text_formats(write, format):
         (RELATIONAL.replace('"5,6"', '""'), "line 11: bag 'b, c' has no instances"),
         (RELATIONAL.replace('"5,6"', '"5,?"'), "line 11, column 'second' has no value"),
         (RELATIONAL + "a,'1,1',1\n", "line 12: bag 'a' is on line 10 too"),
-        (RELATIONAL + "{0 a}\n", "sparse ARFF"),
+        (RELATIONAL + "{7 a}\n", "sparse ARFF"),
         (RELATIONAL.partition("@data")[0], "without a @data line"),
         (TEXTS["inst:bag:label text"] + "3:1:-1 1:x\n", "line 5 is not inst:bag:label text"),
     ],

@@ -47,6 +47,8 @@ def test_a_late_cell_beyond_the_table_is_refused(write):
         "1.5, 'x y', a % it's measured twice, by Ann",
         "1.5,'x y',a {2} % weighted",
         "1.5,x y,a",
+        "{0 1.5}",
+        "{0 1.5, 1 'x y', 2 a}, {3} % sparse",
     ],
 )
 def test_arff_values_are_separated_as_in_weka(write, line):
@@ -70,3 +72,26 @@ def test_declared_categories_are_case_sensitive_and_never_missing(write):
     data = sdopt.read_table(path, label="c", positive="na")
     assert data.classes == ["EU", "NA", "na", "", "NA"]
     assert data.labels.tolist() == [-1, -1, 1, 0, -1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"),
+    [
+        ('date "yyyyMMdd"', "2020010{}"),
+        ("DATE 'd MMM'", "'{} May'"),
+        ("date", "2020-01-0{}T10:00:00"),
+    ],
+)
+def test_an_arff_date_is_no_feature_in_any_format(write, kind, cell):
+    header = f"@relation r\n@attribute u real\n@attribute day {kind} % when\n@data% now\n"
+    with pytest.warns(UserWarning, match="'day' holds dates"):
+        data = sdopt.read_table(
+            write(header + "".join(f"{i}.5,{cell.format(i)}\n" for i in (1, 2)))
+        )
+    assert data.X.tolist() == [[1.5], [2.5]]
+
+
+def test_a_comment_after_the_categories_is_none_of_them(write):
+    path = write(ARFF.replace("{%s}", "{x, 'y}'} % once {z}") + "1,x,a\n2,'y}',b\n3,z,b\n")
+    with pytest.warns(UserWarning, match="line 8, column 'c': 'z' is not declared"):
+        assert sdopt.read_table(path).feature_names == ["u", "c=x", "c=y}", "c=z"]
