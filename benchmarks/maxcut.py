@@ -55,7 +55,7 @@ GRAPHS = {
 
 
 def write(W, path):
-    n, W = W.shape[0], W + W.T
+    n, W = W.shape[0], sp.csr_array(W + W.T)
     F0 = sp.triu(sp.diags_array(W.sum(axis=0)) - W, format="coo") / 4
     lines = [n, 1, n, "1 " * n]
     lines += [f"0 1 {i + 1} {j + 1} {v}" for i, j, v in zip(*F0.coords, F0.data, strict=True) if v]
