@@ -1,44 +1,112 @@
-"""How many BLAS threads sdopt's own algorithms use.
+"""How many threads sdopt's own algorithms use.
 
-NumPy and SciPy each bring a pool of threads that spin while they wait. On small matrices, or beside
-another busy process, the pools take the cores from each other, and one thread is several times as
-fast as two. So threads are kept for large work, and then only on cores that are idle.
+NumPy and SciPy each bring a pool of BLAS threads that spin while they wait. On small matrices, or
+beside another busy process, the pools take the cores from each other, and one thread is several
+times as fast as two. So threads are kept for large work, and then only on cores that are idle.
+Work that BLAS does not share out, such as thin or sparse products, goes to `in_parallel`.
 """
 
 import functools
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from contextvars import ContextVar, copy_context
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the pools are listed
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+
 _LARGE = 2000**3
 _SAMPLE_SECONDS = 0.05
 
+
+class _Team(NamedTuple):
+    """The threads of the call in charge, itself included; and each BLAS pool with its share."""
+
+    size: int
+    workers: ThreadPoolExecutor
+    shares: list[tuple[Any, int]]
+
+
 # The setting is process-wide, so one call at a time makes and undoes it; any others go along.
 _in_charge = threading.Lock()
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
 
 
 @contextmanager
 def blas_threads(work: float = 0) -> Iterator[None]:
-    """Limit BLAS to what suits this much dense work: n³ for an n × n matrix, nr² for n × r.
+    """Limit threads to what suits this much dense work: n³ for an n × n matrix, nr² for n × r.
 
     No pool gets more threads than the user gave it, and each is left as it was found.
     """
     with ExitStack() as undo:
         if _in_charge.acquire(blocking=False):
             undo.callback(_in_charge.release)
-            for pool in _pools():
-                if (given := pool.num_threads) > 1:
-                    allowed = _idle_cores(int(time.monotonic())) if work >= _LARGE else 1
-                    undo.callback(pool.set_num_threads, given)
-                    pool.set_num_threads(min(given, allowed))
+            if pools := [pool for pool in _pools() if pool.num_threads > 1]:
+                allowed = _idle_cores(int(time.monotonic())) if work >= _LARGE else 1
+                shares = [(pool, min(pool.num_threads, allowed)) for pool in pools]
+                undo.enter_context(_limited(shares))
+                if (size := min(count for _, count in shares)) > 1:
+                    workers = undo.enter_context(ThreadPoolExecutor(size - 1))
+                    undo.callback(_team.reset, _team.set(_Team(size, workers, shares)))
+        yield
+
+
+@contextmanager
+def threaded_blas(wanted: bool) -> Iterator[None]:
+    """Within `blas_threads`, give its cores to BLAS, or else keep them for `in_parallel`."""
+    shares = team.shares if (team := _team.get()) else []
+    with _limited([(pool, count if wanted else 1) for pool, count in shares]):
+        yield
+
+
+def in_parallel(task: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    """The task's outcome for each item, on the threads that `blas_threads` allows."""
+    if len(items) < 2 or (team := _team.get()) is None:
+        return [task(item) for item in items]
+    outcomes: dict[int, Outcome] = {}
+    waiting = list(enumerate(items))[::-1]
+
+    def work() -> None:
+        _team.set(None)  # the others are taken, so a task cannot share out in its turn
+        while True:
+            try:
+                place, item = waiting.pop()
+            except IndexError:
+                return
+            outcomes[place] = task(item)
+
+    others = min(team.size, len(items)) - 1
+    helping = [team.workers.submit(copy_context().run, work) for _ in range(others)]
+    try:
+        copy_context().run(work)
+    finally:
+        waiting.clear()
+        for future in helping:
+            if not future.cancel():  # one that found no free core in time is not waited for
+                future.result()
+    return [outcomes[place] for place in range(len(items))]
+
+
+def shares_of(count: int) -> list[slice]:
+    """range(count) in a part for each thread of `in_parallel`."""
+    parts = max(min(team.size if (team := _team.get()) else 1, count), 1)
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+@contextmanager
+def _limited(shares: list[tuple[Any, int]]) -> Iterator[None]:
+    with ExitStack() as undo:
+        for pool, count in shares:
+            undo.callback(pool.set_num_threads, pool.num_threads)
+            pool.set_num_threads(count)
         yield
 
 

@@ -82,7 +82,8 @@ def _warn_if_featureless(K: Matrix, name: str, stacklevel: int) -> None:
     if sp.issparse(K) or n < 3:
         return
     off_diagonal = K.ravel(order="K")[1:].reshape(n - 1, n + 1)[:, :-1]
-    if np.ptp(off_diagonal) <= ROUNDING * K.diagonal().min():
+    noise = ROUNDING * K.diagonal().min()
+    if np.ptp(off_diagonal[0]) <= noise and np.ptp(off_diagonal) <= noise:  # one row is quicker
         warnings.warn(
             f"{name} rates all pairs of points alike, so labels from it may mean nothing: it is "
             "far too wide or too narrow. Try a width near sdopt.kernels.median_distance(X).",

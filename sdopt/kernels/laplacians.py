@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Matrix
+from sdopt._base.panels import by_panels
 from sdopt.kernels.distances import refuse_distances
 from sdopt.kernels.symmetric import ROUNDING, as_symmetric
 
@@ -28,7 +29,9 @@ def as_weights(K: object, name: str) -> Matrix:
     """A symmetric, non-negative copy of K."""
     weights = as_symmetric(K, name)
     refuse_distances(weights, name)
-    if weights.min() < -ROUNDING * weights.max():
+    if (least := weights.min()) >= 0:
+        return weights
+    if least < -ROUNDING * weights.max():
         i, j = np.unravel_index(weights.argmin(), weights.shape)
         raise ValueError(
             f"A Laplacian needs non-negative weights, but entry ({i}, {j}) of {name} is "
@@ -44,9 +47,14 @@ def combinatorial(weights: Matrix) -> Matrix:
     if sp.issparse(weights):
         edges = weights - sp.diags_array(weights.diagonal())
         return sp.csr_array(sp.diags_array(edges.sum(axis=1)) - edges)
-    L = -weights
-    np.fill_diagonal(L, 0.0)
-    np.fill_diagonal(L, -L.sum(axis=1))
+    L = np.empty(weights.shape)
+
+    def fill(rows: slice) -> None:
+        panel = np.negative(weights[rows], out=L[rows])
+        np.fill_diagonal(panel[:, rows], 0.0)
+        np.fill_diagonal(panel[:, rows], -panel.sum(axis=1))
+
+    by_panels(fill, len(L))
     return L
 
 

@@ -1,15 +1,19 @@
 """The low end of a Laplacian's spectrum, and the shape of its graph."""
 
+import warnings
+
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import LinearOperator, eigsh
+from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
 
 from sdopt._base.arrays import Array, Matrix, dense
 
 DENSE_UP_TO = 500
 """A sparse matrix of this side or less is faster to treat as dense."""
+
+_MOST_STEPS = 150  # which cost about as much as all the eigenvalues
 
 
 def spectral_scale(L: Matrix, normalizer: Array | None = None) -> float:
@@ -19,16 +23,24 @@ def spectral_scale(L: Matrix, normalizer: Array | None = None) -> float:
     """
     n = L.shape[0]
     floor = 1e-3 * float(L.diagonal().mean())
-    if not sp.issparse(L) or n <= DENSE_UP_TO:
+    if n <= DENSE_UP_TO:
         return max(floor, float(np.linalg.eigvalsh(dense(L))[1]))
 
     null = np.ones(n) if normalizer is None else 1 / np.where(normalizer > 0, normalizer, np.inf)
     null /= la.norm(null)
-    # Any vector orthogonal to that bounds λ₂ from above, and on a long thin graph this suffices.
+    if not null.all():
+        return floor
+    return max(floor, (_sparse_second if sp.issparse(L) else _dense_second)(L, null, floor))
+
+
+def _sparse_second(L: Matrix, null: Array, floor: float) -> float:
+    """λ₂, or `floor` if it is plainly less."""
+    n = len(null)
+    # Any vector orthogonal to `null` bounds λ₂ from above, and on a long thin graph this suffices.
     hops = hop_counts(L)
     probe = null * (hops if np.isfinite(hops).all() else np.isfinite(hops))
     probe -= null * (null @ probe)
-    if not null.all() or probe @ (L @ probe) <= floor * (probe @ probe):
+    if probe @ (L @ probe) <= floor * (probe @ probe):
         return floor
     # The null vector is lifted away, and the rest by `floor` since ARPACK's tolerance is relative.
     lift = 2 * L.diagonal().max()
@@ -37,7 +49,28 @@ def spectral_scale(L: Matrix, normalizer: Array | None = None) -> float:
     )
     start = probe / la.norm(probe) + np.random.default_rng(0).standard_normal(n) / np.sqrt(n)
     least = eigsh(lifted, 1, which="SA", v0=start, ncv=40, tol=1e-6, return_eigenvectors=False)[0]
-    return max(floor, float(least) - floor)
+    return float(least) - floor
+
+
+def _dense_second(L: Array, null: Array, floor: float) -> float:
+    """The same for a kernel, whose degrees range widely and so make a good preconditioner."""
+    if np.any(L.diagonal() <= floor * (1 - null**2)):  # the bound from one point against the rest
+        return floor
+    degrees = L.diagonal()[:, None] / floor
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of stopping early, which the residual shows
+        (value,), vector = lobpcg(
+            lambda X: L @ X / floor,
+            np.random.default_rng(0).standard_normal(degrees.shape) / degrees,
+            M=lambda X: X / degrees,
+            Y=null[:, None],
+            tol=(tol := 1e-4 * max(degrees.min() / 10, 1.0)),
+            maxiter=_MOST_STEPS,
+            largest=False,
+        )
+    if value <= 1 or la.norm(L @ vector / floor - value * vector) <= 2 * tol:
+        return float(value * floor)
+    return float(np.linalg.eigvalsh(L)[1])
 
 
 def hop_counts(L: Matrix) -> Array:

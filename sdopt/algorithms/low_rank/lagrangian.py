@@ -29,6 +29,7 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
+_FIRST_REFRESH, _STEPS_TO_A_REFRESH = 10, 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ class AugmentedLagrangian:
         self._last_step = np.empty(0)
         self._scale = 1.0  # of the preconditioner, learnt from the line searches
         self._shift = 0.0
-        self.steps = 0
+        self.steps, self._next_refresh = 0, _FIRST_REFRESH
 
     def round(self, budget: Budget) -> Progress:
         """Minimise over V, and accept the maximisers."""
@@ -111,6 +112,9 @@ class AugmentedLagrangian:
 
     def _minimise(self, budget: Budget, most: int = _MOST_STEPS) -> tuple[Array, Array, int]:
         """γ, β and the steps taken: as many as gain more than moving the multipliers would."""
+        if self.steps >= self._next_refresh:
+            self._W, self._AW = self._pencil.refresh(self._W, self._AW)
+            self._next_refresh = self.steps + min(self.steps, _STEPS_TO_A_REFRESH)
         gamma, beta, gradient = self._gradient()
         for count in range(1, most + 1):
             gain = self._descend(gradient)
@@ -154,19 +158,20 @@ class AugmentedLagrangian:
         return np.asarray(typical / np.maximum(inverse_diagonal, typical))
 
     def _restart(self, W: Array, AW: Array) -> None:
-        self._W, self._AW, self._memory = W, AW, Memory(self._memory_size)
+        self._W, self._AW = W.astype(float), AW.astype(float)
+        self._memory = Memory(self._memory_size)
 
     def _descend(self, gradient: Array) -> float:
         """Take one L-BFGS step, and return its gain as the unscaled preconditioner would see it."""
         step = self._memory.direction(
             gradient, lambda G: self._pencil.precondition(self._scale * G)
         )
-        descent = -float(np.vdot(gradient, step[0]))
-        images = self._pencil.images(step)
-        length = self._line_search(step[0], images, descent) if descent > 0 else 0.0
-        self._AW = self._AW + length * images
+        D, AD = np.asarray(step[0], float), np.asarray(self._pencil.images(step), float)
+        descent = -float(np.vdot(gradient, D))
+        length = self._line_search(D, AD, descent) if descent > 0 else 0.0
+        self._W, self._AW = self._W + length * D, self._AW + length * AD
         step *= length
-        self._W, self._last_step = self._W + step[0], step
+        self._last_step = step
         self._scale *= min(max(length, 0.1), 10.0) ** 0.3
         self.steps += 1
         return length * descent / min(self._scale, 1.0)
@@ -216,7 +221,7 @@ class AugmentedLagrangian:
 
     def images(self, beta: Array) -> Array:
         """WA(β)."""
-        return np.tensordot(beta, self._AW, 1)
+        return np.dot(beta, self._AW.reshape(len(beta), -1)).reshape(self._W.shape)
 
     def progress(self, residual: float = np.inf) -> Progress:
         """The current state. `residual` is the γ-weighted error in the rows' lengths."""
@@ -233,7 +238,7 @@ def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:
     """By inverse iteration, and scaled to rows of V with a length near 1."""
     W = np.random.default_rng(0).standard_normal((columns, n))
     for _ in range(5):
-        stack = pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300))
+        stack = np.asarray(pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300)), float)
         W = stack[0]
     return np.asarray(stack / np.sqrt(np.quantile(_dots(W, W), 0.5) or np.mean(_dots(W, W))))
 

@@ -15,7 +15,8 @@ class Memory:
     """The last few steps and the changes of gradient along them.
 
     A step is a stack of layers. The first is the step proper; any others are linear images of it,
-    which ride along so that the caller need not compute them again.
+    which ride along so that the caller need not compute them again. All is kept in the steps'
+    precision.
     """
 
     def __init__(self, size: int) -> None:
@@ -26,25 +27,25 @@ class Memory:
 
     def remember(self, step: Array, change: Array) -> None:
         """Keep a step if the function curves upwards along it, in place of the oldest."""
+        change = change.astype(step.dtype, copy=False).ravel()
         if np.vdot(step[0], change) <= 0:
             return
-        if self._count == 0:
-            self._steps = np.empty((self._size, len(step), change.size))
-            self._changes = np.empty((self._size, change.size))
+        if self._count == 0 or step.dtype != self._steps.dtype:
+            self._steps = np.empty((self._size, len(step), change.size), step.dtype)
+            self._changes, self._count = np.empty((self._size, change.size), step.dtype), 0
         slot = self._count % self._size
         self._count += 1
-        self._steps[slot] = step.reshape(len(step), -1)
-        self._changes[slot] = change.ravel()
-        self._products[: self._count, slot] = self._steps[: self._count, 0] @ change.ravel()
+        self._steps[slot], self._changes[slot] = step.reshape(len(step), -1), change
+        self._products[: self._count, slot] = self._steps[: self._count, 0] @ change
 
     def direction(self, gradient: Array, precondition: Callable[[Array], Array]) -> Array:
         """The quasi-Newton step, by the two-loop recursion in its matrix form."""
         if self._count == 0:
             return precondition(-gradient)
         steps, changes = self._steps[: self._count], self._changes[: self._count]
-        by_age = np.roll(np.arange(len(steps)), -self._count % -len(steps))
-        R = self._products[np.ix_(by_age, by_age)]
-        first, second = np.empty((2, len(steps)))
+        by_age = np.arange(self._count - len(steps), self._count) % self._size
+        R, gradient = self._products[by_age][:, by_age], gradient.astype(steps.dtype, copy=False)
+        first, second = np.empty((2, len(steps)), steps.dtype)
 
         first[by_age] = la.blas.dtrsv(R, (steps[:, 0] @ gradient.ravel())[by_age])
         step = precondition((first @ changes).reshape(gradient.shape) - gradient)

@@ -1,16 +1,28 @@
-"""What the low-rank method needs of diag γ ⪯ A(β): products, a preconditioner, and a test."""
+"""What the low-rank method needs of diag γ ⪯ A(β): products, a preconditioner, and a test.
 
+Products are bound by memory, so a large pencil makes its steps in single precision. Their errors
+are in proportion to the steps, and `refresh` removes them. Every test is in double precision.
+"""
+
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 import scipy.linalg as la
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Matrix
+from sdopt._base.panels import by_panels, mirror_upper, times_transpose
 from sdopt._base.rounding import rounding_error
+from sdopt._base.threads import threaded_blas
 from sdopt.algorithms.low_rank.whitening import cholesky_noise
 
 SHIFT = 1e-10
 """A preconditioner inverts A plus at least this share of its mean eigenvalue: A may be singular."""
+
+_SINGLE_FROM = 400  # points; a smaller matrix stays in the cache
+_SINGLE_RANGE = 1e8  # of a diagonal about 1, within which nothing over- or underflows
+_SINGLE_CONDITION = 1e4
+_NO_SUBNORMALS = 1e-25  # added to each entry, since some processors are slow on smaller ones
 
 
 class Pencil(Protocol):
@@ -29,6 +41,9 @@ class Pencil(Protocol):
 
     def images(self, stack: Array) -> Array:
         """The first layer times each A_k."""
+
+    def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
+        """Sums of steps and of their images, in double precision and in agreement again."""
 
     def adopt(self, W: Array, gamma: Array) -> Array:
         """A stack for about W, which has WA ≈ W·diag γ."""
@@ -49,14 +64,19 @@ class KernelPencil:
     can_prove = True
 
     def __init__(self, B: Array) -> None:
-        self._B = B
+        self._B = self._working = B
         self.inverse_diagonal = B.diagonal()
+        if _suits_single(self.inverse_diagonal):
+            self._working = _offset(B, _NO_SUBNORMALS, np.empty(B.shape, np.float32))
 
     def precondition(self, G: Array) -> Array:
-        return np.stack([G @ self._B, G])
+        return np.array([times_transpose(G, self._working), G], self._working.dtype)
 
     def images(self, stack: Array) -> Array:
         return stack[1:]
+
+    def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
+        return (W if self._working is self._B else times_transpose(images[0], self._B)), images
 
     def adopt(self, W: Array, gamma: Array) -> Array:
         return self.precondition(W * gamma)
@@ -67,50 +87,97 @@ class KernelPencil:
     def is_feasible(self, gamma: Array, beta: Array) -> bool:
         support = np.flatnonzero(gamma)
         root = np.sqrt(gamma[support])
-        slack = self._B[support][:, support] * root * -root[:, None]
+        slack = np.empty((len(root), len(root)))
+
+        def fill(rows: slice) -> None:
+            panel = self._B[support[rows]].take(support, axis=1)
+            np.multiply(panel * root, -root[rows, None], out=slack[rows])
+
+        by_panels(fill, max(len(root), 1))
         return _exceeds(slack, 4 * rounding_error(len(slack)) - 1)
 
 
 class DensePencil:
-    """The A_k are dense matrices, stacked along the first axis."""
+    """A_k = L_k + `guidance` + C_e·eeᵀ, with the L_k dense and `guidance` sparse."""
 
     can_prove = True
 
-    def __init__(self, matrices: Array) -> None:
-        self._matrices = matrices
-        self._invert(np.full(len(matrices), 1 / len(matrices)), 0.0)
+    def __init__(self, laplacians: Sequence[Array], guidance: Matrix, C_e: float) -> None:
+        self._parts, self._guidance, self._C_e = laplacians, guidance.tocoo(), C_e
+        self._is_alone = len(laplacians) == 1
+        self._drifts = all(_suits_single(L.diagonal() + C_e) for L in laplacians)
+        self._use(single=self._drifts)
+        self._invert(np.full(len(laplacians), 1 / len(laplacians)), 0.0)
 
     def precondition(self, G: Array) -> Array:
-        step = G @ self._inverse
+        step = times_transpose(G, self._inverse)
         # For one operator, the step's image is known without a product.
-        return np.stack([step, G - self._shift * step]) if len(self._matrices) == 1 else step[None]
+        return (
+            np.array([step, G - self._shift * step], step.dtype) if self._is_alone else step[None]
+        )
 
     def images(self, stack: Array) -> Array:
-        return stack[1:] if len(self._matrices) == 1 else stack[0] @ self._matrices
+        if self._is_alone:
+            return stack[1:]
+        (k, n), m = stack[0].shape, len(self._parts)
+        images = times_transpose(stack[0], self._working.reshape(m * n, n))
+        return np.ascontiguousarray(images.reshape(k, m, n).swapaxes(0, 1))
+
+    def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
+        return W, self._exact_images(W) if self._drifts else images
 
     def adopt(self, W: Array, gamma: Array) -> Array:
-        return np.stack([W, W @ self._matrices[0]]) if len(self._matrices) == 1 else W[None]
+        return np.stack([W, *self._exact_images(W)]) if self._is_alone else W[None]
 
     def adapt(self, beta: Array, shift: float) -> None:
         if has_moved(beta, shift, self._beta, self._shift):
             self._invert(beta, shift)
 
     def is_feasible(self, gamma: Array, beta: Array) -> bool:
-        A = self._mixture(beta)
+        A = mixture(self._parts, beta, self._guidance, self._C_e)
         return _exceeds(A, gamma + cholesky_noise(A))
 
-    def _mixture(self, beta: Array) -> Array:
-        return np.tensordot(beta, self._matrices, 1)
+    def _exact_images(self, W: Array) -> Array:
+        common = (self._guidance @ W.T).T + self._C_e * W.sum(axis=1, keepdims=True)
+        return np.array([times_transpose(W, L) + common for L in self._parts])
+
+    def _use(self, *, single: bool) -> None:
+        """Stack the A_k in this precision."""
+        shape, guidance = (len(self._parts), *self._guidance.shape), self._guidance
+        self._working = np.empty(shape, np.float32 if single else float)
+        for L, A in zip(self._parts, self._working, strict=True):
+            _offset(L, self._C_e + single * _NO_SUBNORMALS, A)[guidance.coords] += guidance.data
 
     def _invert(self, beta: Array, shift: float) -> None:
-        A = self._mixture(beta)
-        self._beta, self._shift = beta, max(shift, SHIFT * np.trace(A) / len(A))
-        A[np.diag_indices_from(A)] += self._shift
-        root = la.cholesky(A.T, lower=True, overwrite_a=True, check_finite=False)
-        triangle = la.lapack.dpotri(root, lower=True, overwrite_c=True)[0]
-        self._inverse = np.ascontiguousarray(triangle + triangle.T)
-        self._inverse[np.diag_indices_from(A)] /= 2
-        self.inverse_diagonal = self._inverse.diagonal()
+        m, n, _ = self._working.shape
+        A = np.dot(beta.astype(self._working.dtype), self._working.reshape(m, -1)).reshape(n, n)
+        self._beta, self._shift = beta, float(max(shift, SHIFT * np.trace(A) / n))
+        A[np.diag_indices(n)] += self._shift
+        diagonal, inverse = A.diagonal().astype(float), _inverse(A)
+        # Where A has a unit diagonal, the trace of its inverse exceeds n by about its condition.
+        condition = np.inf if inverse is None else diagonal @ inverse.diagonal() - n
+        if A.dtype != float and not condition < _SINGLE_CONDITION:
+            self._use(single=False)
+            self._invert(beta, shift)
+        elif inverse is None:
+            raise la.LinAlgError("A is singular to working precision.")
+        else:
+            self._inverse, self.inverse_diagonal = inverse, inverse.diagonal().astype(float)
+
+
+def mixture(parts: Sequence[Array], beta: Array, guidance: Matrix, C_e: float) -> Array:
+    """Σβ_k·parts_k + guidance + C_e·eeᵀ, for dense parts and sparse guidance."""
+    A, guidance = np.empty(guidance.shape), guidance.tocoo()
+
+    def fill(rows: slice) -> None:
+        A[rows] = C_e
+        for weight, part in zip(beta, parts, strict=True):
+            if weight:
+                A[rows] += weight * part[rows]
+
+    by_panels(fill, len(A))
+    A[guidance.coords] += guidance.data
+    return A
 
 
 def has_moved(beta: Array, shift: float, old_beta: Array, old_shift: float) -> bool:
@@ -126,4 +193,23 @@ def has_moved(beta: Array, shift: float, old_beta: Array, old_shift: float) -> b
 def _exceeds(matrix: Array, diagonal: Array | float) -> bool:
     """Whether matrix ≻ diag(diagonal), by Cholesky. The matrix is overwritten."""
     matrix[np.diag_indices_from(matrix)] -= diagonal
-    return bool(la.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)[1] == 0)
+    with threaded_blas(True):
+        return not la.lapack.dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)[1]
+
+
+def _inverse(A: Array) -> Array | None:
+    """The inverse in the place and the precision of A, unless its Cholesky factorisation fails."""
+    potrf, potri = la.get_lapack_funcs(("potrf", "potri"), (A,))
+    with threaded_blas(True):
+        root, failed = potrf(A.T, lower=True, overwrite_a=True, clean=False)
+        return None if failed else mirror_upper(potri(root, lower=True, overwrite_c=True)[0].T)
+
+
+def _suits_single(diagonal: Array) -> bool:
+    is_moderate = 1 / _SINGLE_RANGE < np.median(diagonal) <= diagonal.max() < _SINGLE_RANGE
+    return len(diagonal) >= _SINGLE_FROM and bool(is_moderate)
+
+
+def _offset(A: Array, constant: float, out: Array) -> Array:
+    by_panels(lambda rows: np.add(A[rows], constant, out=out[rows]), len(A))
+    return out

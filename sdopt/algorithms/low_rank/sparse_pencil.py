@@ -54,6 +54,9 @@ class SparsePencil:
     def images(self, stack: Array) -> Array:
         return np.array([self._times(part, stack[0]) for part in self._parts])
 
+    def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
+        return W, images
+
     def adopt(self, W: Array, gamma: Array) -> Array:
         return W[None]
 

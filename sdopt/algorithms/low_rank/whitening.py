@@ -9,6 +9,7 @@ import numpy as np
 import scipy.linalg as la
 
 from sdopt._base.arrays import EPS, Array, Matrix, squared_row_norms
+from sdopt._base.panels import by_panels
 from sdopt._base.rounding import rounding_error
 
 LEADING = 16
@@ -78,4 +79,5 @@ def cholesky_noise(A: Array) -> Array:
     """
     diagonal = np.maximum(A.diagonal(), EPS**2 * A.diagonal().max())
     root = np.sqrt(diagonal)
-    return np.asarray(rounding_error(len(A)) * diagonal + EPS * root * (np.abs(A) @ (1 / root)))
+    sums = np.concatenate(by_panels(lambda rows: np.abs(A[rows]) @ (1 / root), len(A)))
+    return np.asarray(rounding_error(len(A)) * diagonal + EPS * root * sums)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from sdopt._base.arrays import Array, Matrix, read_only, squared_row_norms
+from sdopt._base.panels import by_panels, mirror_upper, times_transpose
 from sdopt._base.rounding import rounding_error
 from sdopt._base.threads import blas_threads
 from sdopt.kernels.factors import kernel_uncertainty
@@ -35,7 +36,8 @@ class GraphOperator:
         """tr(VᵀLV), and its rounding error."""
         L, rounding = self.laplacian, rounding_error(V.size)
         U = V if self.normalizer is None else self.normalizer[:, None] * V
-        energy, terms = float(np.vdot(U, L @ U)), float(L.diagonal() @ squared_row_norms(U))
+        LU = L @ U if sp.issparse(L) else times_transpose(U.T, L).T
+        energy, terms = float(np.vdot(U, LU)), float(L.diagonal() @ squared_row_norms(U))
         if energy > 1e-5 * terms:
             return energy, 2 * rounding_error(len(V)) * terms + rounding * energy
         # That sum has cancelled, but ½ΣK_ij‖u_i - u_j‖² has no negative terms.
@@ -61,38 +63,49 @@ class InverseOperator:
         An estimate of the least eigenvalue of K + ridge·I, from below.
     ridge
         As it was given, for display.
+    kernel
+        K + ridge·I.
     """
 
     root: Array
     uncertainty: float
     least: float
     ridge: float = np.nan
+    kernel: Array | None = None
 
     @classmethod
     def of(cls, K: Array, ridge: float) -> Self:
-        """The operator of a positive semidefinite K, which is overwritten."""
+        """The operator of a positive semidefinite K, which it takes over."""
         mean = np.trace(K) / len(K)
         K[np.diag_indices_from(K)] += ridge
         norm, uncertainty = la.lapack.dlange("1", K.T), kernel_uncertainty(K)
-        root, failed = la.lapack.dpotrf(K.T, lower=True, clean=True, overwrite_a=True)
+        root, failed = la.lapack.dpotrf(K.T, lower=True, clean=True)
         if failed or (inverse_condition := la.lapack.dpocon(root, norm, "L")[0]) < 1e-15:
             raise ValueError(
                 f"K + ridge·I is singular to working precision at ridge = {ridge:g}. Pass a ridge "
                 f"of at least {1e-8 * mean:.0e}, or None for the default."
             )
-        return cls(read_only(root), uncertainty, max(ridge, inverse_condition * norm), ridge)
+        least = max(ridge, inverse_condition * norm)
+        return cls(read_only(root), uncertainty, least, ridge, read_only(K))
 
     @cached_property
     def inverse(self) -> Array:
         """Q."""
         with blas_threads(len(self.root) ** 3):
             triangle = la.lapack.dpotri(self.root, lower=True)[0]
-        return np.asarray(read_only(triangle + np.tril(triangle, -1).T))
+        return np.asarray(read_only(mirror_upper(triangle.T)))
 
     @cached_property
     def matrix(self) -> Array:
         Qe = self.inverse.sum(axis=1)
         return np.asarray(read_only(self.inverse - np.outer(Qe, Qe) / Qe.sum()))
+
+    def centred(self, constant: float) -> Array:
+        """H(K + ridge·I)H, the pseudo-inverse of `matrix`, with a constant added to each entry."""
+        K, B = self.kernel, np.empty(self.root.shape)
+        halves = (means := K.mean(axis=1)) - (means.mean() + constant) / 2
+        by_panels(lambda rows: np.subtract(K[rows], halves[rows, None] + halves, B[rows]), len(K))
+        return B
 
     def bias(self, V: Array) -> Array:
         """For each column z of V, the λ that minimises (z + λe)ᵀQ(z + λe)."""

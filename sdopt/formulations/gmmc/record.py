@@ -17,10 +17,11 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Matrix, dense, squared_row_norms
 from sdopt._base.memory import require_memory
 from sdopt._base.rounding import rounding_error
+from sdopt._base.threads import threaded_blas
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point
 from sdopt.algorithms.low_rank.eigenpairs import feasible_multiple, leading_eigenpairs
-from sdopt.algorithms.low_rank.pencils import DensePencil, KernelPencil, Pencil
+from sdopt.algorithms.low_rank.pencils import DensePencil, KernelPencil, Pencil, mixture
 from sdopt.algorithms.low_rank.sparse_pencil import SparsePencil
 from sdopt.algorithms.low_rank.whitening import Whitener, whiten
 from sdopt.formulations.gmmc.operators import InverseOperator, Operator
@@ -103,11 +104,8 @@ class GmmcRecord:
 
     def matrix(self, beta: Array, C_e: float) -> Array:
         """A(β) as a dense array, with the given weight on eeᵀ."""
-        A = dense(self.links.T @ self.links) + C_e
-        for weight, operator in zip(beta, self.operators, strict=True):
-            if weight:
-                A += weight * dense(operator.matrix)
-        return A
+        parts = [dense(operator.matrix) for operator in self.operators]
+        return mixture(parts, beta, self.links.T @ self.links, C_e)
 
     def energies(self, V: Array) -> tuple[Array, Array]:
         """tr(A(β)VVᵀ) at each corner of the simplex, and the rounding error of each."""
@@ -146,15 +144,16 @@ class GmmcRecord:
         require_memory(
             needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
         )
+        guidance = self.links.T @ self.links
         if self.is_large_and_sparse:
-            guidance = self.links.T @ self.links
             return SparsePencil([op.matrix for op in self.operators], guidance, self.C_e)
-        if isinstance(self.operators[0], InverseOperator):
+        if not isinstance(operator := self.operators[0], InverseOperator):
+            return DensePencil([dense(op.matrix) for op in self.operators], guidance, self.C_e)
+        if self.C_e > 0 and guidance.nnz == 0 and operator.kernel is not None:
+            return KernelPencil(operator.centred(1 / (n**2 * self.C_e)))
+        with threaded_blas(True):
             R = self.whitener(self.uniform).R
             return KernelPencil(R @ R.T)
-        return DensePencil(
-            np.array([self.matrix(e, self.C_e) for e in np.eye(len(self.operators))])
-        )
 
     def usable(self, start: Point | None) -> Point | None:
         """A similar record's point as a start for the low-rank method, unless it is trivial."""
