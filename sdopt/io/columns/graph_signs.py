@@ -3,7 +3,9 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 
+from sdopt._base.arrays import Array
 from sdopt.io.columns.edges import named_ends
 from sdopt.io.columns.square import is_symmetric, read_square
 from sdopt.io.formats.sheet import Sheet, Words
@@ -58,37 +60,52 @@ def _edge_evidence(sheet: Sheet) -> int:
         return 0
     if not ends and any(map(names_a_role, (sheet.names or ())[:2])):
         return 0
-    if not all(_may_be_nodes(sheet, column) for column in ends or (0, 1)):
+    if (nodes := _nodes(sheet, ends or [0, 1])) is None:
         return 0
-    first, second = (sheet.words(column) for column in ends or (0, 1))
-    both = Words.of(first.values + second.values)
-    n, rows = len(both.values), len(first)
-    i, j = both.codes[first.codes], both.codes[second.codes + len(first.values)]
-    shared = len(first.values) + len(second.values) - n
-    keys = np.unique(i * n + j)
-    if shared == 0 or len(keys) < 0.9 * rows:
+    i, j, numbered = nodes
+    is_named = bool(ends) and (not numbered or len(sheet.columns) <= 3) and _says_graph(sheet, ends)
+    is_from_start = min(i.min(), j.min()) <= 1
+    if not is_named and (np.mean(i == j) > (0 if numbered else 0.02) or not is_from_start):
         return 0
-    numbered = all(map(str.isdecimal, both.values))
-    if ends and (not numbered or len(sheet.columns) <= 3) and _says_graph(sheet, ends):
+    rows, starts, n = len(i), len(pd.unique(i)), len(pd.unique(np.concatenate([i, j])))
+    shared, top = starts + len(pd.unique(j)) - n, max(i.max(), j.max()) + 1
+    keys = np.sort(i * top + j)
+    if shared == 0 or np.count_nonzero(np.diff(keys)) + 1 < 0.9 * rows:
+        return 0
+    if is_named:
         return 2
     # A first column without repeats is likelier the rows' ids than the edges of a tree.
-    if n < _FEWEST_NODES or rows < n or len(first.values) == rows or np.mean(i == j) > 0.02:
+    if not _FEWEST_NODES <= n <= rows or starts == rows:
         return 0
     if not numbered:
-        return 0 if all(map(is_number, both.values)) else 2 if shared >= n / 4 else 1
-    numbers = np.array([float(node) for node in both.values])
-    if numbers.min() > 1 or numbers.max() > 1.1 * n or shared < n / 4 or np.any(i == j):
+        return 2 if shared >= n / 4 else 1
+    if top > 1.1 * n + 1 or shared < n / 4:
         return 0
-    one_way = len(np.unique(numbers[i] < numbers[j])) == 1
-    return 2 if one_way or np.array_equal(keys, np.unique(j * n + i)) else 1
+    one_way = np.all(i < j) or np.all(i > j)
+    return 2 if one_way or np.array_equal(keys, np.sort(j * top + i)) else 1
+
+
+def _nodes(sheet: Sheet, ends: list[int]) -> tuple[Array, Array, bool] | None:
+    """Two columns as nodes' numbers, and whether the file has them so. None for measurements."""
+    columns = [sheet.columns[column] for column in ends]
+    if all(isinstance(cells, Words) and not all(map(is_number, cells.values)) for cells in columns):
+        first, second = map(sheet.words, ends)
+        codes = Words.of(first.values + second.values).codes.astype(float)
+        return codes[first.codes], codes[second.codes + len(first.values)], False
+    numbers = []
+    for cells in columns:
+        if isinstance(cells, Words):
+            if not all(map(str.isdecimal, cells.values)):
+                return None
+            cells = np.array(list(map(float, cells.values)))[cells.codes]
+        for part in (cells[:1000], cells):
+            if not (np.all(part == np.floor(np.abs(part))) and part.max() < 2**53):
+                return None
+        numbers.append(cells.astype(float))
+    return numbers[0], numbers[1], True
 
 
 def _says_graph(sheet: Sheet, ends: list[int]) -> bool:
     """u and v, row and col, or start and end can be coordinates too."""
     names = [sheet.title(column).lower() for column in ends]
     return len(names[0]) > 1 and names[0] not in ("row", "start")
-
-
-def _may_be_nodes(sheet: Sheet, column: int) -> bool:
-    cells = sheet.columns[column]
-    return isinstance(cells, Words) or not np.any(cells[:1000] != np.floor(np.abs(cells[:1000])))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Indices
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.text.column_names import likely_names_ids, may_name_ids, name_key
 from sdopt.io.text.spelling import is_missing
@@ -45,6 +45,7 @@ def with_row_names(names: list[str], columns: list[Words]) -> list[str]:
 
 def warn_of_possible_ids(sheet: Sheet, features: Iterable[int], bag: int | None) -> None:
     """An id that is taken for a measurement can outweigh all the true ones."""
+    bags = None if bag is None else sheet.words(bag).codes[:_PROBE_ROWS]
     whole = {
         column: numbers
         for column in features
@@ -53,8 +54,7 @@ def warn_of_possible_ids(sheet: Sheet, features: Iterable[int], bag: int | None)
     doubts = {
         column: f"a different whole number for nearly every {unit}"
         for column, numbers in whole.items()
-        if (unit := _told_apart(sheet, numbers, bag))
-        and not _is_measured(sheet.title(column), numbers)
+        if (unit := _told_apart(numbers, bags)) and not _is_measured(sheet.title(column), numbers)
     }
     if len(doubts) > _MOST_DOUBTS:
         doubts = {at: why for at, why in doubts.items() if at == 0 or _is_serial(whole[at])}
@@ -78,22 +78,26 @@ def _is_measured(name: str, numbers: Array) -> bool:
     return bool(_AMOUNT.fullmatch(name_key(name))) and not _is_serial(numbers)
 
 
-def _told_apart(sheet: Sheet, numbers: Array, bag: int | None) -> str | None:
+def _told_apart(numbers: Array, bags: Indices | None) -> str | None:
     """What the numbers tell apart: each row, each bag, or neither."""
     if len(numbers) >= _FEWEST_ROWS and _all_differ(numbers):
         return "row"
-    if bag is None or len(numbers) < min(len(sheet.lines), _PROBE_ROWS):
+    if bags is None or len(numbers) < len(bags):
         return None
-    _, first, owner = np.unique(
-        sheet.words(bag).codes[:_PROBE_ROWS], return_index=True, return_inverse=True
-    )
+    if np.any((np.diff(bags) == 0) & (np.diff(numbers) != 0)):
+        return None
+    _, first, owner = np.unique(bags, return_index=True, return_inverse=True)
     is_of_bags = len(first) >= _FEWEST_ROWS and np.array_equal(numbers, numbers[first][owner])
     return "bag" if is_of_bags and _all_differ(numbers[first]) else None
 
 
 def _all_differ(numbers: Array) -> bool:
     """Real ids repeat now and then, as when a patient returns; short ones could by chance."""
-    return len(np.unique(numbers)) >= len(numbers) * (0.9 if np.median(numbers) > 999 else 1)
+    if np.ptp(numbers) + 1 < 0.9 * len(numbers):
+        return False
+    ordered = np.sort(numbers)
+    repeats = np.count_nonzero(np.diff(ordered) == 0)
+    return bool(repeats <= (len(numbers) / 10 if ordered[len(numbers) // 2] > 999 else 0))
 
 
 def _is_serial(numbers: Array) -> bool:
@@ -109,6 +113,8 @@ def _whole_numbers(sheet: Sheet, column: int) -> Array | None:
         if not all(value.isdecimal() or is_missing(value) for value in values):
             return None
         cells = np.array([float(each) if each.isdecimal() else np.nan for each in values])[codes]
+    elif cells[0] > np.floor(cells[0]):
+        return None
     numbers = cells[:_PROBE_ROWS][np.isfinite(cells[:_PROBE_ROWS])]
     is_whole = len(numbers) and np.array_equal(numbers, np.floor(np.abs(numbers)))
     return numbers if is_whole else None
