@@ -18,7 +18,7 @@ class RowNumbers(list[str]):
 
     @classmethod
     def up_to(cls, count: int) -> "RowNumbers":
-        return cls(map(str, range(1, count + 1)))
+        return cls([f"{number}" for number in range(1, count + 1)])
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ class ReadOptions:
     label
         The column of true classes, or 'none'. A fit learns only from those of --labels.
     id
-        The column that names each row.
+        The column that names each row, or 'none' if no feature is one.
     features
-        The only columns to use as features, separated by commas.
+        The only columns to use as features, separated by commas; in an edge list, the weights.
     ignore
         Columns to leave out, separated by commas.
     categorical
@@ -36,7 +36,8 @@ class ReadOptions:
     decimal
         The decimal mark, '.' or ',', where the file leaves it in doubt.
     encoding
-        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252. Those are told from the
+        text up to the first line that is not ASCII.
     """
 
     bag: str | None = None

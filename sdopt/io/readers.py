@@ -15,8 +15,8 @@ def read_bags(path: PathLike, *, like: Dataset | PathLike | None = None, **optio
     Parameters
     ----------
     path
-        CSV and its kin, xlsx, ARFF, KEEL, MATLAB, npz or ``inst:bag:label`` text, compressed or
-        not. The format is told from the content.
+        CSV and its kin, xlsx, ARFF, KEEL, Parquet, MATLAB, npz, Matrix Market, LIBSVM or
+        ``inst:bag:label`` text, compressed or not. The format is told from the content.
     like
         Data read earlier, or the path of a model file. Its features are found by name, and
         encoded and imputed as they were there.
@@ -28,7 +28,8 @@ def read_bags(path: PathLike, *, like: Dataset | PathLike | None = None, **optio
     -------
     Dataset
         With `bags`, their `ids` and `labels` (-1/+1, or None), `feature_names`, and the role of
-        each of the file's `columns`.
+        each of the file's `columns`. `X` has all the instances as one matrix, `classes` the labels
+        as typed, and `positive` the class that is +1. A blank label is 0.
 
     Examples
     --------

@@ -113,6 +113,8 @@ def _whole_numbers(sheet: Sheet, column: int) -> Array | None:
         if not all(value.isdecimal() or is_missing(value) for value in values):
             return None
         cells = np.array([float(each) if each.isdecimal() else np.nan for each in values])[codes]
+    elif cells.dtype.kind in "iu":
+        return cells[:_PROBE_ROWS] if cells[:_PROBE_ROWS].min() >= 0 else None
     elif cells[0] > np.floor(cells[0]):
         return None
     numbers = cells[:_PROBE_ROWS][np.isfinite(cells[:_PROBE_ROWS])]

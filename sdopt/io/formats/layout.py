@@ -86,6 +86,8 @@ def _is_header(row: list[str], below: list[list[str]], numeric: list[int]) -> bo
 
 def _numbers_columns(row: list[str], below: list[list[str]]) -> bool:
     """Whether the row counts the columns, as pandas' default names do, perhaps beside words."""
+    if "0" not in row[:3] and "1" not in row[:3]:
+        return False
     counts = {column: cell for column, cell in enumerate(row) if is_number(cell)}
     cells = list(counts.values())
     start = int(cells[:1] == ["1"])

@@ -1,6 +1,7 @@
 """The roles of columns, and the names that people give to each."""
 
 import re
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from sdopt.io.text.spelling import fold
@@ -63,6 +64,7 @@ def likely_names_ids(name: str) -> bool:
     return bool(_LIKELY_ID.fullmatch(name_key(name)) and not _ENDS_IN_ID.fullmatch(last))
 
 
+@lru_cache(maxsize=2**14)
 def may_name_ids(name: str) -> bool:
     """Whether this is a name such as ``Case no.``, ``serial`` or ``subject``."""
     words = fold(re.sub(r"[_.:-]|(?<=[a-z])(?=[A-Z#])", " ", name))
