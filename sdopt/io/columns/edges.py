@@ -27,6 +27,7 @@ _SECOND = re.compile(
 _WEIGHT = re.compile(r".*(weights?|similarity|affinity|strength|score)|w|sim|value|count|n|freq\w*")
 _LENGTH = re.compile(rf"{DISTANCE_NAME.pattern}|cost|length|km|miles")
 _NO_WEIGHT = re.compile(r"|.*(time|timestamp|date|year|type)|ts?|key|label|class")
+_CLOSING = re.compile(r"(?i)(grand )?total:?|sum:?|```")
 _TOP_ROWS = 30
 
 
@@ -59,6 +60,7 @@ def read_edges(sheet: Sheet, options: ReadOptions) -> Edges:
     ignored = listed_columns(sheet, options.ignore, "--ignore")
     used = [column for column in range(len(sheet.columns)) if column not in ignored]
     ends = _ends(sheet, used)
+    sheet = _without_margins(sheet, ends)
     first, second = (sheet.words(column) for column in ends)
     for column, words in zip(ends, (first, second), strict=True):
         if "" in words.values:
@@ -70,6 +72,8 @@ def read_edges(sheet: Sheet, options: ReadOptions) -> Edges:
     )
     nodes, codes = _in_order(sheet, both)
     if len(nodes) == len(names) and not named_ends(list(sheet.names or ())):
+        if len(used) > 4:
+            raise _no_graph(sheet)
         warnings.warn(
             f"{sheet.source}: {sheet.title(ends[0])!r} and {sheet.title(ends[1])!r} are read as "
             "the ends of edges, but share no node. If other columns are the ends, name them "
@@ -106,6 +110,8 @@ def _below_header(sheet: Sheet, line: int | None) -> Sheet:
         names = sheet.row(start - 1) if start else None
     else:
         start = next((row for row, cells in enumerate(rows) if sum(map(bool, cells)) > 1), 0)
+        if start + 2 < len(rows) and not all(rows[start]) and named_ends(rows[start + 1]):
+            start += 1  # below a row that groups the names
         names = rows[start] if _is_header(sheet, columns, start) else None
         if names or _is_size_line(rows[start], columns, start):
             notes += () if names else (f"Skipped {sheet.place(start)}, which gives the size.",)
@@ -123,6 +129,18 @@ def _below_header(sheet: Sheet, line: int | None) -> Sheet:
         lines=sheet.lines[below],
         notes=notes,
     )
+
+
+def _without_margins(sheet: Sheet, ends: list[int]) -> Sheet:
+    """Drop a first row of units and a last row of totals, which name no two nodes."""
+    top, bottom = sheet.row(0), sheet.row(-1)
+    has_units = not any(top[end] for end in ends) and not any(map(is_number, top))
+    has_total = not all(bottom[end] for end in ends) and any(map(_CLOSING.fullmatch, bottom))
+    if not (has_units or has_total) or len(sheet.lines) < 3:
+        return sheet
+    rows = np.arange(has_units, len(sheet.lines) - has_total)
+    columns = [cells.take(rows) for cells in sheet.columns]
+    return replace(sheet, columns=columns, lines=sheet.lines[rows])
 
 
 def _is_header(sheet: Sheet, columns: list[Words], row: int) -> bool:
@@ -224,7 +242,7 @@ def _weight_column(sheet: Sheet, others: list[int], options: ReadOptions) -> int
 def _weights(sheet: Sheet, column: int) -> Array:
     weights = read_numbers(sheet, column)
     if len(bad := np.flatnonzero(~(weights >= 0))):
-        fault = "empty" if np.isnan(weights[bad[0]]) else "negative"
+        fault = "missing" if np.isnan(weights[bad[0]]) else "negative"
         raise ValueError(
             f"{sheet.place(bad[0], column)} is {fault} ({counted(len(bad), 'such weight')}): "
             "give each edge a weight of zero or more."

@@ -14,6 +14,7 @@ from sdopt.io.text.spelling import is_missing
 _PROBE_ROWS = 5000
 _FEWEST_ROWS = 8  # fewer whole numbers often differ by chance
 _MOST_DOUBTS = 2  # more such columns are counts
+_GROUPED = re.compile(r"\d{1,3}([.,'\s])\d{3}(\1\d{3})*")
 _R_ROW_NAMES = re.compile(r"X(\.\d+)?|\.\.\.1")
 _AMOUNT = re.compile(
     r".*(age|area|amount|balance|cost|count|income|population|price|revenue|salary|sales|total"
@@ -109,7 +110,7 @@ def _whole_numbers(sheet: Sheet, column: int) -> Array | None:
     cells = sheet.columns[column]
     if isinstance(cells, Words):
         codes = cells.codes[:_PROBE_ROWS]
-        values = [value.removesuffix(".0") for value in cells.values[: codes.max() + 1]]
+        values = [_digits(value, sheet.decimal) for value in cells.values[: codes.max() + 1]]
         if not all(value.isdecimal() or is_missing(value) for value in values):
             return None
         cells = np.array([float(each) if each.isdecimal() else np.nan for each in values])[codes]
@@ -120,3 +121,10 @@ def _whole_numbers(sheet: Sheet, column: int) -> Array | None:
     numbers = cells[:_PROBE_ROWS][np.isfinite(cells[:_PROBE_ROWS])]
     is_whole = len(numbers) and np.array_equal(numbers, np.floor(np.abs(numbers)))
     return numbers if is_whole else None
+
+
+def _digits(text: str, decimal: str | None) -> str:
+    """A whole number without what a spreadsheet adds to it, as in 959,944 or 7.0."""
+    if (grouped := _GROUPED.fullmatch(text)) and grouped[1] != (decimal or "."):
+        return text.replace(grouped[1], "")
+    return text.removesuffix(".0")

@@ -29,6 +29,12 @@ def test_an_id_under_any_usual_name(write, name):
     assert data.ids == list(map(str, CODES)) and np.array_equal(data.X, X)
 
 
+@pytest.mark.parametrize("mark", [",", " ", "'"])
+def test_an_id_with_grouped_thousands(write, mark):
+    data = sdopt.read_table(write(table("customerid\tu\tv", "{0}" + mark + "001\t{1}\t{2}")))
+    assert np.array_equal(data.X, X)
+
+
 def test_such_an_id_stays_as_typed_wherever_it_stands(write):
     data = sdopt.read_table(write(table("u,v,accountid", "{1},{2},00{0}")))
     assert data.ids[0] == f"00{CODES[0]}" and np.array_equal(data.X, X)
