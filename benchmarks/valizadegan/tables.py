@@ -24,7 +24,7 @@ UNSEEN = [
     *("marketing", "movement_libras", "optdigits", "phoneme", "satimage", "tae", "texture"),
     "titanic",
 ]
-"""Every other real table of KEEL's balanced collection that has only numeric features."""
+"""Numeric tables of KEEL's collection that were first run after the defaults were fixed."""
 
 OTHER_SEEN = [*protocol.FILES, *protocol.BUNDLED, *_KEEL_SEEN]
 _PAIRS = [f"digits {a}-{b}" for a, b in combinations(range(10), 2)]
