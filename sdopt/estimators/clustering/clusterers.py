@@ -1,6 +1,6 @@
 """The clustering estimators.
 
-Start with `KernelLearningClustering`, which has no width to choose and is the fastest.
+Start with `KernelLearningClustering`, which has no width to choose and suits real tables too.
 `GeneralizedMMC` takes any one kernel or graph.
 `MaxMarginClustering` is the original method, dense by nature.
 """
@@ -210,8 +210,8 @@ class KernelLearningClustering(MarginClusterer):
     C_e, C_delta
         As for `kernel_learning`.
     scale : bool
-        In the default described above, bring four or more features to a common range. Otherwise
-        as for `GeneralizedMMC`.
+        As for `GeneralizedMMC`. The default described above also evens out the ranges for
+        clusters round centres, and for the graphs if some feature has levels.
     n_clusters, pair_strength, rounding, min_cluster_size
         As for `GeneralizedMMC`.
     solver, tol, time_limit, verbose, extend, random_state, n_jobs
