@@ -6,7 +6,7 @@ has the same normalised cut on every level.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -112,7 +112,7 @@ def _moved(weights: Matrix, labels: Indices) -> Indices:
     nodes, clusters = np.arange(len(labels)), np.arange(labels.max() + 1)
     degrees, loops = weights.sum(axis=1), weights.diagonal()
 
-    def state(labels: Indices) -> tuple[Array, Array, Array]:
+    def state(labels: Indices) -> tuple[Array, Any, Any]:
         ties = weights @ (labels[:, None] == clusters).astype(float)
         inner = np.bincount(labels, ties[nodes, labels], len(clusters))
         return ties, inner, np.bincount(labels, degrees, len(clusters))

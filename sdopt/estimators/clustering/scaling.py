@@ -87,7 +87,7 @@ def _within_fences(column: Array, distance: float) -> Array:
     """
     low, high = np.quantile(np.unique(column), [0.25, 0.75])
     reach = distance * (high - low)
-    return column[(column >= low - reach) & (column <= high + reach)]
+    return np.asarray(column[(column >= low - reach) & (column <= high + reach)])
 
 
 def _range(values: Array) -> float:

@@ -74,7 +74,7 @@ class Selection:
         """The widest graph, up to 20 neighbours, that fits in half a cluster. Copies vote too."""
         assert self.affinity.sizes is not None
         fitting = np.sum(self.affinity.sizes[1:3] <= len(copies) / self.n_clusters / 2)
-        return self.graphs[fitting] * copies + sp.diags_array(copies - 1.0)
+        return self.graphs[int(fitting)] * copies + sp.diags_array(copies - 1.0)
 
     def _shows_gaps(self, cut: Indices, rival: Indices) -> bool:
         """Whether a cut is so much cheaper than its rival that it is believed."""
