@@ -74,6 +74,8 @@ class Writer:
             return times(-1, self.formula(args[0], PRODUCT)), SUM
         if kind in ("MulExpression", "multiply"):
             left, right = (self.formula(arg, PRODUCT) for arg in args)
+            if left == "1":
+                return right, PRODUCT
             if kind == "MulExpression" and args[0].ndim == 1:
                 left = f"{self._base(args[0])}ᵀ"
             entrywise = kind == "multiply" and not any(map(_is_scalar, args))
