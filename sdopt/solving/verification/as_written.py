@@ -81,7 +81,7 @@ def violation(constraints: Sequence[cp.Constraint], variables: Sequence[cp.Varia
         ):
             value = _numbers(variable.value)
             if variable.num_attributes > 1:  # CVXPY cannot project onto, say, PSD and nonneg
-                moved = max((np.max(each.violation()) for each in variable.domain), default=0.0)
+                moved = max([0.0, *(float(np.max(each.violation())) for each in variable.domain)])
             else:
                 moved = np.abs(_numbers(variable.project(variable.value)) - value).max()
             shares.append((float(moved and moved / max(np.abs(value).max(), moved)), variable))
