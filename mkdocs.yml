@@ -50,6 +50,7 @@ nav:
   - The formulations:
       - The squared loss: formulations/squared.md
       - The double hinge: formulations/double-hinge.md
+      - Any weak labels: formulations/weak-labels.md
       - MMC: formulations/mmc.md
       - Generalised MMC: formulations/gmmc.md
       - Kernel learning: formulations/kernel-learning.md

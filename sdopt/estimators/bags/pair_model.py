@@ -15,6 +15,7 @@ from typing import Self
 
 import numpy as np
 import scipy.linalg as la
+import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment, minimize
 from scipy.special import log_softmax
 
@@ -160,6 +161,13 @@ def maximise(
     n, U, link = len(features.values), corners(len(start) + 1), (1 - 2 * noise) * known.z
     places = known.pairs.size + len(known.labeled)
     labels = np.bincount(known.classes * n + known.labeled, minlength=len(U) * n).reshape(-1, n)
+    # One entry for each place, in the row of its bag and the column of its partner.
+    by_bag = np.argsort(known.pairs.ravel(), kind="stable")
+    starts = np.searchsorted(known.pairs.ravel()[by_bag], np.arange(n + 1))
+    partners = sp.csr_array(
+        (np.zeros(len(by_bag)), known.pairs.ravel()[by_bag ^ 1], starts), (n, n)
+    )
+    pair_of_entry = by_bag // 2
     penalty = np.append(np.full(start.shape[1] - 1, lam), 0)
     unit = 1 / np.sqrt(_TYPICAL_CURVATURE * features.variances + penalty)
 
@@ -167,15 +175,11 @@ def maximise(
         A = unit * x.reshape(start.shape)
         scores = features.scores(A)
         p = probabilities(scores)
-        m = U.T @ p  # pᵀp' = 1/k + 2mᵀm', from one row fewer
-        left, right = m.take(first, axis=1), m.take(second, axis=1)
-        likelihood = 0.5 + link * (1 / len(U) - 0.5 + 2 * (left * right).sum(axis=0))
-        pull, value = 2 * link / likelihood, np.log(likelihood).sum()
-        by_m = [
-            np.bincount(first, pull * b, n) + np.bincount(second, pull * a, n)
-            for a, b in zip(left, right, strict=True)
-        ]
-        by_p = U @ by_m
+        m = p.T @ U  # pᵀp' = 1/k + 2mᵀm', from one class fewer
+        overlap = np.einsum("ij,ij->i", m.take(first, axis=0), m.take(second, axis=0))
+        likelihood = 0.5 + link * (1 / len(U) - 0.5 + 2 * overlap)
+        value, partners.data = np.log(likelihood).sum(), (2 * link / likelihood)[pair_of_entry]
+        by_p = U @ (partners @ m).T
         by_logit = p * (by_p - (p * by_p).sum(axis=0))
         if len(known.labeled):
             value += np.vdot(labels, log_softmax(U @ scores, axis=0))
