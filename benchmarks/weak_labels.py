@@ -25,7 +25,9 @@ TABLES = ("iris", "wine", "digits", "dermatology", "ecoli", "glass", "segment", 
 TABLES += ("yeast", "zoo")
 BAG_SETS = ("musk1", "musk2", "elephant", "fox", "tiger", "component", "function")
 PAIRS_PER_ROW = 10
-ROUNDS = (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 5, 6, 8)  # answers, in units of the first round's
+# Numbers of answers, in units of the first round's.
+SUGGESTED, RANDOM = (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8), (1, 2, 3, 4, 6, 8, 12, 16)
+NEAR = 0.02
 
 
 def table(folder, name):
@@ -55,8 +57,8 @@ def asking(folder, name, seed):
     pool, test, y, y_test = train_test_split(
         bags, y, train_size=min(0.7, 1000 / len(y)), stratify=y, random_state=seed
     )
-    first = 10 if len(pool) < 100 else 20 if len(pool) < 500 else 50
-    drawn = sample_pairs(y, first * ROUNDS[-1], random_state=seed)[0]
+    first = 10 if len(pool) < 100 else 20 if len(pool) < 500 else 40
+    drawn = sample_pairs(y, first * RANDOM[-1], random_state=seed)[0]
 
     def fitted(pairs):
         X, similar = [(pool[i], pool[j]) for i, j in pairs], y[pairs[:, 0]] == y[pairs[:, 1]]
@@ -67,29 +69,29 @@ def asking(folder, name, seed):
         score = balanced_accuracy_score(y_test, model.predict(test))
         return max(score, 1 - score)
 
-    found, asked, model = {}, drawn[:first], None
-    for size in (round(first * k) for k in ROUNDS):
+    found = {("labels", 0): accuracy(sdopt.PairLikelihoodClassifier().fit(labeled=(pool, y)))}
+    found |= {("random", first * k): accuracy(fitted(drawn[: first * k])) for k in RANDOM}
+    asked, model = drawn[:first], None
+    for size in (round(first * k) for k in SUGGESTED):
         if model is not None:
-            new = suggest_pairs(model, pool, size - len(asked), answered=asked)
-            asked = np.vstack([asked, new])
+            asked = np.vstack(
+                [asked, suggest_pairs(model, pool, size - len(asked), answered=asked)]
+            )
         model = fitted(asked)
         found["suggested", size] = accuracy(model)
-        if size % first == 0:
-            found["random", size] = accuracy(fitted(drawn[:size]))
     return found
 
 
 def savings(curves):
-    """How many suggested answers first reach the accuracy of the most random ones."""
-    random, suggested = curves["random"].dropna(), curves["suggested"].dropna()
-    best = np.maximum.accumulate(suggested.to_numpy())
-    needed = np.interp(random.iloc[-1], best, suggested.index, right=np.nan)
-    return {
-        "answers": random.index[-1],
-        "random": random.iloc[-1],
-        "suggested": suggested.iloc[-1],
-        "suggested answers that match random": np.ceil(needed),
-    }
+    """The answers that each way needs to come near the best accuracy that random pairs reach."""
+    level = curves["random"].max() - NEAR
+
+    def needed(curve):
+        return np.interp(level, np.maximum.accumulate(curve.to_numpy()), curve.index, right=np.nan)
+
+    random, suggested = needed(curves["random"]), needed(curves["suggested"])
+    row = {"all labels": curves["labels", 0], "level": level, "random": random}
+    return row | {"suggested": suggested, "share": suggested / random}
 
 
 def main():
@@ -105,6 +107,8 @@ def main():
     for name in arguments.sets or sets:
         trials = [pd.Series(run(arguments.data, name, seed)) for seed in range(arguments.repeats)]
         mean = pd.concat(trials, axis=1).mean(axis=1)
+        if run is asking:
+            print(mean.unstack().round(3).to_string())
         rows[name] = dict(mean) if run is classes else savings(mean)
         print(name, {key: round(float(value), 3) for key, value in rows[name].items()}, flush=True)
     print(pd.DataFrame(rows).T.mean().round(3).to_string())

@@ -5,9 +5,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import connected_components
 
-from sdopt._base.arrays import Array, Indices
+from sdopt._base.arrays import Array, Indices, Mask
 from sdopt._base.validation import as_count, as_pairs
 from sdopt.bags.validation import Bags
 
@@ -16,9 +18,10 @@ def suggest_pairs(model: Any, bags: Bags, n: int, *, answered: ArrayLike | None 
     """The n unanswered pairs from which a fitted model stands to learn most.
 
     Each is a bag that the model is unsure of, and then an anchor: a bag that it is sure of. The
-    answer is so worth a label. **These pairs are no random sample.** Fit `PairLikelihoodClassifier`
-    on them; the unbiased risks, which `SDBagClassifier` and the factories use, do not apply, and
-    warn once an anchor stands out.
+    answer is then worth a label. Pairs whose answer follows from earlier ones come last.
+
+    **These pairs are no random sample.** Fit `PairLikelihoodClassifier` on them. The unbiased
+    risks of `SDBagClassifier` and the factories do not apply, and warn once an anchor stands out.
 
     Parameters
     ----------
@@ -56,23 +59,12 @@ def suggest_pairs(model: Any, bags: Bags, n: int, *, answered: ArrayLike | None 
 
 def _candidates(logits: Array, asked: Indices) -> Iterator[tuple[int, int]]:
     """Every unasked pair, in rounds of one pair for each bag."""
-    size, k = logits.shape
     guesses = np.argsort(-logits, axis=1, kind="stable")
     first, second = np.take_along_axis(logits, guesses[:, :2], axis=1).T
-    margin, degree = first - second, np.bincount(asked.ravel(), minlength=size)
-    seen = {frozenset(pair) for pair in asked.tolist()}
-
-    # The anchor of a class is in its surer half, and has the most answers to vouch for it.
-    anchors = {}
-    for c in np.unique(guesses[:, 0]):
-        members = np.flatnonzero(guesses[:, 0] == c)
-        sure = members[margin[members] >= np.median(margin[members])]
-        anchors[c] = int(sure[np.lexsort((margin[sure], degree[sure]))[-1]])
-    if k == 2:  # "dissimilar" then names the class too, so one anchor serves both
-        anchors = dict.fromkeys(range(k), max(anchors.values(), key=degree.__getitem__))
-    is_anchor = np.isin(asked, list(anchors.values()))
-    anchored = np.bincount(asked[is_anchor[:, ::-1]], minlength=size)
-    order = np.lexsort((margin, anchored >= k - 1)).tolist()
+    margin, seen = first - second, {frozenset(pair) for pair in asked.tolist()}
+    choose = _two_classes if logits.shape[1] == 2 else _more_classes
+    anchors, settled = choose(guesses, margin, asked)
+    order = np.lexsort((margin, settled)).tolist()
 
     def partners(bag: int) -> Iterator[int]:
         yield from (anchors[c] for c in guesses[bag] if c in anchors)
@@ -88,3 +80,36 @@ def _candidates(logits: Array, asked: Indices) -> Iterator[tuple[int, int]]:
                     break
         if len(seen) == before:
             return
+
+
+def _two_classes(guesses: Indices, margin: Array, asked: Indices) -> tuple[dict[int, int], Mask]:
+    """Each class's anchor, and the bags that need no asking about.
+
+    Either answer ties two bags' classes together. So one anchor serves, and one pair ties a whole
+    connected component of the answered pairs to it.
+    """
+    n = len(margin)
+    graph = sp.coo_array((np.ones(len(asked)), tuple(asked.T)), shape=(n, n))
+    component = connected_components(graph, directed=False)[1]
+    anchor = _anchor(np.arange(n), margin, asked, np.bincount(component)[component])
+    by_margin = np.argsort(margin, kind="stable")
+    settled = np.ones(n, bool)
+    settled[by_margin[np.unique(component[by_margin], return_index=True)[1]]] = False
+    return {0: anchor, 1: anchor}, settled | (component == component[anchor])
+
+
+def _more_classes(guesses: Indices, margin: Array, asked: Indices) -> tuple[dict[int, int], Mask]:
+    """The same, where a bag is settled once it has met the anchors of its two likeliest classes."""
+    anchors = {
+        c: _anchor(np.flatnonzero(guesses[:, 0] == c), margin, asked, np.ones(len(margin), int))
+        for c in np.unique(guesses[:, 0]).tolist()
+    }
+    met = asked[np.isin(asked, list(anchors.values()))[:, ::-1]]
+    return anchors, np.bincount(met, minlength=len(margin)) >= 2
+
+
+def _anchor(members: Indices, margin: Array, asked: Indices, company: Indices) -> int:
+    """Of the surer half of these bags, the one that the most answers vouch for."""
+    sure = members[margin[members] >= np.median(margin[members])]
+    degree = np.bincount(asked.ravel(), minlength=len(margin))
+    return int(sure[np.lexsort((margin[sure], degree[sure], company[sure]))[-1]])
