@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from scipy.optimize import minimize
+from scipy.sparse.csgraph import connected_components
 from scipy.special import log_softmax, softmax
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -132,8 +133,21 @@ def test_suggestions_are_new_pairs_of_an_unsure_and_a_sure_bag(k):
     assert len(new) == len(everything) == len(X) * (len(X) - 1) // 2 - len(asked)
     assert not new & asked and all(len(pair) == 2 for pair in new)
     confidence = model.predict_proba(X).max(axis=1)
-    unsure, sure = confidence[suggest_pairs(model, X, 10, answered=pairs)].T
+    unsure, sure = confidence[suggest_pairs(model, X, 10)].T
     assert unsure.max() < np.median(confidence) and unsure.mean() < sure.min()
+
+
+def test_each_suggestion_for_two_classes_has_an_answer_that_does_not_follow():
+    X, _, pairs, similar = blobs(2, 30)
+    model = sdopt.PairLikelihoodClassifier(lam=1e-3).fit(X[pairs], similar)
+
+    def components(ends):
+        graph = np.zeros((len(X), len(X)))
+        graph[tuple(ends.T)] = 1
+        return connected_components(graph, directed=False)[0]
+
+    new = suggest_pairs(model, X, components(pairs) - 1, answered=pairs)
+    assert components(np.vstack([pairs, new])) == 1
 
 
 def test_the_unbiased_risks_warn_of_suggested_pairs_and_not_of_random_ones():
