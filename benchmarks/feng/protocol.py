@@ -1,4 +1,4 @@
-"""The data and the sampling behind the experiments of Feng et al. (KDD 2021, section 5)."""
+"""The data and the sampling of Feng et al. (KDD 2021, section 5), as we reconstruct them."""
 
 import zlib
 from dataclasses import dataclass
