@@ -25,7 +25,9 @@ def write_report(records, folder, names, out):
     text = trials["name"].isin(TEXT_SETS)
     sections = {
         "Table 1": describe(folder, [name for name in names if name in GROWTH]),
-        "Table 2, with copies on both sides": accuracies(trials[tabled & paper & ~text], published=True),
+        "Table 2, with copies on both sides": accuracies(
+            trials[tabled & paper & ~text], published=True
+        ),
         "Table 2, split by original bag": accuracies(trials[tabled & ~paper]),
         "Table 3": describe(folder, [name for name in names if name in TEXT_SETS]),
         "Table 4": accuracies(trials[tabled & text], published=True),

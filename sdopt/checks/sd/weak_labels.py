@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,9 @@ def every_combination(draw: Draw) -> Iterator[Step]:
             own.min() == own.max() or not own.min() <= 0 <= own.max(),
         )
         if not refused:
-            c, b = sum(chance * np.array(known.weights(theta, 2)) for chance, known in samples)
+            c, b = np.sum(
+                [chance * np.array(each.weights(theta, 2)) for chance, each in samples], 0
+            )
             mean = ((c + b) @ loss(g, 1) + (c - b) @ loss(g, -1)) / 2
             yield equal(f"E R̂ = R, from {len(kinds)} kinds", mean, population.risk(loss, g))
             yield at_most("No weight on the even part is negative", 0, c.min())
@@ -71,13 +74,13 @@ def _factory(sample: Sample, direction: Array) -> Iterator[Step]:
     w, theta = direction[: sample.Phi.shape[1]], sample.theta
     g, rest = sample.Phi @ w, np.arange(1, len(sample.Phi))
     for name in CONVEX_LOSSES:
-        loss, settings = paper_loss(name), {"prior": theta, "lam": 1, "loss": name}
-        f = weak_supervision(sample.Phi, pairs=sample.pairs, similar=sample.z, **settings)
+        loss, build = paper_loss(name), partial(weak_supervision, prior=theta, lam=1, loss=name)
+        f = build(sample.Phi, pairs=sample.pairs, similar=sample.z)
         f.parts["w"].value = w
         yield equal(
             f"On pairs it is Eq. 5, {name} loss", f.parts["risk"].value, sample.risk(name, w)
         )
-        f = weak_supervision(sample.Phi, labeled=([0], [1]), unlabeled=rest, **settings)
+        f = build(sample.Phi, labeled=([0], [1]), unlabeled=rest)
         f.parts["w"].value = w
         yield equal(
             f"On positive and unlabelled bags it is θ·Ê_P[ℓ₊ - ℓ₋] + Ê_U[ℓ₋], {name} loss",
@@ -112,7 +115,7 @@ def _samples(
         yield math.prod(chance for _, chance in outcome), arguments
 
 
-CHECKS = (
+CHECKS: tuple[Check, ...] = (
     Check(
         "weak-labels",
         f"{PAPER}, Eq. 5, generalised",
