@@ -81,10 +81,11 @@ def violation(constraints: Sequence[cp.Constraint], variables: Sequence[cp.Varia
         ):
             value = _numbers(variable.value)
             if variable.num_attributes > 1:  # CVXPY cannot project onto, say, PSD and nonneg
-                moved = max([0.0, *(float(np.max(each.violation())) for each in variable.domain)])
+                misses = [np.max(each.violation()) for each in variable.domain]
             else:
-                moved = np.abs(_numbers(variable.project(variable.value)) - value).max()
-            shares.append((float(moved and moved / max(np.abs(value).max(), moved)), variable))
+                misses = [np.abs(_numbers(variable.project(variable.value)) - value).max()]
+            miss = float(max(misses, default=0.0))
+            shares.append((miss and miss / max(np.abs(value).max(), miss), variable))
     return Violation(*max(shares, key=lambda pair: pair[0]), gain)
 
 
