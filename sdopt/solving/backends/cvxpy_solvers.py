@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import cvxpy as cp
@@ -63,7 +63,9 @@ class CvxpyBackend:
     def option_names(self) -> OptionNames:
         if (declared := getattr(self.solver, "option_names", None)) is not None:
             return declared_names(declared)
-        return OPTION_NAMES.get(self.family, UNKNOWN)
+        names = OPTION_NAMES.get(self.family, UNKNOWN)
+        # What a derived solver does outside its parent's clock must be stopped from outside.
+        return names if self.family in (self.name, "LMI") else replace(names, time_limit=None)
 
     def solve(self, problem: cp.Problem, settings: Settings) -> Answer:
         self.option_names.warn_of_missing_limits(self.name, settings)
