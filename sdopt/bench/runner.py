@@ -23,7 +23,7 @@ from sdopt.bench.curves import CurveJournal, ladder
 from sdopt.bench.job import Job, Row
 from sdopt.bench.launcher import Launcher, Outcome
 from sdopt.bench.results import NO_OPTIMUM, Journal, key_of, read_results
-from sdopt.bench.solvers import OURS, checked_name, default_solvers
+from sdopt.bench.solvers import DEFAULT_SOLVERS, OURS, checked_name, default_solvers
 from sdopt.io.formats.source import PathLike
 from sdopt.solving.backends.spelling import Spelling, split_outside_brackets
 from sdopt.solving.formats.files import problem_format
@@ -38,7 +38,7 @@ def run(
     instances: PathLike | Iterable[PathLike] = "quick",
     *,
     out: PathLike,
-    solvers: Sequence[str] | None = None,
+    solvers: Sequence[str] = DEFAULT_SOLVERS,
     tolerances: Sequence[float] | None = None,
     forms: Sequence[str] | None = None,
     repeats: int | None = None,
@@ -103,7 +103,7 @@ def run(
     for name in filter(problem_format, names):
         if Path(name).is_file():
             read_problem(name)  # a damaged file is refused if it is named, and skipped in a folder
-    solvers = default_solvers(subjects.values()) if solvers is None else solvers
+    solvers = default_solvers(subjects.values()) if solvers is DEFAULT_SOLVERS else solvers
     if isinstance(solvers, str):
         solvers = split_outside_brackets(solvers)
     forms = _listed(suite.forms if forms is None else forms, "forms")

@@ -17,6 +17,7 @@ from sdopt.solving.conic.cvxpy_internals import SOLVER_NAMES
 
 OURS = ("structured", "auto")
 _PEERS = ("clarabel", "scs", "mosek", "csdp", "dsdp")
+DEFAULT_SOLVERS = ("structured", *_PEERS)
 _DISTRIBUTIONS = {
     "structured": "sdopt",
     "auto": "sdopt",
@@ -28,7 +29,7 @@ _DISTRIBUTIONS = {
 
 
 def default_solvers(subjects: Iterable[Instance]) -> list[str]:
-    """Ours for each kind of instance, the peers, and HiGHS if there are MPS files."""
+    """`DEFAULT_SOLVERS` for these instances: "auto" for files and scripts, HiGHS for MPS files."""
     kinds = {subject.kind for subject in subjects}
     ours = {"structured" if kind in GENERATED_KINDS else "auto" for kind in kinds}
     return [*sorted(ours, reverse=True), *_PEERS, *["highs"] * ("mps" in kinds)]

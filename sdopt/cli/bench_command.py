@@ -66,6 +66,7 @@ def run(
         Print the tables in Markdown, with the times by instance.
     """
     from sdopt import bench
+    from sdopt.bench.solvers import DEFAULT_SOLVERS
 
     if suite is not None:
         bench.suite(suite)  # refuses a wrong name as a suite's, not as an instance's
@@ -77,7 +78,7 @@ def run(
         bench.run(
             [*filter(None, [suite]), *instances] or "quick",
             out=out,
-            solvers=solvers,
+            solvers=DEFAULT_SOLVERS if solvers is None else solvers,
             tolerances=tolerances,
             forms=None if forms is None else _split(forms),
             repeats=repeats,
