@@ -9,7 +9,6 @@ The same command resumes. The tables go to standard output, in Markdown. A time 
 import argparse
 import math
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -23,7 +22,8 @@ PEERS = Path(__file__).with_name("target_peers.py")
 EQ_10, ARPACK, LOBPCG = (f"{PEERS}:{name}" for name in ("Equation10", "Arpack", "Lobpcg"))
 GENERAL = ["clarabel", "scs", "piqp", "osqp", "highs", "cvxopt"]
 OURS = "structured"
-WIDTHS = ("-narrow", "", "-wide")
+DENSE = ("wingnut-1000", "yeast-1484", "moons-1500", "complex9-2000")
+LEARNING = ("wingnut-1000", "yeast-1000", "moons-1000", "complex9-1000")
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Scorecard:
 
     def solve(self, folder, instances, solvers, **options):
         """The outcomes by (instance, solver, form). Only our own solves are repeated by default."""
-        defaults = {"forms": ["best"], "tolerances": [1e-6], "time_limit": 150}
+        defaults = {"forms": ["best"], "tolerances": [1e-6], "time_limit": 150, "memory_limit": 8}
         options = defaults | {"repeats": 3 if solvers == [OURS] else 1} | options
         rows = bench.run(
             instances,
@@ -51,7 +51,6 @@ class Scorecard:
             out=self.out / ("small" if self.small else "") / folder,
             data=self.data,
             jobs=self.jobs,
-            memory_limit=8,
             verbose=True,
             curves=False,
             **options,
@@ -82,6 +81,13 @@ class Scorecard:
     def under(self, work, gigabytes, ours):
         peak = needed(ours, "peak_memory") / 1e9
         self.record(work, f"< {gigabytes} GB", f"{figure(peak, '.2f')} GB", peak < gigabytes)
+
+    def grows(self, full, tenth, *, time, memory):
+        """By at most these factors from a tenth of the size."""
+        self.within(f"{full.instance}: time against a tenth the size", time, full, tenth, needed)
+        growth = needed(full, "growth") / max(needed(tenth, "growth"), 1.0)
+        work = f"{full.instance}: memory above start-up against a tenth the size"
+        self.record(work, f"≤ {memory} ×", times(growth), growth <= memory)
 
     def record(self, work, target, measured, met, alone=BLANK):
         verdict = "met" if met else "no figure" if BLANK in measured else "missed"
@@ -135,51 +141,73 @@ def clarabel(card):
 
 
 def dsdp(card):
-    """Dense GMMC against DSDP: two operators, two sizes, three widths."""
-    sizes = card.size((1000, 1797), (30, 60))
-    names = {
-        model: [f"{model}-digits-{n}{width}" for n, width in product(sizes, WIDTHS)]
-        for model in ("laplacian", "gmmc")
-    }
-    every = [*names["laplacian"], *names["gmmc"]]
-    ours, peer = card.ours(every), card.solve("dsdp", every, ["dsdp"])
-    for model, operator, target in (("laplacian", "Laplacian", 10), ("gmmc", "inverse", 5)):
-        matches = [(ours[name], peer[name, "dsdp", "best"]) for name in names[model]]
-        work = f"GMMC with the {operator}, n = {sizes[0]:,} and {sizes[1]:,}: faster than DSDP"
+    """Dense GMMC against DSDP, with two operators, on 1,000 to 2,000 points."""
+    if card.data is None and not card.small:
+        card.record("Dense GMMC: give --data", BLANK, BLANK, False)
+        return
+    for model, operator, target in (("laplacian", "Laplacian", 30), ("gmmc", "inverse", 20)):
+        names = [f"{model}-{data}" for data in card.size(DENSE, ["moons-30"])]
+        ours, peer = card.ours(names), card.solve("dsdp", names, ["dsdp"])
+        matches = [(ours[name], peer[name, "dsdp", "best"]) for name in names]
+        work = f"GMMC with the {operator}: faster than DSDP"
         card.faster(f"{work}, geometric mean", target, matches)
         card.faster(f"{work}, worst case", 1, matches, min)
 
 
+def learning(card):
+    """Kernel learning with five kernels against our GMMC on the middle one."""
+    if card.data is None and not card.small:
+        card.record("Kernel learning: give --data", BLANK, BLANK, False)
+        return
+    data = card.size(LEARNING, ["moons-30"])
+    five, one = (card.ours([f"{model}-{d}" for d in data]) for model in ("learning", "laplacian"))
+    whole, alone = (
+        [needed(a, c) / needed(b, c) for a, b in zip(five.values(), one.values(), strict=True)]
+        for c in ("time", "solve_time")
+    )
+    whole, alone = (geometric_mean(r) if sum(r) > 0 else math.nan for r in (whole, alone))
+    work = "Kernel learning: against GMMC with the Laplacian, geometric mean"
+    card.record(work, "≤ 3 ×", times(whole), whole <= 3, times(alone))
+
+
 def family(card):
-    """MMC and kernel learning against our GMMC with the same operator; GMMC's memory."""
-    models = ("gmmc", "laplacian", "mmc", "learning")
-    ours = card.ours([f"{model}-digits-{card.size(1000, 30)}" for model in models])
-    gmmc, laplacian, mmc, learning = ours.values()
-    for case, other, target in ((mmc, gmmc, 3), (learning, laplacian, 8)):
-        card.within(f"{case.instance}: against {other.instance}", target, case, other, needed)
+    """MMC against our GMMC; GMMC's memory, and its growth over a tenfold size."""
+    n = card.size(1000, 30)
+    gmmc, mmc = card.ours([f"{model}-digits-{n}" for model in ("gmmc", "mmc")]).values()
+    card.within(f"{mmc.instance}: against {gmmc.instance}", 3, mmc, gmmc, needed)
     card.under(f"{gmmc.instance}: peak memory", 1, gmmc)
+    if not card.small:
+        tenth, full = card.ours([f"laplacian-moons-{n}" for n in (600, 6000)], repeats=1).values()
+        card.grows(full, tenth, time=1000, memory=120)
 
 
 def graphs(card):
-    """GMMC on a given graph against `SpectralClustering`, and its growth over a tenfold size."""
-    n, loose = card.size(100_000, 200), {"tolerances": [1e-3]}
-    sources = {"blobs2": (ARPACK, 10), "blobs20": (LOBPCG, 5)}
-    names = {source: [f"graph-{source}-{size}" for size in (n // 10, n)] for source in sources}
-    ours = card.ours([name for pair in names.values() for name in pair], **loose)
-    for source, (solver, target) in sources.items():
-        tenth, full = (ours[name] for name in names[source])
-        (peer,) = card.solve("spectral", [full.instance], [solver], **loose).values()
-        work = f"{full.instance}: against SpectralClustering with {peer.name}"
-        # It needs no formulation, so only its fit counts.
-        card.within(work, target, full, peer, lambda case, _: case.solve_time)
-        card.under(f"{full.instance}: peak memory", 2, full)
-        card.within(f"{full.instance}: time against a tenth the size", 20, full, tenth, needed)
-        growth = needed(full, "growth") / max(needed(tenth, "growth"), 1.0)
-        work = f"{full.instance}: memory above start-up against a tenth the size"
-        card.record(work, "≤ 12 ×", times(growth), growth <= 12)
+    """GMMC on a given graph against `SpectralClustering`, in 2 and in 20 dimensions."""
+    n = card.size(100_000, 200)
+    against_spectral(card, "blobs2", n, ARPACK, target=2, gigabytes=2)
+    against_spectral(card, "moons", n, ARPACK, target=2, gigabytes=2)
+    against_spectral(card, "blobs20", n, LOBPCG, target=5, gigabytes=2)
 
 
-GROUPS = {group.__name__: group for group in (hinge, clarabel, dsdp, family, graphs)}
+def million(card):
+    """The same in 2 dimensions, at a million points."""
+    against_spectral(card, "blobs2", card.size(1_000_000, 400), ARPACK, target=3, gigabytes=8)
+
+
+def against_spectral(card, source, n, solver, *, target, gigabytes):
+    options = {"tolerances": [1e-3], "time_limit": 600, "repeats": 1}
+    tenth, full = card.ours([f"graph-{source}-{size}" for size in (n // 10, n)], **options).values()
+    (peer,) = card.solve("spectral", [full.instance], [solver], memory_limit=16, **options).values()
+    work = f"{full.instance}: against SpectralClustering with {peer.name}"
+    # It needs no formulation, so only its fit counts.
+    card.within(work, target, full, peer, lambda case, _: case.solve_time)
+    card.under(f"{full.instance}: peak memory", gigabytes, full)
+    card.grows(full, tenth, time=20, memory=12)
+
+
+GROUPS = {
+    group.__name__: group for group in (hinge, clarabel, dsdp, learning, family, graphs, million)
+}
 
 
 def solves_table(cases):
@@ -199,7 +227,7 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
     parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
-    parser.add_argument("--data", type=Path, help="the folder that holds Musk1")
+    parser.add_argument("--data", type=Path, help="the folder of the public data sets")
     parser.add_argument("--jobs", type=int, default=1, help="solves at a time")
     parser.add_argument("--small", action="store_true", help="tiny sizes, to try the script")
     given = parser.parse_args(arguments)

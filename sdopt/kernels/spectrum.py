@@ -76,7 +76,8 @@ def _dense_second(L: Array, null: Array, floor: float) -> float:
 def hop_counts(L: Matrix) -> Array:
     """Each node's distance in edges from a far-out node; infinite outside the largest component."""
     pattern = sp.csr_array((np.ones(L.nnz), L.indices, L.indptr), L.shape)
-    component = csgraph.connected_components(pattern, directed=False)[1]
+    # It is symmetric, so these are its components, and no transpose is needed.
+    component = csgraph.connected_components(pattern, connection="strong")[1]
     inside = np.argmax(component == np.bincount(component).argmax())
     far_out = csgraph.breadth_first_order(pattern, inside, return_predecessors=False)[-1]
     return np.asarray(csgraph.dijkstra(pattern, indices=far_out))

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 import sdopt
 from sdopt._base import threads
-from sdopt._base.threads import blas_threads
+from sdopt._base.threads import blas_threads, in_parallel, threaded_blas
 from sdopt.algorithms.budget import Budget
 from tests.digits import digit_kernel
 
@@ -30,6 +30,44 @@ def test_threads_are_for_large_work_on_idle_cores(monkeypatch, work, idle, expec
     monkeypatch.setattr(threads, "_idle_cores", lambda _: idle)
     with blas_threads(work):
         assert counts() == {expected}
+
+
+@pytest.fixture
+def idle(monkeypatch):
+    monkeypatch.setattr(threads, "_idle_cores", lambda _: 8)
+    monkeypatch.setattr(threads, "_LARGE", 0)
+
+
+def test_tasks_run_side_by_side_and_keep_their_order(idle):
+    both = threading.Barrier(2, timeout=30)
+
+    def task(item):
+        both.wait()
+        return in_parallel(abs, [item, -item])
+
+    before = threading.active_count()
+    with blas_threads():
+        assert in_parallel(task, range(4)) == [[i, i] for i in range(4)]
+    assert threading.active_count() == before
+
+
+def test_a_task_raises_in_the_caller_under_its_error_state(idle):
+    with blas_threads(), np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        in_parallel(np.reciprocal, [1.0, 0.0, 2.0])
+
+
+def test_the_cores_go_to_blas_or_to_the_tasks(idle):
+    with blas_threads(), threaded_blas(False):
+        with threaded_blas(True):
+            assert counts() == {2}
+        assert counts() == {1}
+
+
+def test_two_threads_give_the_answer_of_one(idle):
+    f = sdopt.gmmc(digit_kernel(450), operator="laplacian")
+    with threadpool_limits(1, "blas"):
+        alone = sdopt.solve(f)
+    assert sdopt.solve(f).value == pytest.approx(alone.value, rel=1e-6)
 
 
 def test_an_error_restores_the_setting():

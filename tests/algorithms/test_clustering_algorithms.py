@@ -14,7 +14,7 @@ from sklearn.datasets import load_digits
 import sdopt
 from sdopt import gmmc, kernel_learning, mmc
 from sdopt.algorithms.budget import Budget
-from sdopt.algorithms.low_rank import search, sparse_pencil
+from sdopt.algorithms.low_rank import multigrid, pencils, search, sparse_pencil
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
 from sdopt.algorithms.low_rank.lbfgs import Memory
 from sdopt.formulations.gmmc.solver import gmmc_interior
@@ -53,6 +53,57 @@ def test_low_rank_agrees_with_interior_point(name):
     result = sdopt.solve(f)
     assert (result.status, result.method) == ("optimal", "low rank")
     assert_brackets(result, interior(f).certificate)
+
+
+@pytest.mark.parametrize("name", DENSE)
+def test_steps_in_single_precision_reach_a_gap_beyond_it(monkeypatch, name):
+    monkeypatch.setattr(pencils, "_SINGLE_FROM", 0)
+    seen, remember = set(), Memory.remember
+    monkeypatch.setattr(Memory, "remember", lambda *a: (seen.add(a[1].dtype.name), remember(*a)))
+    f = DENSE[name]()
+    result = sdopt.solve(f, tol=1e-9)
+    assert (result.status, result.method, seen) == ("optimal", "low rank", {"float32"})
+    assert_brackets(result, interior(f).certificate)
+
+
+@pytest.mark.parametrize(("scale", "bridge"), [(1e-40, 1.0), (1e40, 1.0), (1.0, 1e-7)])
+def test_what_single_precision_cannot_hold_is_solved_in_double(monkeypatch, scale, bridge):
+    monkeypatch.setattr(pencils, "_SINGLE_FROM", 0)
+    apart = (np.arange(150) < 60)[:, None] != (np.arange(150) < 60)
+    f = gmmc(scale * np.where(apart, bridge, 1.0) * digit_kernel(150), operator="laplacian")
+    assert f.structure.pencil().precondition(np.ones((1, 150))).dtype == float
+    result = sdopt.solve(f)
+    assert (result.status, result.method) == ("optimal", "low rank")
+
+
+@pytest.mark.parametrize("operator", ["laplacian", "normalized"])
+@pytest.mark.parametrize("bridge", [1.0, 1e-6])
+def test_multigrid_is_within_a_small_factor_of_the_inverse(monkeypatch, operator, bridge):
+    monkeypatch.setattr(multigrid, "_COARSEST", 20)
+    X = blobs(700, 2)
+    graph, side = neighbor_graph(X).toarray(), X[:, 1] > 0.5
+    graph[side[:, None] != side] *= bridge
+    graph[0] = graph[:, 0] = bridge * graph[0]
+    S = sdopt.kernels.laplacian(graph, normalized=operator == "normalized") + 1e-9 * np.eye(700)
+    solve = multigrid.multigrid(sp.csr_array(S), 0.01)
+    B = np.array([solve(e) for e in np.eye(700)])
+    np.testing.assert_allclose(B, B.T, atol=1e-6 * B.max())
+    root = la.cholesky(S + 0.01)
+    values = la.eigvalsh(root @ B @ root.T)
+    assert np.quantile(values, 0.01) > 0.2
+    assert values[-1] < 4
+
+
+def test_a_large_graph_is_solved_through_multigrid_as_through_its_factor(monkeypatch):
+    graphs = [neighbor_graph(blobs(900, 2), k) for k in (8, 16)]
+    f = kernel_learning(graphs, **PAIRS)
+    reference = sdopt.solve(f)
+    monkeypatch.setattr(sparse_pencil, "_LARGE", 0)
+    monkeypatch.setattr(multigrid, "_COARSEST", 50)
+    result = sdopt.solve(f)
+    assert (result.status, result.method, result.certified) == ("optimal", "low rank", True)
+    assert_brackets(result, reference)
+    assert la.eigvalsh(f.lmi.expr.value)[0] > 0
 
 
 def test_the_rank_grows_until_the_certificate_holds(monkeypatch):

@@ -24,7 +24,7 @@ def leading_eigenpairs(
     """
 
     def preconditioned(G: Array) -> Array:
-        stack = pencil.precondition(G)
+        stack = np.asarray(pencil.precondition(G), float)
         return np.stack([stack[0], np.tensordot(beta, pencil.images(stack), 1)])
 
     noise = np.random.default_rng(0).standard_normal((_RANDOM_STARTS, len(gamma)))

@@ -66,7 +66,7 @@ class KernelPencil:
     def __init__(self, B: Array) -> None:
         self._B = self._working = B
         self.inverse_diagonal = B.diagonal()
-        if _suits_single(self.inverse_diagonal):
+        if suits_single(self.inverse_diagonal):
             self._working = _offset(B, _NO_SUBNORMALS, np.empty(B.shape, np.float32))
 
     def precondition(self, G: Array) -> Array:
@@ -105,7 +105,7 @@ class DensePencil:
     def __init__(self, laplacians: Sequence[Array], guidance: Matrix, C_e: float) -> None:
         self._parts, self._guidance, self._C_e = laplacians, guidance.tocoo(), C_e
         self._is_alone = len(laplacians) == 1
-        self._drifts = all(_suits_single(L.diagonal() + C_e) for L in laplacians)
+        self._drifts = all(suits_single(L.diagonal() + C_e) for L in laplacians)
         self._use(single=self._drifts)
         self._invert(np.full(len(laplacians), 1 / len(laplacians)), 0.0)
 
@@ -205,7 +205,8 @@ def _inverse(A: Array) -> Array | None:
         return None if failed else mirror_upper(potri(root, lower=True, overwrite_c=True)[0].T)
 
 
-def _suits_single(diagonal: Array) -> bool:
+def suits_single(diagonal: Array) -> bool:
+    """Whether a matrix with this diagonal gains by single precision, and is within its range."""
     is_moderate = 1 / _SINGLE_RANGE < np.median(diagonal) <= diagonal.max() < _SINGLE_RANGE
     return len(diagonal) >= _SINGLE_FROM and bool(is_moderate)
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg as la
 
 from sdopt._base.arrays import Array
+from sdopt._base.threads import threaded_blas
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.low_rank.eigenpairs import feasible_multiple, leading_eigenpairs
@@ -27,6 +28,7 @@ _DIVERGENCE = 1e3
 """It has diverged when its absolute gap is this many times the best value that it had estimated."""
 
 
+@threaded_blas(False)
 def low_rank_search(
     pencil: Pencil,
     objective: SeparableObjective,

@@ -1,58 +1,90 @@
 """The pencil of large sparse graphs. eeᵀ is applied as an operator, and nothing is n × n.
 
-A graph from low-dimensional data has small separators, so a sparse factorisation is affordable: it
-preconditions, and it proves feasibility by counting pivots. From high-dimensional data the factor
-would fill in, but the graph is well connected: its diagonal preconditions well enough, and
-feasibility rests on an iterative test.
+A graph from low-dimensional data has small separators, so a sparse factorisation is affordable, and
+proves feasibility by counting pivots. A factor preconditions too; on a large graph, multigrid does.
+From high-dimensional data the factor would fill in, but the graph is well connected: its diagonal
+preconditions well enough, and feasibility rests on an iterative test.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
 from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import fits
 from sdopt._base.rounding import rounding_error
-from sdopt.algorithms.low_rank.pencils import SHIFT, has_moved
+from sdopt._base.threads import in_parallel
+from sdopt.algorithms.low_rank.multigrid import Solve, factor, multigrid, with_balance
+from sdopt.algorithms.low_rank.pencils import SHIFT, has_moved, suits_single
 from sdopt.kernels.spectrum import hop_counts
 
 _SMALL_SEPARATOR = 1200
+_LARGE = 15_000  # points, from which a step is bound by memory
 _MOST_CG_STEPS = 3000
 _CHANCE_OF_A_MISS = 1e-6
 
 
 class SparsePencil:
-    """A_k = L_k + `guidance` + C_e·eeᵀ."""
+    """A_k = L_k + `guidance` + C_e·eeᵀ.
 
-    _inverse: Callable[[Array], Array] | None  # made on first use
+    A large graph with small separators is held in breadth-first order, so that a product finds a
+    point's neighbours in the cache.
+    """
+
+    _inverse: Solve | None  # made on first use
 
     def __init__(self, laplacians: Sequence[Matrix], guidance: Matrix, C_e: float) -> None:
-        self._parts = [sp.csr_array(L + guidance) for L in laplacians]
-        for part in self._parts:  # products are bound by memory, and narrow indices take less
-            if part.nnz < 2**31:
-                part.indices, part.indptr = sp.safely_cast_index_arrays(part, np.int32)
         self._C_e = C_e
         self._n = n = guidance.shape[0]
         # The widest level of a breadth-first search is a separator, whose factor is dense.
-        hops = hop_counts(sp.csr_array(sum(laplacians)))
+        hops = hop_counts(sp.csr_array(sum(laplacians[1:], laplacians[0])))
         separator = np.bincount(hops[np.isfinite(hops)].astype(int)).max()
         separator += np.count_nonzero(guidance.diagonal())
-        fill = 30 * max(part.nnz for part in self._parts) + 3 * float(separator) ** 2
+        fill = 30 * (max(L.nnz for L in laplacians) + guidance.nnz) + 3 * float(separator) ** 2
         self.can_prove = bool(
             separator <= max(_SMALL_SEPARATOR, 10 * np.sqrt(n)) and fits(24 * fill)
         )
         self._noise = rounding_error(separator)
+        self._has_levels = self.can_prove and n >= _LARGE
+        self._order = self._places = slice(None)
+        self._parts = [_narrow(L + guidance if guidance.nnz else L) for L in laplacians]
+        if self._has_levels:
+            self._order = order = np.argsort(hops, kind="stable")
+            self._places = np.argsort(order)
+            self._parts = [part[order][:, order] for part in self._parts]
+        self._diagonals = np.array([part.diagonal()[self._places] for part in self._parts])
+        is_single = n >= _LARGE and all(map(suits_single, self._diagonals))
+        self._precision = np.float32 if is_single else float
         self._follow(np.full(len(laplacians), 1 / len(laplacians)), 0.0)
 
     def precondition(self, G: Array) -> Array:
-        self._inverse = self._inverse or self._invert()
-        return self._inverse(G)[None]
+        return self.solve(G, self._precision)[None]
+
+    def solve(self, G: Array, precision: type = float) -> Array:
+        """About G·A⁻¹."""
+        inverse = self._inverse = self._inverse or self._invert()
+        if self._n < _LARGE:
+            return inverse(G)
+        steps = np.empty(G.shape, precision)
+
+        def apply(j: int) -> None:
+            steps[j] = inverse(G[j][self._order].astype(float, copy=False))[self._places]
+
+        in_parallel(apply, range(len(G)))
+        return steps
 
     def images(self, stack: Array) -> Array:
-        return np.array([self._times(part, stack[0]) for part in self._parts])
+        images = np.empty((len(self._parts), *stack[0].shape))
+
+        # Row by row, because one vector stays in the cache where several do not.
+        def multiply(j: int) -> None:
+            w = np.asarray(stack[0, j][self._order], float)
+            for part, image in zip(self._parts, images, strict=True):
+                np.add((part @ w)[self._places], self._C_e * w.sum(), out=image[j])
+
+        in_parallel(multiply, range(len(stack[0])))
+        return images
 
     def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
         return W, images
@@ -65,46 +97,40 @@ class SparsePencil:
             self._follow(beta, shift)
 
     def is_feasible(self, gamma: Array, beta: Array) -> bool:
-        S = self._mixture(beta)
+        S, gamma = self._mixture(beta), gamma[self._order]
         if not self.can_prove:
             return self._seems_definite(S - sp.diags_array(gamma))
         self._inverse = None  # its factor is as large as the next, and is seldom needed again
         try:
-            factor = _factor(S - sp.diags_array(gamma + self._noise * S.diagonal()))
+            root = factor(S - sp.diags_array(gamma + self._noise * S.diagonal()))
         except RuntimeError:  # exactly singular
             return False
-        if not np.array_equal(factor.perm_r, factor.perm_c):
+        if not np.array_equal(root.perm_r, root.perm_c):
             return False
         # By Sylvester's law the pivots give the inertia. eeᵀ can lift one negative eigenvalue.
-        negative = np.count_nonzero(factor.U.diagonal() <= 0)
-        lifted = 1 + self._C_e * factor.solve(np.ones(self._n)).sum() < 0
+        negative = np.count_nonzero(root.U.diagonal() <= 0)
+        lifted = 1 + self._C_e * root.solve(np.ones(self._n)).sum() < 0
         return bool(negative == 0 or (negative == 1 and lifted))
 
-    def _times(self, S: Matrix, W: Array) -> Array:
-        # Row by row, because one vector stays in the cache where several do not.
-        return np.array([S @ w + self._C_e * w.sum() for w in W])
-
     def _mixture(self, beta: Array) -> Matrix:
-        return sum(weight * part for weight, part in zip(beta, self._parts, strict=True) if weight)
+        first, *rest = (share * L for share, L in zip(beta, self._parts, strict=True) if share)
+        return sum(rest, first)
 
     def _follow(self, beta: Array, shift: float) -> None:
-        diagonal = beta @ [part.diagonal() for part in self._parts]
+        diagonal = beta @ self._diagonals
         self._beta, self._shift = beta, max(shift, SHIFT * diagonal.mean())
         self.inverse_diagonal = 1 / (diagonal + self._shift)
         self._inverse = None
 
-    def _invert(self) -> Callable[[Array], Array]:
-        """The preconditioner. eeᵀ enters it by Sherman and Morrison's formula."""
-        inverse_diagonal, factor = self.inverse_diagonal, None
-        if self.can_prove:
-            factor = _factor(self._mixture(self._beta) + self._shift * sp.eye_array(self._n))
-
-        def solve(G: Array) -> Array:
-            return np.asarray(G * inverse_diagonal if factor is None else factor.solve(G.T).T)
-
-        response = solve(np.ones((1, self._n)))[0]
-        correction = self._C_e * response / (1 + self._C_e * response.sum())
-        return lambda G: (step := solve(G)) - np.outer(step.sum(axis=1), correction)
+    def _invert(self) -> Solve:
+        e, inverse_diagonal = np.ones(self._n), self.inverse_diagonal
+        if not self.can_prove:
+            return with_balance(lambda G: G * inverse_diagonal, e, self._C_e)
+        S = self._mixture(self._beta) + self._shift * sp.eye_array(self._n, format="csr")
+        if self._has_levels:
+            return multigrid(S, self._C_e)
+        root = factor(S)
+        return with_balance(lambda G: root.solve(np.asarray(G, float).T).T, e, self._C_e)
 
     def _seems_definite(self, S: Matrix) -> bool:
         """Whether conjugate gradients on S + C_e·eeᵀ wear a random residual down, curving upwards.
@@ -117,18 +143,21 @@ class SparsePencil:
         residual += np.sqrt(self._C_e) * rng.standard_normal()
         direction, size = np.zeros_like(residual), np.inf
         for _ in range(_MOST_CG_STEPS):
-            steepest = self.precondition(residual)[0]
+            steepest = self.solve(residual)
             previous, size = size, np.vdot(residual, steepest)
             if 0 <= size < _CHANCE_OF_A_MISS**2:
                 return True
             direction = steepest + size / previous * direction
-            image = self._times(S, direction)
+            image = S @ direction[0] + self._C_e * direction.sum()
             if not min(size, curvature := np.vdot(direction, image)) > 0:
                 break
             residual -= size / curvature * image
         return False
 
 
-def _factor(S: Matrix) -> Any:
-    """LDLᵀ in SuperLU's clothing: a symmetric ordering, and pivots from the diagonal alone."""
-    return splu(S.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options={"SymmetricMode": True})
+def _narrow(S: Matrix) -> Matrix:
+    """S with 32-bit indices if they suffice, since products are bound by memory."""
+    S = sp.csr_array(S)
+    if S.nnz < 2**31:
+        S.indices, S.indptr = sp.safely_cast_index_arrays(S, np.int32)
+    return S

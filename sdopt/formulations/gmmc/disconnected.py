@@ -8,12 +8,14 @@ exact, and spares the iterative methods a singular matrix.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse import csgraph
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Array, Indices, Mask, Matrix
 from sdopt.algorithms.certificate import Run
 from sdopt.formulations.gmmc.operators import GraphOperator
 from sdopt.formulations.gmmc.record import GmmcRecord
@@ -22,6 +24,7 @@ METHOD = "components"
 
 _NO_EDGE = 1e-17
 """An edge below this share of the mean degree is lost to rounding in any case."""
+_FEW_HOPS = 10
 
 
 def null_factor(record: GmmcRecord) -> Array | None:
@@ -69,8 +72,8 @@ def _free_components(record: GmmcRecord, least: int) -> tuple[Indices, Array] | 
     """Each point's component, and its entry in a null vector there; None if too few are free."""
     if not (graphs := _graphs(record)):
         return None
-    strong: Matrix = sum(graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs)
-    if least > 1 and (strong != 0).sum(axis=1).min() >= record.n / 2:  # any two share a neighbour
+    strong = reduce(add, (graph.matrix < -_NO_EDGE * record.trace / record.n for graph in graphs))
+    if least > 1 and not sp.issparse(strong) and _is_plainly_connected(np.asarray(strong, bool)):
         return None
     component, null = _free_labellings(sp.csr_array(strong), record.links)
     if (normalizer := graphs[0].normalizer) is not None:
@@ -80,6 +83,16 @@ def _free_components(record: GmmcRecord, least: int) -> tuple[Indices, Array] | 
         null /= np.where(normalizer > 0, normalizer, 1.0)
         null[np.isin(component, component[record.links.indices])] = 0.0
     return (component, null) if len(np.unique(component[null != 0])) >= least else None
+
+
+def _is_plainly_connected(edges: Mask) -> bool:
+    """Whether a few hops reach every point, which spares making a dense graph sparse."""
+    reached = front = np.arange(len(edges)) == 0
+    for _ in range(_FEW_HOPS):
+        front = edges[front].any(axis=0) & ~reached
+        if (reached := reached | front).all():
+            return True
+    return False
 
 
 def _free_labellings(edges: Matrix, links: Matrix) -> tuple[Indices, Array]:

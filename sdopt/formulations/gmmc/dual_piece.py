@@ -33,7 +33,8 @@ class LmiPiece(Piece):
     def __init__(self, record: GmmcRecord, weight: float) -> None:
         self.record, self._weight, m = record, weight, len(record.operators)
         self.suits_splitting = record.n >= _SPLITTING_FROM
-        self.floor, self.work, self.cause = weight * record.floor, record.work, record.cause
+        self.floor, self.cause = weight * record.floor, record.cause
+        self.work = 0 if record.is_large_and_sparse else record.work
         self.sizes = np.repeat([min(record.level, record.C_delta), 1 / m], [record.n, m * (m > 1)])
 
     @cached_property

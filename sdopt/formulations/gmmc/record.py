@@ -75,7 +75,8 @@ class GmmcRecord:
 
     @property
     def work(self) -> float:
-        return 0 if self.is_large_and_sparse else self.n**3
+        # Threads pay from about 50,000 sparse points, as they do from 2,000 dense ones.
+        return self.n * (400 if self.is_large_and_sparse else self.n) ** 2
 
     @property
     def floor(self) -> float:
