@@ -84,11 +84,11 @@ def test_multigrid_is_within_a_small_factor_of_the_inverse(monkeypatch, operator
     graph, side = neighbor_graph(X).toarray(), X[:, 1] > 0.5
     graph[side[:, None] != side] *= bridge
     graph[0] = graph[:, 0] = bridge * graph[0]
-    S = sdopt.kernels.laplacian(graph, normalized=operator == "normalized") + 1e-9 * np.eye(700)
-    solve = multigrid.multigrid(sp.csr_array(S), 0.01)
+    S = sdopt.kernels.laplacian(graph, normalized=operator == "normalized") + 1e-7 * np.eye(700)
+    solve = multigrid.multigrid(sp.csr_array(S))
     B = np.array([solve(e) for e in np.eye(700)])
     np.testing.assert_allclose(B, B.T, atol=1e-6 * B.max())
-    root = la.cholesky(S + 0.01)
+    root = la.cholesky(S)
     values = la.eigvalsh(root @ B @ root.T)
     assert np.quantile(values, 0.01) > 0.2
     assert values[-1] < 4

@@ -82,3 +82,14 @@ def test_a_kernel_too_large_for_memory_is_refused_before_allocating():
 def test_a_width_in_the_place_of_y_is_explained():
     with pytest.raises(TypeError, match=r"width=0\.3"):
         kernels.rbf(np.eye(3), 0.3)
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+@pytest.mark.parametrize(("dimensions", "share"), [(2, 0.02), (2, 0.3), (20, 0.2), (20, 2.0)])
+def test_dense_spectral_scale_matches_all_the_eigenvalues(dimensions, share, normalized):
+    X = np.random.default_rng(0).standard_normal((600, dimensions))
+    K = kernels.rbf(X, width=share * kernels.median_distance(X))
+    L = kernels.laplacian(K, normalized=normalized)
+    expected = max(np.linalg.eigvalsh(L)[1], 1e-3 * L.diagonal().mean())
+    normalizer = K.sum(axis=1) ** -0.5 if normalized else None
+    assert spectral_scale(L, normalizer) == pytest.approx(expected, rel=1e-7)

@@ -1,4 +1,4 @@
-"""Solves with S + C_e·eeᵀ for a graph's Laplacian S: exact, or by smoothed aggregation.
+"""Solves with a graph's Laplacian S: exact, or by smoothed aggregation.
 
 That merges neighbours into aggregates, level by level, until the graph is small enough to factor
 (Vaněk, Mandel and Brezina, 1996). It then costs about two products with S, where a solve with the
@@ -27,14 +27,7 @@ def factor(S: Matrix) -> Any:
     return splu(sp.csr_array(S).T, "MMD_AT_PLUS_A", diag_pivot_thresh=0.0, options=options)
 
 
-def with_balance(solve: Solve, e: Array, C_e: float) -> Solve:
-    """From a solve with S to one with S + C_e·eeᵀ, by Sherman and Morrison's formula."""
-    response = solve(e)
-    correction = C_e * response / (1 + C_e * (response @ e))
-    return lambda G: (step := solve(G)) - np.multiply.outer(step @ e, correction)
-
-
-def multigrid(S: Matrix, C_e: float) -> Solve:
+def multigrid(S: Matrix) -> Solve:
     """An approximate solve for one vector, which is symmetric and positive definite.
 
     The finest level only adds its two corrections. Chaining them, as the coarser levels do, would
@@ -45,7 +38,6 @@ def multigrid(S: Matrix, C_e: float) -> Solve:
     for _ in range(_SWEEPS):
         smooth -= weights * (S @ smooth)
     P, R, coarse = _coarsen(S, np.maximum(smooth, 1e-3), weights)
-    coarse = with_balance(coarse, R.sum(axis=1), C_e)
     return lambda g: weights * g + P @ coarse(R @ g)
 
 

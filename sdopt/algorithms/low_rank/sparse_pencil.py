@@ -7,6 +7,8 @@ preconditions well enough, and feasibility rests on an iterative test.
 """
 
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,7 +17,7 @@ from sdopt._base.arrays import Array, Matrix
 from sdopt._base.memory import fits
 from sdopt._base.rounding import rounding_error
 from sdopt._base.threads import in_parallel
-from sdopt.algorithms.low_rank.multigrid import Solve, factor, multigrid, with_balance
+from sdopt.algorithms.low_rank.multigrid import Solve, factor, multigrid
 from sdopt.algorithms.low_rank.pencils import SHIFT, has_moved, suits_single
 from sdopt.kernels.spectrum import hop_counts
 
@@ -123,14 +125,14 @@ class SparsePencil:
         self._inverse = None
 
     def _invert(self) -> Solve:
-        e, inverse_diagonal = np.ones(self._n), self.inverse_diagonal
-        if not self.can_prove:
-            return with_balance(lambda G: G * inverse_diagonal, e, self._C_e)
-        S = self._mixture(self._beta) + self._shift * sp.eye_array(self._n, format="csr")
-        if self._has_levels:
-            return multigrid(S, self._C_e)
-        root = factor(S)
-        return with_balance(lambda G: root.solve(np.asarray(G, float).T).T, e, self._C_e)
+        """The preconditioner. eeᵀ enters it by Sherman and Morrison's formula."""
+        solve: Solve = partial(np.multiply, self.inverse_diagonal)
+        if self.can_prove:
+            S = self._mixture(self._beta) + self._shift * sp.eye_array(self._n, format="csr")
+            solve = multigrid(S) if self._has_levels else partial(_by_factor, factor(S))
+        response = solve(np.ones(self._n))
+        correction = self._C_e * response / (1 + self._C_e * response.sum())
+        return lambda G: (step := solve(G)) - step.sum(axis=-1, keepdims=True) * correction
 
     def _seems_definite(self, S: Matrix) -> bool:
         """Whether conjugate gradients on S + C_e·eeᵀ wear a random residual down, curving upwards.
@@ -153,6 +155,10 @@ class SparsePencil:
                 break
             residual -= size / curvature * image
         return False
+
+
+def _by_factor(root: Any, G: Array) -> Array:
+    return np.asarray(root.solve(G.T).T)
 
 
 def _narrow(S: Matrix) -> Matrix:

@@ -75,9 +75,9 @@ def _lowest_eigenvectors(weights: Matrix, rng: np.random.Generator) -> Array:
     vectors = rng.standard_normal((n, _EIGENVECTORS))
 
     def precondition(X: Array) -> Array:
-        return np.asarray(pencil.precondition(X.T)[0].T)
+        return np.asarray(pencil.solve(X.T).T)
 
-    if pencil.can_prove:  # the preconditioner is the inverse itself, whose range upsets LOBPCG
+    if pencil.can_prove:  # the preconditioner is about the inverse, whose range upsets LOBPCG
         for _ in range(_STEPS // 3):
             vectors = la.qr(precondition(vectors - vectors.mean(axis=0)), mode="economic")[0]
         return np.asarray(vectors)
