@@ -5,22 +5,29 @@ less Mehrotra's second-order term from the predictor.
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-import scipy.linalg as la
 import scipy.sparse as sp
-from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from sdopt._base.arrays import Array, Indices, Matrix
-from sdopt.algorithms.interior_point.programme import Block, inverse_congruence, symmetric_part
-
-_LANCZOS_FROM_SIDE = 200
+from sdopt.algorithms.interior_point.blocks import Inequality
+from sdopt.algorithms.interior_point.matrices import (
+    cholesky,
+    longest_step,
+    symmetric_part,
+    times_triangle,
+    triangular_inverse,
+)
 
 
 class Direction(NamedTuple):
     slack: Array
     multiplier: Array
+    dy: Any = None
+    bend: Array | None = None
+    """A step of length a adds a·slack - a²·bend to a block's slack, and a·dy to its point."""
 
 
 class Cone(Protocol):
@@ -41,12 +48,12 @@ class Cone(Protocol):
         """Its share of the Lagrangian's gradient."""
 
     def schur(self) -> Matrix:
-        """How fast `force` grows with y along Newton's step: sparse or dense."""
+        """How fast `force` grows with y along Newton's step: sparse, dense, or a diagonal."""
 
     def centring(self, target: float, predictor: Direction) -> Any:
         """What the corrector adds to the predictor's equations."""
 
-    def load(self, centring: Any) -> Array:
+    def load(self, centring: Any) -> Array | float:
         """`force` after a full step in which y stays put. `centring` is None in the predictor."""
 
     def direction(self, dy: Array, centring: Any) -> Direction:
@@ -61,13 +68,17 @@ class Cone(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class LinearCone:
-    """Gy + s = h - residual, with s > 0 and multipliers z > 0."""
+    """Gy + s = h - residual, with s > 0 and multipliers z > 0.
+
+    `is_box` says that no row holds two variables.
+    """
 
     G: Matrix
     s: Array
     z: Array
     residual: Array
     transposed: Matrix
+    is_box: bool
 
     columns = None
 
@@ -75,7 +86,7 @@ class LinearCone:
     def start(cls, G: Matrix, h: Array, y: Array, mu: float, shift: float) -> Self:
         room = h - G @ y
         s = np.maximum(room, 0.0) + shift
-        return cls(G, s, mu / s, room - s, G.T)
+        return cls(G, s, mu / s, room - s, G.T, np.diff(G.indptr).max(initial=0) <= 1)
 
     @property
     def degree(self) -> int:
@@ -91,7 +102,9 @@ class LinearCone:
 
     def schur(self) -> Matrix:
         G = self.G
-        weighted = G.data * np.repeat(self.z / self.s, np.diff(G.indptr))
+        weighted = G.data * (self.z / self.s).repeat(G.indptr[1:] - G.indptr[:-1])
+        if self.is_box:
+            return np.bincount(G.indices, weighted * G.data, G.shape[1])
         return self.transposed @ sp.csr_array((weighted, G.indices, G.indptr), G.shape)
 
     def centring(self, target: float, predictor: Direction) -> Array:
@@ -107,11 +120,11 @@ class LinearCone:
         return Direction(ds, dz if centring is None else dz + centring)
 
     def shrinkage(self, move: Direction) -> tuple[float, float]:
-        return (-move.slack / self.s).max(initial=0.0), (-move.multiplier / self.z).max(initial=0.0)
+        return -(move.slack / self.s).min(initial=0.0), -(move.multiplier / self.z).min(initial=0.0)
 
     def advanced(self, move: Direction, a: float, b: float) -> "LinearCone":
         s, z = self.s + a * move.slack, self.z + b * move.multiplier
-        return LinearCone(self.G, s, z, (1 - a) * self.residual, self.transposed)
+        return LinearCone(self.G, s, z, (1 - a) * self.residual, self.transposed, self.is_box)
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,43 +132,45 @@ class SemidefiniteCone:
     """One block, in the coordinates where its slack is the identity.
 
     There the multiplier X stays near μI, so it is well conditioned however small μ becomes, and
-    the HKM direction needs no inverse. `frame` maps back: the true multiplier is frameᵀ·X·frame.
-    `residual` is C - A(y) - I, and None once it has vanished.
+    the HKM direction needs no inverse. `frame` maps back: the true multiplier is frame·X·frameᵀ.
+    X is rootᵀ·root. `residual` is S(y) - I, and None once it has vanished.
     """
 
-    block: Block
+    block: Inequality
     X: Array
     root: Array
     frame: Array
     residual: Array | None
-
-    columns = None
+    identity: Array
 
     @classmethod
-    def start(cls, block: Block, y: Array, mu: float, shift: float) -> Self:
-        S = block.constant - block.combine(y)
+    def start(cls, block: Inequality, y: Array, mu: float, shift: float) -> Self:
+        S = block.slack(y)
         identity = np.eye(len(S))
         if shift > 0:
             shift -= min(np.linalg.eigvalsh(S)[0], 0.0)
-        L = la.cholesky(S + shift * identity, lower=True)
-        frame = la.solve_triangular(L, identity, lower=True)
-        residual = -shift * frame @ frame.T if shift > 0 else None
-        return cls(block.rescaled(L), mu * identity, np.sqrt(mu) * identity, frame, residual)
+        frame = triangular_inverse(cholesky(S + shift * identity))
+        residual = -shift * frame.T @ frame if shift > 0 else None
+        X, root = mu * identity, np.sqrt(mu) * identity
+        return cls(block.moved(0 * y, frame), X, root, frame, residual, identity)
 
     @property
     def degree(self) -> int:
         return len(self.X)
 
     @property
+    def columns(self) -> Indices | None:
+        return self.block.columns
+
+    @property
     def factor(self) -> Array:
         """V such that VVᵀ is the multiplier in the block's own coordinates."""
-        return self.frame.T @ self.root
+        return self.frame @ self.root.T
 
     def complementarity(self, move: Direction | None = None, a: float = 0, b: float = 0) -> float:
         if move is None:
-            return float(np.trace(self.X))
-        X = self.X + b * move.multiplier
-        return float(np.trace(X) + a * np.einsum("ij,ij->", X, move.slack))
+            return float(self.X.trace())
+        return float(np.vdot(self._slack(move, a), self._multiplier(move, b)))
 
     def force(self) -> Array:
         return self.block.adjoint(self.X)
@@ -164,16 +179,17 @@ class SemidefiniteCone:
         return self.block.schur(self.X, self.root)
 
     def centring(self, target: float, predictor: Direction) -> Array:
-        T = symmetric_part(-predictor.multiplier @ predictor.slack)
-        T[np.diag_indices_from(T)] += target
-        return T
+        second_order = predictor.multiplier @ predictor.slack
+        if predictor.bend is not None:
+            second_order -= self.X @ predictor.bend
+        return target * self.identity - symmetric_part(second_order)
 
-    def load(self, centring: Array | None) -> Array:
+    def load(self, centring: Array | None) -> Array | float:
         if self.residual is not None:
             pull = -symmetric_part(self.X @ self.residual)
             return self.block.adjoint(pull if centring is None else pull + centring)
         if centring is None:
-            return np.zeros(self.block.weights.shape[1])
+            return 0.0
         return self.block.adjoint(centring)
 
     def direction(self, dy: Array, centring: Array | None) -> Direction:
@@ -181,40 +197,30 @@ class SemidefiniteCone:
         if self.residual is not None:
             dS += self.residual
         dX = -self.X - symmetric_part(self.X @ dS)
-        return Direction(dS, dX if centring is None else dX + centring)
+        return Direction(dS, dX if centring is None else dX + centring, dy, self.block.bend(dy))
 
     def shrinkage(self, move: Direction) -> tuple[float, float]:
-        return -_least_eigenvalue(move.slack), -_least_eigenvalue(move.multiplier, self.root)
+        a = longest_step(partial(self._slack, move))
+        b = longest_step(partial(self._multiplier, move))
+        return 1 / a, 1 / b
 
     def advanced(self, move: Direction, a: float, b: float) -> "SemidefiniteCone":
-        L = la.cholesky(np.eye(self.degree) + a * move.slack, lower=True)
-        half = la.blas.dtrmm(1.0, L, self.X + b * move.multiplier, lower=True, trans_a=True)
-        X = symmetric_part(la.blas.dtrmm(1.0, L, half, lower=True, side=True))
-        root = la.cholesky(X, lower=True)
-        frame = la.blas.dtrsm(1.0, L, self.frame, lower=True)
-        residual = None
+        R = cholesky(self._slack(move, a))
+        half = times_triangle(self._multiplier(move, b), R, transposed=True)
+        X = symmetric_part(times_triangle(half.T, R, transposed=True))
+        T, residual = triangular_inverse(R), None
         if self.residual is not None and a < 1:
-            residual = (1 - a) * inverse_congruence(L, self.residual)
-        return SemidefiniteCone(self.block.rescaled(L), X, root, frame, residual)
+            residual = (1 - a) * symmetric_part(T.T @ self.residual @ T)
+        frame = times_triangle(self.frame, T)
+        block = self.block.moved(a * move.dy, T)
+        return SemidefiniteCone(block, X, cholesky(X), frame, residual, self.identity)
 
+    def _slack(self, move: Direction, a: float) -> Array:
+        S = a * (move.slack if move.bend is None else move.slack - a * move.bend)
+        S += self.identity
+        return S
 
-def _least_eigenvalue(matrix: Array, root: Array | None = None) -> float:
-    """λ_min(root⁻¹·matrix·root⁻ᵀ), to about a percent: the step is verified by Cholesky."""
-    n = len(matrix)
-    if n >= _LANCZOS_FROM_SIDE:
-
-        def shifted(x: Array) -> Array:  # by -1, because ARPACK's tolerance is relative
-            if root is None:
-                return matrix @ x - x
-            image = matrix @ la.blas.dtrsv(root, x, lower=True, trans=True)
-            return np.asarray(la.blas.dtrsv(root, image, lower=True) - x)
-
-        operator = LinearOperator((n, n), shifted, dtype=float)
-        start = np.random.default_rng(0).standard_normal(n)
-        try:
-            least = eigsh(operator, 1, which="SA", v0=start, tol=3e-3, maxiter=20)[0][0]
-            return float(least + 1)
-        except ArpackError:
-            pass
-    scaled = matrix if root is None else inverse_congruence(root, matrix)
-    return float(np.linalg.eigvalsh(scaled)[0])
+    def _multiplier(self, move: Direction, b: float) -> Array:
+        X = b * move.multiplier
+        X += self.X
+        return X

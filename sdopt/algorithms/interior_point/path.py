@@ -5,22 +5,21 @@ Mehrotra's predictor-corrector with the HKM direction, from a feasible or an inf
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.linalg as la
-import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Matrix
 from sdopt.algorithms.interior_point.cones import Cone, Direction, LinearCone, SemidefiniteCone
+from sdopt.algorithms.interior_point.matrices import SHORTEST_STEP
 from sdopt.algorithms.interior_point.newton import NewtonSystem
 from sdopt.algorithms.interior_point.programme import LmiProgramme
 from sdopt.algorithms.interior_point.second_order import SecondOrderCone
 
 _MAX_STEPS = 200
-_SHORTEST_STEP = 1e-7
 _PROGRESS = ((10, 0.9), (30, 0.5))
 """A path has stalled when so many steps do not bring its error down to this share."""
 
@@ -49,7 +48,7 @@ class Iterate:
     def value(self) -> float:
         return self.expansion[0]
 
-    @property
+    @cached_property
     def complementarity(self) -> float:
         """The duality gap, if both the point and the multipliers are feasible."""
         return sum(cone.complementarity() for cone in self.cones)
@@ -58,7 +57,11 @@ class Iterate:
     def stationarity(self) -> Array:
         """The gradient of the Lagrangian, which vanishes when the multipliers are feasible."""
         gradient = self.expansion[1] + sum(cone.force() for cone in self.cones)
-        return gradient if self.programme.E is None else gradient + self.programme.E.T @ self.v
+        return (
+            gradient
+            if self.programme.E is None
+            else gradient + self.programme.E_transposed @ self.v
+        )
 
 
 def central_path(
@@ -76,19 +79,19 @@ def central_path(
     `terms` are parts of the objective that keep a state of their own, as cones do. They need
     a `system` that knows their columns.
     """
-    G, h, sizes = sp.csr_array(programme.G), programme.h, np.array(programme.second_order, np.intp)
+    G, h, sizes = programme.G, programme.h, np.array(programme.second_order, np.intp)
     k = len(h) - sizes.sum()
     point = Iterate(
         programme,
         y,
         np.zeros(0 if programme.E is None else programme.E.shape[0]),
-        LinearCone.start(G[:k], h[:k], y, mu, shift),
+        LinearCone.start(G[:k] if len(sizes) else G, h[:k], y, mu, shift),
         [SecondOrderCone.start(sizes, G[k:], h[k:], y, mu, shift)] if len(sizes) else [],
         [SemidefiniteCone.start(block, y, mu, shift) for block in programme.blocks],
         terms,
     )
     yield point
-    system = system or NewtonSystem.of(replace(programme, G=G), point.expansion[2], ())
+    system = system or NewtonSystem.of(programme, point.expansion[2], ())
     for _ in range(_MAX_STEPS):
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -132,7 +135,7 @@ def _step(point: Iterate, system: NewtonSystem) -> Iterate:
 
     def step_lengths(moves: Sequence[Direction], fraction: float) -> tuple[float, float]:
         shrinkages = [cone.shrinkage(move) for cone, move in zip(cones, moves, strict=True)]
-        a, b = fraction / np.maximum(np.max(shrinkages, axis=0), fraction)
+        a, b = (fraction / max(fraction, *side) for side in zip(*shrinkages, strict=True))
         # With curvature in f, only equal steps reduce the stationarity residual.
         return (a, b) if hessian is None and not point.terms else (min(a, b), min(a, b))
 
@@ -150,10 +153,10 @@ def _step(point: Iterate, system: NewtonSystem) -> Iterate:
     def advanced(group: Sequence[Any]) -> list[Any]:
         return [cone.advanced(moves[cones.index(cone)], a, b) for cone in group]
 
-    while max(a, b) > _SHORTEST_STEP:
+    while max(a, b) > SHORTEST_STEP:
         try:
             blocks = advanced(point.blocks)
-        except la.LinAlgError:  # the estimate of the longest step was too hopeful
+        except la.LinAlgError:  # rounding has eaten the margin
             a, b = 0.8 * a, 0.8 * b
             continue
         return Iterate(

@@ -14,19 +14,15 @@ from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.handover import low_rank_then_interior_point
+from sdopt.algorithms.interior_point.blocks import Block
 from sdopt.algorithms.interior_point.certifying import (
     feasible_start,
     follow_until_certified,
     require_matrices,
 )
+from sdopt.algorithms.interior_point.matrices import symmetric_part
 from sdopt.algorithms.interior_point.path import Iterate, central_path
-from sdopt.algorithms.interior_point.programme import (
-    Block,
-    LmiProgramme,
-    Quadratic,
-    box,
-    symmetric_part,
-)
+from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic, box
 from sdopt.algorithms.low_rank.lagrangian import Progress
 from sdopt.algorithms.low_rank.objectives import CappedSum
 from sdopt.algorithms.low_rank.search import low_rank_search
@@ -69,13 +65,13 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
     R = record.whitener(uniform).R
     gamma, mu = feasible_start(R, record.C_delta)
     if m == 1:
-        block = Block.of_squares(np.eye(R.shape[1]), R.T)
+        block = Block.of_squares(np.eye(R.shape[1]), R)
         bounds = box(np.zeros(n), np.full(n, record.C_delta))
         path = central_path(LmiProgramme(Quadratic(np.full(n, -1.0)), [block], *bounds), gamma, mu)
     else:
-        whitened = [symmetric_part(R.T @ (operator.matrix @ R)) for operator in record.operators]
-        dense = {n + i: -A for i, A in enumerate(whitened)}
-        block = Block.of_squares(np.eye(n) - sum(whitened) / m, R.T, dense)
+        whitened = np.array([R.T @ (operator.matrix @ R) for operator in record.operators])
+        whitened = symmetric_part(whitened)
+        block = Block.of_squares(np.eye(n) - whitened.mean(axis=0), R, -whitened)
         is_gamma = np.arange(n + m) < n
         bounds = box(np.zeros(n + m), np.where(is_gamma, record.C_delta, np.inf))
         simplex = sp.csr_array([1.0 * ~is_gamma]), np.ones(1)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Matrix
+from sdopt._base.arrays import Array
 from sdopt.algorithms.low_rank.objectives import CappedSum
 
 
@@ -19,11 +18,11 @@ class MmcObjective:
         ratio = self.cap / np.maximum(gamma, self.cap)
         return float(gamma @ (ratio * (2 - ratio)))
 
-    def expand(self, y: Array) -> tuple[float, Array, Matrix]:
+    def expand(self, y: Array) -> tuple[float, Array, Array]:
         """-Σh as an objective for the interior-point method."""
         ratio = self.cap / np.maximum(y, self.cap)
         curvature = np.where(y > self.cap, 2 * ratio**2 / y, 0.0)
-        return -self.value(y), -(ratio**2), sp.diags_array(curvature)
+        return -self.value(y), -(ratio**2), curvature
 
     def prox(self, gamma: Array, lengths: Array, sigma: Array) -> tuple[Array, Array]:
         """argmax_g h(g) - g·lengths - (g - γ)²/2σ, and its rate of fall as `lengths` grow."""

@@ -9,24 +9,24 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
-import scipy.linalg as la
-import scipy.sparse as sp
 
 from sdopt._base.arrays import Array
 from sdopt._base.memory import fits, require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.handover import low_rank_then_interior_point
+from sdopt.algorithms.interior_point.blocks import Block
 from sdopt.algorithms.interior_point.certifying import (
     feasible_start,
     follow_until_certified,
     require_matrices,
 )
 from sdopt.algorithms.interior_point.path import Iterate, central_path
-from sdopt.algorithms.interior_point.programme import Block, LmiProgramme, Quadratic, box
+from sdopt.algorithms.interior_point.programme import LmiProgramme, box
 from sdopt.algorithms.low_rank.lagrangian import Progress
 from sdopt.algorithms.low_rank.pencils import KernelPencil
 from sdopt.algorithms.low_rank.search import low_rank_search
+from sdopt.formulations.mmc.balance import balanced_programme
 from sdopt.formulations.mmc.objective import MmcObjective
 from sdopt.formulations.mmc.record import MmcRecord
 
@@ -80,7 +80,7 @@ def mmc_interior(record: MmcRecord, budget: Budget) -> Run:
         return _balanced(record, record.balance, budget)
     n, L, C = record.n, record.L, record.C
     require_matrices(n, 30)
-    block = Block.of_squares(np.eye(L.shape[1]), L.T)
+    block = Block.of_squares(np.eye(L.shape[1]), L)
     programme = LmiProgramme(MmcObjective(C), [block], *box(np.zeros(n), np.full(n, np.inf)))
 
     def certify(iterate: Iterate) -> Certificate:
@@ -90,38 +90,17 @@ def mmc_interior(record: MmcRecord, budget: Budget) -> Run:
     run = follow_until_certified(islice(path, _PATIENCE), certify, record.floor, budget)
     if run.certificate.settles(budget.tol) or budget.spent or not fits(_BALANCED_BYTES * n**2):
         return run
-    # Newton's method can cycle where h's curvature jumps. The larger form is purely conic, and
+    # Newton's method can cycle where h's curvature jumps. The larger form is smooth, and
     # |Me| ≤ 2n is no constraint.
     return min(run, _balanced(record, 2.0 * n, budget), key=lambda run: run.certificate.gap)
 
 
 def _balanced(record: MmcRecord, balance: float, budget: Budget) -> Run:
-    """max 2eᵀα - eᵀμ - ℓeᵀσ s.t. [diag μ + sym(ρeᵀ), diag(α)L; ·, I] ⪰ 0 and |ρ| ≤ σ."""
-    L, C = record.L, record.C
-    n, rank = L.shape
-    require_matrices(n, _BALANCED_BYTES // 8)
-    ones, each = np.ones(n), np.arange(n)
-    # The vectors are the e_i, then e, then the rows of L in the lower part.
-    block = Block(
-        constant=np.diag(np.append(np.zeros(n), np.ones(rank))),
-        vectors=la.block_diag(np.column_stack([np.eye(n), ones]), L.T),
-        left=np.tile(each, 3),
-        right=np.concatenate([n + 1 + each, each, np.full(n, n)]),
-        weights=sp.diags_array(np.repeat([-2.0, -1.0, -1.0], n), shape=(3 * n, 4 * n)).tocsr(),
-    )
-    rows = [[-1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 1, -1], [0, 0, -1, -1]]
-    G, h = sp.kron(rows, sp.eye_array(n), format="csr"), np.repeat([0.0, C, 0.0, 0.0], n)
-    # With ℓ = 0 exactly no M is strictly feasible, and σ would run off to infinity.
-    cost = np.repeat([-2.0, 1.0, 0.0, max(balance, 1e-9 * n)], n)
-    alpha = C / (2 + C * np.sum(L**2) / n)
-    mu = alpha + 2 * alpha**2 * np.sum(L**2)
-    start = np.repeat([alpha, mu, 0.0, mu], n)
+    require_matrices(record.n, _BALANCED_BYTES // 8)
 
     def certify(iterate: Iterate) -> Certificate:
-        alpha, mu, rho, _ = iterate.y.reshape(4, n)
-        return record.certify(
-            {"alpha": alpha, "mu": mu, "rho": rho, "V": iterate.blocks[0].factor[:n]}
-        )
+        alpha, mu, rho, _ = iterate.y.reshape(4, -1)
+        return record.certify({"alpha": alpha, "mu": mu, "rho": rho, "V": iterate.blocks[0].factor})
 
-    path = central_path(LmiProgramme(Quadratic(cost), [block], G, h), start, mu)
+    path = central_path(*balanced_programme(record.K, record.C, balance))
     return follow_until_certified(path, certify, record.floor, budget)

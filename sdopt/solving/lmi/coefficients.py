@@ -8,7 +8,7 @@ import scipy.linalg as la
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Indices, Matrix
-from sdopt.algorithms.interior_point.programme import Block
+from sdopt.algorithms.interior_point.blocks import Block, Products
 from sdopt.solving.conic.cones import smat, triangle
 
 _FEW_ENTRIES = 4
@@ -98,14 +98,11 @@ class Coefficients:
         terms = np.arange(self.rank)
         squares = sp.csr_array((eigenvalues, (terms, np.array(owners, int))), (self.rank, m))
         left, right = (np.append(end, len(units) + terms) for end in ends.reshape(2, -1))
-        return Block(
-            scale * smat(constant, n),
-            np.hstack([np.eye(n)[:, units], *(vectors for _, vectors in self.factors.values())]),
-            left,
-            right,
-            scale * sp.vstack([entries, squares], format="csr"),
-            {k: scale * smat(self.columns[:, [k]].toarray()[:, 0], n) for k in self.dense.tolist()},
-        )
+        vectors = np.vstack([np.eye(n)[units], *(u.T for _, u in self.factors.values())])
+        outer = Products(left, right, scale * sp.vstack([entries, squares], format="csr"))
+        dense = [scale * smat(self.columns[:, [k]].toarray()[:, 0], n) for k in self.dense.tolist()]
+        stack = np.reshape(dense, (-1, n, n))
+        return Block(scale * smat(constant, n), vectors, outer, stack, self.dense)
 
 
 def _low_rank(

@@ -9,8 +9,9 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import lsqr
 
 from sdopt._base.arrays import Array
+from sdopt.algorithms.interior_point.blocks import Block
 from sdopt.algorithms.interior_point.path import Iterate, central_path
-from sdopt.algorithms.interior_point.programme import Block, LmiProgramme, Quadratic
+from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic
 from sdopt.solving.conic.cones import svec
 from sdopt.solving.conic.definitions import Substituted
 from sdopt.solving.conic.dualising import Dual, matrix_variables
