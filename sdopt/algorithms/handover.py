@@ -12,7 +12,7 @@ from sdopt.algorithms.certificate import Run
 
 Record = TypeVar("Record")
 
-_LOW_RANK_FROM = 80
+_LOW_RANK_FROM = 100
 
 
 def low_rank_then_interior_point(

@@ -15,7 +15,7 @@ from typing import Protocol
 from sdopt._base.arrays import Array, Indices, Mask, Matrix
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
-from sdopt.algorithms.interior_point.cones import Cone
+from sdopt.algorithms.interior_point import cones
 from sdopt.solving.conic.programme import ConicProgramme
 
 
@@ -98,12 +98,8 @@ class Piece(ABC):
         raise NotImplementedError
 
 
-class Term(Cone, Protocol):
-    """A model of φ, as a term of the interior-point method."""
-
-    @property
-    def value(self) -> float:
-        """Its value, up to a constant of the size of φ's `scale`."""
+class Term(cones.Term, Protocol):
+    """A model of φ, whose `value` is right up to a constant of the size of φ's `scale`."""
 
     def guess(self) -> Guess:
         """Its guess at the current iterate."""

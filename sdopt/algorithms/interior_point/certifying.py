@@ -39,7 +39,7 @@ def follow_until_certified(
             pending, least = iterate, gap
         if budget.spent or iterate.complementarity < 1e-16 * size:
             break
-        if pending is iterate and gap <= budget.tol / 2:
+        if pending is iterate and gap <= budget.tol:
             certificates.append(certify(iterate))
             pending = None
             if certificates[-1].settles(budget.tol):

@@ -4,7 +4,7 @@ A `Direction` solves the linearised complementarity condition, slack × multipli
 less Mehrotra's second-order term from the predictor.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -48,7 +48,7 @@ class Cone(Protocol):
         """Its share of the Lagrangian's gradient."""
 
     def schur(self) -> Matrix:
-        """How fast `force` grows with y along Newton's step: sparse, dense, or a diagonal."""
+        """How fast `force` grows with y along Newton's step: sparse or dense."""
 
     def centring(self, target: float, predictor: Direction) -> Any:
         """What the corrector adds to the predictor's equations."""
@@ -66,19 +66,23 @@ class Cone(Protocol):
         """The cone after the step. Raises `LinAlgError` if that leaves its interior."""
 
 
+class Term(Cone, Protocol):
+    """A part of the objective that keeps a state of its own, and steps it as a cone does."""
+
+    @property
+    def value(self) -> float:
+        """Its share of the objective."""
+
+
 @dataclass(frozen=True, eq=False)
 class LinearCone:
-    """Gy + s = h - residual, with s > 0 and multipliers z > 0.
-
-    `is_box` says that no row holds two variables.
-    """
+    """Gy + s = h - residual, with s > 0 and multipliers z > 0. G is dense or CSR."""
 
     G: Matrix
     s: Array
     z: Array
     residual: Array
     transposed: Matrix
-    is_box: bool
 
     columns = None
 
@@ -86,7 +90,11 @@ class LinearCone:
     def start(cls, G: Matrix, h: Array, y: Array, mu: float, shift: float) -> Self:
         room = h - G @ y
         s = np.maximum(room, 0.0) + shift
-        return cls(G, s, mu / s, room - s, G.T, np.diff(G.indptr).max(initial=0) <= 1)
+        return cls(G, s, mu / s, room - s, G.T)
+
+    def relaxed(self, stationarity: Array) -> "LinearCone":
+        """With less of those multipliers that push harder than the rest of the gradient asks."""
+        return replace(self, z=np.clip(self.z - self.G @ stationarity, self.z / 20, self.z))
 
     @property
     def degree(self) -> int:
@@ -102,9 +110,9 @@ class LinearCone:
 
     def schur(self) -> Matrix:
         G = self.G
-        weighted = G.data * (self.z / self.s).repeat(G.indptr[1:] - G.indptr[:-1])
-        if self.is_box:
-            return np.bincount(G.indices, weighted * G.data, G.shape[1])
+        if isinstance(G, np.ndarray):
+            return (self.transposed * (self.z / self.s)) @ G
+        weighted = G.data * np.repeat(self.z / self.s, np.diff(G.indptr))
         return self.transposed @ sp.csr_array((weighted, G.indices, G.indptr), G.shape)
 
     def centring(self, target: float, predictor: Direction) -> Array:
@@ -124,7 +132,7 @@ class LinearCone:
 
     def advanced(self, move: Direction, a: float, b: float) -> "LinearCone":
         s, z = self.s + a * move.slack, self.z + b * move.multiplier
-        return LinearCone(self.G, s, z, (1 - a) * self.residual, self.transposed, self.is_box)
+        return LinearCone(self.G, s, z, (1 - a) * self.residual, self.transposed)
 
 
 @dataclass(frozen=True, eq=False)

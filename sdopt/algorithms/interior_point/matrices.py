@@ -23,12 +23,6 @@ def symmetric_part(matrix: Array) -> Array:
     return total
 
 
-def add_to_diagonal(matrix: Array, values: Array | float) -> Array:
-    """The matrix, changed in place."""
-    matrix.flat[:: len(matrix) + 1] += values
-    return matrix
-
-
 def cholesky(matrix: Array) -> Array:
     """The upper triangular R with RᵀR = `matrix`. Raises `LinAlgError` if there is none."""
     lower, failed = lapack.dpotrf(matrix.T, lower=True)

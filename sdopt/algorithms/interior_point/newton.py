@@ -11,7 +11,6 @@ import scipy.sparse as sp
 
 from sdopt._base.arrays import EPS, Array, Indices, Matrix, dense, squared_row_norms
 from sdopt.algorithms.interior_point.cones import Cone
-from sdopt.algorithms.interior_point.matrices import add_to_diagonal
 from sdopt.algorithms.interior_point.programme import LmiProgramme
 
 Solver: TypeAlias = Callable[[Array], tuple[Array, Array]]
@@ -30,6 +29,8 @@ class NewtonSystem:
     def of(cls, programme: LmiProgramme, hessian: Matrix | None, terms: Sequence[Indices]) -> Self:
         """`terms` holds the columns of each term of the objective."""
         G, m = programme.G, programme.G.shape[1]
+        if not sp.issparse(programme.linear_rows):  # too small for that to pay
+            return cls(programme, np.arange(m), np.arange(0))
         free = np.ones(m, bool)
         for block in programme.blocks:
             free[block.variables] = False
@@ -37,10 +38,8 @@ class NewtonSystem:
             free[columns] = False
         if programme.E is not None:
             free[programme.E.indices] = False
-        if hessian is not None and hessian.ndim == 2:
+        if hessian is not None:
             free &= (hessian != 0).sum(axis=0) <= (hessian.diagonal() != 0)
-        if not free.any():
-            return cls(programme, np.arange(m), np.arange(0))
         linear = G.shape[0] - sum(programme.second_order)
         sizes = np.append(np.ones(linear, int), programme.second_order).astype(int)
         cone_of_entry = np.repeat(np.repeat(np.arange(len(sizes)), sizes), np.diff(G.indptr))
@@ -55,11 +54,10 @@ class NewtonSystem:
         kept, out = self.kept, self.eliminated
         parts = [(cone.columns, cone.schur()) for cone in cones]
         parts += [] if hessian is None else [(None, hessian)]
-        diagonal = sum((part for _, part in parts if part.ndim == 1), np.zeros(len(y)))
         sparse = [part for _, part in parts if not isinstance(part, np.ndarray)]
-        H, pivots, response = self._eliminate(diagonal, sparse)
+        H, pivots, response = self._eliminate(sparse)
         for columns, part in parts:
-            if part.ndim == 1 or not isinstance(part, np.ndarray):
+            if not isinstance(part, np.ndarray):
                 continue
             if columns is None:
                 H += part[np.ix_(kept, kept)] if len(out) else part
@@ -79,18 +77,21 @@ class NewtonSystem:
 
         return newton
 
-    def _eliminate(self, diagonal: Array, parts: Sequence[Matrix]) -> tuple[Array, Array, Matrix]:
+    def _eliminate(self, parts: Sequence[Matrix]) -> tuple[Array, Array, Matrix]:
         """Their sum's Schur complement, its pivots, and the response to the kept variables."""
-        k, m = len(self.kept), len(diagonal)
-        if k == m and not parts:
-            return add_to_diagonal(np.zeros((m, m)), diagonal), diagonal[:0], None
+        k, m = len(self.kept), len(self.kept) + len(self.eliminated)
+        if not parts:
+            return np.zeros((m, m)), np.zeros(0), None
         position = np.argsort(np.append(self.kept, self.eliminated))
-        entries = [part.tocoo() for part in parts]
-        i = np.concatenate([position, *(position[each.row] for each in entries)])
-        j = np.concatenate([position, *(position[each.col] for each in entries)])
-        values = np.concatenate([diagonal, *(each.data for each in entries)])
+        entries = [part.tocoo() for part in parts if part.nnz] or [parts[0].tocoo()]
+        i, j = (position[np.concatenate([e.coords[axis] for e in entries])] for axis in (0, 1))
+        values = np.concatenate([e.data for e in entries])
         inner, outer, mixed = (i < k) & (j < k), (i >= k) & (i == j), (i >= k) & (j < k)
-        H = np.bincount(i[inner] * k + j[inner], values[inner], k * k).reshape(k, k)
+        H = (
+            np.bincount(i[inner] * k + j[inner], values[inner], k * k)
+            .reshape(k, k)
+            .astype(float, copy=False)
+        )
         pivots = np.bincount(i[outer] - k, values[outer], m - k).astype(float)
         if k == m:
             return H, pivots, None
@@ -102,12 +103,8 @@ class NewtonSystem:
         return H, pivots, response
 
     @cached_property
-    def _equalities(self) -> tuple[Array, Array, Array, Array]:
-        """E as a dense array, its rows' numbers of entries, its squares, and their row sums."""
-        E = self.programme.E
-        E = dense(E[:, self.kept] if len(self.eliminated) else E)
-        entries = np.maximum(np.count_nonzero(E, axis=1), 1)
-        return E, entries, E**2, np.maximum(squared_row_norms(E), EPS)
+    def _equalities(self) -> Array:
+        return dense(sp.csr_array(self.programme.E)[:, self.kept])
 
     def _with_equalities(self, H: Array, y: Array, v: Array) -> Solver:
         programme = self.programme
@@ -116,12 +113,12 @@ class NewtonSystem:
             return lambda rhs: (solve(rhs), v)
 
         # Adding EᵀE makes H definite where only the equalities pin a variable down.
-        E, entries, squares, lengths = self._equalities
-        miss = programme.d - E @ y[self.kept]
-        stiffness = np.where(squares > 0, H.diagonal() / np.where(squares > 0, squares, 1), np.inf)
-        weights = stiffness.min(axis=1) / entries
-        weights = np.where((weights < np.inf) & (weights > 0), weights, 1 / lengths)
-        solve = _positive_solver(H + (E.T * weights).dot(E))
+        E, miss = self._equalities, programme.d - programme.E @ y
+        stiffness = np.where(E != 0, H.diagonal() / np.where(E != 0, E**2, 1), np.inf).min(axis=1)
+        weights = stiffness / np.maximum(np.count_nonzero(E, axis=1), 1)
+        usable = np.isfinite(weights) & (weights > 0)
+        weights = np.where(usable, weights, 1 / np.maximum(squared_row_norms(E), EPS))
+        solve = _positive_solver(H + E.T @ (weights[:, None] * E))
         responses = solve(E.T)
         solve_multipliers = _positive_solver(E @ responses)
 
@@ -145,7 +142,7 @@ def _positive_solver(H: Array) -> Callable[[Array], Array]:
     for damping in (0.0, 1e-14, 1e-12, 1e-10, 1e-8):
         damped = H.copy()
         if damping:
-            add_to_diagonal(damped, damping * np.where(H.diagonal() > 0, H.diagonal(), 1.0))
+            damped.flat[:: len(H) + 1] += damping * np.where(H.diagonal() > 0, H.diagonal(), 1.0)
         root, failed = la.lapack.dpotrf(damped.T, lower=True, overwrite_a=True, clean=False)
         if not failed and root.trace() < np.inf:
             break

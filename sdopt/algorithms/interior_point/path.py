@@ -5,7 +5,7 @@ Mehrotra's predictor-corrector with the HKM direction, from a feasible or an inf
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,13 @@ import numpy as np
 import scipy.linalg as la
 
 from sdopt._base.arrays import Array, Matrix
-from sdopt.algorithms.interior_point.cones import Cone, Direction, LinearCone, SemidefiniteCone
+from sdopt.algorithms.interior_point.cones import (
+    Cone,
+    Direction,
+    LinearCone,
+    SemidefiniteCone,
+    Term,
+)
 from sdopt.algorithms.interior_point.matrices import SHORTEST_STEP
 from sdopt.algorithms.interior_point.newton import NewtonSystem
 from sdopt.algorithms.interior_point.programme import LmiProgramme
@@ -34,9 +40,9 @@ class Iterate:
     linear: LinearCone
     second_order: Sequence[SecondOrderCone]
     blocks: Sequence[SemidefiniteCone]
-    terms: Sequence[Cone]
+    terms: Sequence[Term]
 
-    @property
+    @cached_property
     def cones(self) -> list[Cone]:
         return [self.linear, *self.second_order, *self.blocks, *self.terms]
 
@@ -46,7 +52,7 @@ class Iterate:
 
     @property
     def value(self) -> float:
-        return self.expansion[0]
+        return self.expansion[0] + sum(term.value for term in self.terms)
 
     @cached_property
     def complementarity(self) -> float:
@@ -57,11 +63,7 @@ class Iterate:
     def stationarity(self) -> Array:
         """The gradient of the Lagrangian, which vanishes when the multipliers are feasible."""
         gradient = self.expansion[1] + sum(cone.force() for cone in self.cones)
-        return (
-            gradient
-            if self.programme.E is None
-            else gradient + self.programme.E_transposed @ self.v
-        )
+        return gradient if self.programme.E is None else gradient + self.programme.E.T @ self.v
 
 
 def central_path(
@@ -69,15 +71,16 @@ def central_path(
     y: Array,
     mu: float,
     shift: float = 0.0,
-    terms: Sequence[Cone] = (),
+    terms: Sequence[Term] = (),
     system: NewtonSystem | None = None,
 ) -> Iterator[Iterate]:
     """Yield the start and then each iterate, until rounding stops all progress.
 
-    The start is perfectly centred, with each slack × multiplier equal to `mu`. With `shift` = 0,
-    y must satisfy the inequalities strictly; otherwise the slacks start at `shift` or more.
-    `terms` are parts of the objective that keep a state of their own, as cones do. They need
-    a `system` that knows their columns.
+    The start is centred, with each slack × multiplier equal to `mu`, and slacks of `shift` or more.
+    With `shift` = 0, y must satisfy the inequalities strictly, and the linear ones give up some
+    centrality for feasible multipliers, which saves a fifth of the steps.
+    `terms` are parts of the objective that keep a state of their own, as cones do. A `system`
+    must be given if their variables are in no block.
     """
     G, h, sizes = programme.G, programme.h, np.array(programme.second_order, np.intp)
     k = len(h) - sizes.sum()
@@ -85,11 +88,13 @@ def central_path(
         programme,
         y,
         np.zeros(0 if programme.E is None else programme.E.shape[0]),
-        LinearCone.start(G[:k] if len(sizes) else G, h[:k], y, mu, shift),
+        LinearCone.start(programme.linear_rows, h[:k], y, mu, shift),
         [SecondOrderCone.start(sizes, G[k:], h[k:], y, mu, shift)] if len(sizes) else [],
         [SemidefiniteCone.start(block, y, mu, shift) for block in programme.blocks],
         terms,
     )
+    if not shift:
+        point = replace(point, linear=point.linear.relaxed(point.stationarity))
     yield point
     system = system or NewtonSystem.of(programme, point.expansion[2], ())
     for _ in range(_MAX_STEPS):

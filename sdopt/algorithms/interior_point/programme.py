@@ -3,26 +3,20 @@
     minimise    f(y)
     subject to  S(y) ⪰ 0   for each block,    h - Gy ∈ K,    Ey = d
 
-K is linear and second-order cones, f is convex, and each S is affine, or quadratic and concave.
+K is linear and second-order cones, f is a convex quadratic, and each S is affine or concave.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Matrix
+from sdopt._base.arrays import Array, Matrix, dense
 from sdopt.algorithms.interior_point.blocks import Inequality
 
-
-class Objective(Protocol):
-    """A smooth convex function to minimise."""
-
-    def expand(self, y: Array) -> tuple[float, Array, Matrix | None]:
-        """Its value, gradient and Hessian at y. That is a vector if diagonal, and None if zero."""
+_MOST_DENSE_WORK = 5e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +27,19 @@ class Quadratic:
     P: Matrix | None = None
 
     def expand(self, y: Array) -> tuple[float, Array, Matrix | None]:
+        """Its value, gradient and Hessian at y."""
         slope = self.c if self.P is None else self.c + self.P @ y
         return float((self.c + slope) @ y / 2), slope, self.P
 
 
 @dataclass(frozen=True, eq=False)
 class LmiProgramme:
-    """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are CSR, maybe empty.
+    """An objective, semidefinite blocks, Gy ≤ h and Ey = d. G and E are sparse, maybe empty.
 
     The last rows of G and h belong to second-order cones of the sizes in `second_order`.
     """
 
-    objective: Objective
+    objective: Quadratic
     blocks: Sequence[Inequality]
     G: Matrix
     h: Array
@@ -53,9 +48,11 @@ class LmiProgramme:
     second_order: Sequence[int] = ()
 
     @cached_property
-    def E_transposed(self) -> Matrix:
-        """SciPy takes ten times as long to transpose a small matrix as to apply it."""
-        return None if self.E is None else self.E.T
+    def linear_rows(self) -> Matrix:
+        """G without the second-order cones; dense if small, where sparse products cost more."""
+        rows, columns = len(self.h) - sum(self.second_order), self.G.shape[1]
+        G = self.G[:rows] if rows < len(self.h) else self.G
+        return dense(G) if rows * columns**2 <= _MOST_DENSE_WORK else sp.csr_array(G)
 
 
 def box(lower: Array, upper: Array) -> tuple[Matrix, Array]:

@@ -64,26 +64,20 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
     require_matrices(n, 30 + 4 * m)
     R = record.whitener(uniform).R
     gamma, mu = feasible_start(R, record.C_delta)
+    # The last β is one less the sum of the others, so the variables are γ and m - 1 of them.
+    is_gamma = np.arange(n + m - 1) < n
+    G, h = box(np.zeros(n + m - 1), np.where(is_gamma, record.C_delta, np.inf))
     if m == 1:
         block = Block.of_squares(np.eye(R.shape[1]), R)
-        bounds = box(np.zeros(n), np.full(n, record.C_delta))
-        path = central_path(LmiProgramme(Quadratic(np.full(n, -1.0)), [block], *bounds), gamma, mu)
     else:
-        whitened = np.array([R.T @ (operator.matrix @ R) for operator in record.operators])
-        whitened = symmetric_part(whitened)
-        block = Block.of_squares(np.eye(n) - whitened.mean(axis=0), R, -whitened)
-        is_gamma = np.arange(n + m) < n
-        bounds = box(np.zeros(n + m), np.where(is_gamma, record.C_delta, np.inf))
-        simplex = sp.csr_array([1.0 * ~is_gamma]), np.ones(1)
-        programme = LmiProgramme(
-            Quadratic(np.where(is_gamma, -1.0, 0.0)), [block], *bounds, *simplex
-        )
-        path = central_path(programme, np.append(gamma, uniform), mu)
+        A = symmetric_part(np.array([R.T @ (each.matrix @ R) for each in record.operators]))
+        block = Block.of_squares(np.eye(n) - A.mean(axis=0) + A[-1], R, A[-1] - A[:-1])
+        G, h = sp.vstack([G, sp.csr_array([1.0 * ~is_gamma])], format="csr"), np.append(h, 1.0)
 
     def certify(iterate: Iterate) -> Certificate:
-        beta = iterate.y[n:] if m > 1 else uniform
-        return record.certify(
-            {"gamma": iterate.y[:n], "beta": beta, "V": R @ iterate.blocks[0].factor}
-        )
+        gamma, beta, V = iterate.y[:n], iterate.y[n:], R @ iterate.blocks[0].factor
+        return record.certify({"gamma": gamma, "beta": np.append(beta, 1 - beta.sum()), "V": V})
 
+    programme = LmiProgramme(Quadratic(-1.0 * is_gamma), [block], G, h)
+    path = central_path(programme, np.append(gamma, uniform[1:]), mu)
     return follow_until_certified(path, certify, record.floor, budget)

@@ -20,16 +20,19 @@ from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic
 
 def balanced_programme(K: Array, C: float, balance: float) -> tuple[LmiProgramme, Array, float]:
     """The programme in y = (α, μ, ρ, σ), a strictly feasible y, and the path's parameter there."""
-    n, size = len(K), np.trace(K)
+    n, norm = len(K), float(np.linalg.norm(K))
     rows = [[-1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 1, -1], [0, 0, -1, -1]]
     G, h = sp.kron(rows, sp.eye_array(n), format="csr"), np.repeat([0.0, C, 0.0, 0.0], n)
     # With ℓ = 0 exactly no M is strictly feasible, and σ would run off to infinity.
-    cost = np.repeat([-2.0, 1.0, 0.0, max(balance, 1e-9 * n)], n)
-    alpha = C / (2 + C * size / n)
-    mu = alpha + 2 * alpha**2 * size
+    balance = max(balance, 1e-9 * n)
+    cost = np.repeat([-2.0, 1.0, 0.0, balance], n)
+    # Then M is near I, and the multipliers of |ρ| ≤ σ add up to ℓ, as they must in the end.
+    alpha = min(C, 1 / np.sqrt(norm * np.trace(K) / n)) / 2
+    mu = alpha + 2 * alpha**2 * norm
+    sigma = mu * min(2 / balance, n)
     inequality = DualSlack(K, np.full(n, alpha), np.eye(n))
     programme = LmiProgramme(Quadratic(cost), [inequality], G, h)
-    return programme, np.repeat([alpha, mu, 0.0, mu], n), mu
+    return programme, np.repeat([alpha, mu, 0.0, sigma], n), mu
 
 
 @dataclass(frozen=True, eq=False)

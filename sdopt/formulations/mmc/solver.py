@@ -6,12 +6,11 @@ method takes a balance that binds, small problems, and whatever the other does n
 
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt._base.memory import fits, require_memory
+from sdopt._base.memory import require_memory
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Certificate, Point, Run
 from sdopt.algorithms.handover import low_rank_then_interior_point
@@ -22,15 +21,14 @@ from sdopt.algorithms.interior_point.certifying import (
     require_matrices,
 )
 from sdopt.algorithms.interior_point.path import Iterate, central_path
-from sdopt.algorithms.interior_point.programme import LmiProgramme, box
+from sdopt.algorithms.interior_point.programme import LmiProgramme, Quadratic, box
 from sdopt.algorithms.low_rank.lagrangian import Progress
 from sdopt.algorithms.low_rank.pencils import KernelPencil
 from sdopt.algorithms.low_rank.search import low_rank_search
 from sdopt.formulations.mmc.balance import balanced_programme
-from sdopt.formulations.mmc.objective import MmcObjective
+from sdopt.formulations.mmc.objective import MarginTerm, MmcObjective
 from sdopt.formulations.mmc.record import MmcRecord
 
-_PATIENCE = 60
 _BALANCED_BYTES = 1600
 
 
@@ -81,18 +79,14 @@ def mmc_interior(record: MmcRecord, budget: Budget) -> Run:
     n, L, C = record.n, record.L, record.C
     require_matrices(n, 30)
     block = Block.of_squares(np.eye(L.shape[1]), L)
-    programme = LmiProgramme(MmcObjective(C), [block], *box(np.zeros(n), np.full(n, np.inf)))
+    programme = LmiProgramme(Quadratic(np.zeros(n)), [block], *box(np.zeros(n), np.full(n, np.inf)))
 
     def certify(iterate: Iterate) -> Certificate:
         return record.certify(record.unbalanced_point(iterate.y, iterate.blocks[0].factor))
 
-    path = central_path(programme, *feasible_start(L, 2 * C))
-    run = follow_until_certified(islice(path, _PATIENCE), certify, record.floor, budget)
-    if run.certificate.settles(budget.tol) or budget.spent or not fits(_BALANCED_BYTES * n**2):
-        return run
-    # Newton's method can cycle where h's curvature jumps. The larger form is smooth, and
-    # |Me| ≤ 2n is no constraint.
-    return min(run, _balanced(record, 2.0 * n, budget), key=lambda run: run.certificate.gap)
+    gamma, mu = feasible_start(L, 2 * C)
+    path = central_path(programme, gamma, mu, terms=[MarginTerm.start(C, gamma, mu)])
+    return follow_until_certified(path, certify, record.floor, budget)
 
 
 def _balanced(record: MmcRecord, balance: float, budget: Budget) -> Run:

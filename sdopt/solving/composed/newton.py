@@ -100,7 +100,7 @@ class Newton:
             misses = np.abs(iterate.stationarity) @ (np.abs(iterate.y) + 1)
             misses += np.abs(iterate.linear.residual) @ iterate.linear.z
             gap = scaled.unit * (iterate.complementarity + misses)
-            value = scaled.unit * (iterate.value + sum(term.value for term in iterate.terms))  # type: ignore[attr-defined]
+            value = scaled.unit * iterate.value
             if constant is None:  # which the local models leave out
                 start = self._substituted.recover(iterate.y, multipliers(iterate))[0]
                 constant = self._objective(start) - value
