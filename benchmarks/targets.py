@@ -24,6 +24,7 @@ GENERAL = ["clarabel", "scs", "piqp", "osqp", "highs", "cvxopt"]
 OURS = "structured"
 DENSE = ("wingnut-1000", "yeast-1484", "moons-1500", "complex9-2000")
 LEARNING = ("wingnut-1000", "yeast-1000", "moons-1000", "complex9-1000")
+SDP_PEERS = ["csdp", "dsdp"]
 
 
 @dataclass
@@ -108,25 +109,74 @@ def times(ratio, prefix=""):
     return BLANK if math.isnan(ratio) else f"{prefix}{ratio:,.{0 if ratio >= 100 else 1}f} ×"
 
 
+def against_own_clocks(card, names, solvers, **options):
+    """By name, how many times as long the fastest peer's solve alone takes as all of ours.
+
+    A peer that was right goes before one that was not.
+    """
+    ours, peers = card.ours(names), card.solve("own-clocks", names, solvers, **options)
+    ratios = {}
+    for name in names:
+        cases = [peers[name, solver, "best"] for solver in solvers]
+        right = [case for case in cases if case.solved]
+        least = min(spent(case, "solve_time") for case in right or cases)
+        ratios[name] = least / needed(ours[name], "time")
+    return ratios
+
+
+def small(card):
+    """Small SDPs against the faster of CSDP and DSDP, on data that played no part in tuning."""
+    models, sizes = ("gmmc", "laplacian", "mmc", "learning"), card.size((30, 60, 100), (12,))
+    sources = ("blobs20", "ionosphere", "vote") if card.data else ("blobs20",)
+    names = [f"{model}-{source}-{n}" for model, source, n in product(models, sources, sizes)]
+    ratios = against_own_clocks(card, names, SDP_PEERS, repeats=card.size(3, 1))
+    for label in ("", *models, *map(str, sizes)):
+        own = [ratio for name, ratio in ratios.items() if label in ("", *name.split("-"))]
+        mean = geometric_mean(own) if all(ratio > 0 for ratio in own) else math.nan
+        which = f"n = {label}" if label.isdigit() else label or "all"
+        work = f"Small SDPs, {which}: faster than CSDP and DSDP, geometric mean"
+        card.record(work, "≥ 1 ×", times(mean), mean >= 1)
+
+
+def balanced(card):
+    """MMC with a balance that binds, against DSDP."""
+    source = "ionosphere" if card.data else "blobs20"
+    names = card.size(["balanced-blobs20-150", f"balanced-{source}-150"], [])
+    names.append(card.size(f"balanced-{source}-350", "balanced-blobs20-12"))
+    for name, ratio in against_own_clocks(card, names, ["dsdp"]).items():
+        card.record(f"{name}: faster than DSDP", "≥ 6 ×", times(ratio), ratio >= 6)
+
+
+def musk(card):
+    """The double hinge on Musk1's own bags, against the general solvers."""
+    if card.data is None and not card.small:
+        card.record("Double hinge on Musk1: give --data", BLANK, BLANK, False)
+        return
+    against_general_solvers(card, card.size("hinge-musk1-600", "hinge-digits-30"))
+
+
+def against_general_solvers(card, name):
+    ours = card.ours([name])[name]
+    general = card.solve(
+        "general", [name], GENERAL, forms=["best", "compact"], time_limit=6, repeats=3
+    )
+    best = min(general.values(), key=lambda case: (case.status == "skipped", case.charged))
+    card.faster(f"{name}: faster than the best general solver ({best.variant})", 10, [(ours, best)])
+
+
 def hinge(card):
-    """The double hinge on Musk1, as it is and with the paper's ten noisy copies of each bag."""
+    """The double hinge on Musk1, with the paper's ten noisy copies of each bag and as it is."""
     if card.data is None and not card.small:
         card.record("Double hinge on Musk1: give --data", BLANK, BLANK, False)
         return
     names = card.size(["hinge-musk1x10-600", "hinge-musk1-600"], ["hinge-digits-40"])
     ours = card.ours(names)
     paper = card.solve("eq10", names, [EQ_10], forms=["literal"])
-    general = card.solve(
-        "general", names, GENERAL, forms=["best", "compact"], time_limit=6, repeats=3
-    )
     for name in names:
         match = ours[name], paper[name, EQ_10, "literal"]
         for target in (50, 150):
             card.faster(f"{name}: faster than Eq. 10 in CVXOPT", target, [match])
-        own = [case for case in general.values() if case.instance == name]
-        best = min(own, key=lambda case: (case.status == "skipped", case.charged))
-        work = f"{name}: faster than the best general solver ({best.variant})"
-        card.faster(work, 10, [(ours[name], best)])
+    against_general_solvers(card, names[0])
 
 
 def clarabel(card):
@@ -206,7 +256,8 @@ def against_spectral(card, source, n, solver, *, target, gigabytes):
 
 
 GROUPS = {
-    group.__name__: group for group in (hinge, clarabel, dsdp, learning, family, graphs, million)
+    group.__name__: group
+    for group in (small, balanced, musk, hinge, clarabel, dsdp, learning, family, graphs, million)
 }
 
 
