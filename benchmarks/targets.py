@@ -9,6 +9,7 @@ The same command resumes. The tables go to standard output, in Markdown. A time 
 import argparse
 import math
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 

@@ -42,7 +42,7 @@ class Iterate:
     blocks: Sequence[SemidefiniteCone]
     terms: Sequence[Term]
 
-    @cached_property
+    @property
     def cones(self) -> list[Cone]:
         return [self.linear, *self.second_order, *self.blocks, *self.terms]
 

@@ -73,6 +73,11 @@ class GmmcRecord:
         """The operators' mean trace: the scale of the problem."""
         return float(np.mean([operator.matrix.trace() for operator in self.operators]))
 
+    @cached_property
+    def guidance(self) -> Matrix:
+        """BᵀB."""
+        return self.links.T @ self.links
+
     @property
     def work(self) -> float:
         # Threads pay from about 50,000 sparse points, as they do from 2,000 dense ones.
@@ -106,7 +111,7 @@ class GmmcRecord:
     def matrix(self, beta: Array, C_e: float) -> Array:
         """A(β) as a dense array, with the given weight on eeᵀ."""
         parts = [dense(operator.matrix) for operator in self.operators]
-        return mixture(parts, beta, self.links.T @ self.links, C_e)
+        return mixture(parts, beta, self.guidance, C_e)
 
     def energies(self, V: Array) -> tuple[Array, Array]:
         """tr(A(β)VVᵀ) at each corner of the simplex, and the rounding error of each."""
@@ -145,12 +150,11 @@ class GmmcRecord:
         require_memory(
             needed, f"The low-rank method at n = {n}", "Use fewer points, or a sparse graph."
         )
-        guidance = self.links.T @ self.links
         if self.is_large_and_sparse:
-            return SparsePencil([op.matrix for op in self.operators], guidance, self.C_e)
+            return SparsePencil([op.matrix for op in self.operators], self.guidance, self.C_e)
         if not isinstance(operator := self.operators[0], InverseOperator):
-            return DensePencil([dense(op.matrix) for op in self.operators], guidance, self.C_e)
-        if self.C_e > 0 and guidance.nnz == 0 and operator.kernel is not None:
+            return DensePencil([dense(op.matrix) for op in self.operators], self.guidance, self.C_e)
+        if self.C_e > 0 and self.guidance.nnz == 0 and operator.kernel is not None:
             return KernelPencil(operator.centred(1 / (n**2 * self.C_e)))
         with threaded_blas(True):
             R = self.whitener(self.uniform).R

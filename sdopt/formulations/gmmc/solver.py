@@ -78,6 +78,6 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
         gamma, beta, V = iterate.y[:n], iterate.y[n:], R @ iterate.blocks[0].factor
         return record.certify({"gamma": gamma, "beta": np.append(beta, 1 - beta.sum()), "V": V})
 
-    programme = LmiProgramme(Quadratic(-1.0 * is_gamma), [block], G, h)
+    programme = LmiProgramme(Quadratic(np.where(is_gamma, -1.0, 0.0)), [block], G, h)
     path = central_path(programme, np.append(gamma, uniform[1:]), mu)
     return follow_until_certified(path, certify, record.floor, budget)

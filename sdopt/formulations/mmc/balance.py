@@ -60,12 +60,11 @@ class DualSlack:
         return times_triangle(self.K * (2 * self.alpha), F), -F, -F.sum(axis=0, keepdims=True)
 
     def slack(self, y: Array) -> Array:
-        # The linear term at α counts K∘ααᵀ twice.
-        return self.bend(y) - self.combine(y)
+        return self.bend(y) - self.combine(y)  # `combine` counts K∘ααᵀ twice
 
     def combine(self, dy: Array) -> Array:
-        steps = dy.reshape(4, -1, 1)[:3]
-        V = sum(step * v for step, v in zip(steps, self._partners, strict=True))
+        (alpha, mu, rho, _), partners = dy.reshape(4, -1, 1), self._partners
+        V = alpha * partners[0] + mu * partners[1] + rho * partners[2]
         return symmetric_part(times_triangle(V.T, self.frame))
 
     def bend(self, dy: Array) -> Array:

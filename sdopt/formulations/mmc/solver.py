@@ -29,8 +29,6 @@ from sdopt.formulations.mmc.balance import balanced_programme
 from sdopt.formulations.mmc.objective import MarginTerm, MmcObjective
 from sdopt.formulations.mmc.record import MmcRecord
 
-_BALANCED_BYTES = 1600
-
 
 def solve_mmc(record: MmcRecord, budget: Budget, start: Point | None = None) -> Run:
     """The best certificate that the budget allows."""
@@ -90,7 +88,7 @@ def mmc_interior(record: MmcRecord, budget: Budget) -> Run:
 
 
 def _balanced(record: MmcRecord, balance: float, budget: Budget) -> Run:
-    require_matrices(record.n, _BALANCED_BYTES // 8)
+    require_matrices(record.n, 70)
 
     def certify(iterate: Iterate) -> Certificate:
         alpha, mu, rho, _ = iterate.y.reshape(4, -1)

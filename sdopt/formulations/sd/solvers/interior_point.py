@@ -92,8 +92,7 @@ def row_path(
     for _ in range(_MOST_STEPS):
         newton = _newton_system(lines, F, c, solver, x, g, pull - lam * w)
         _, dx = newton(-products)
-        pi, s = x + _length(x, dx, 1.0) * dx
-        mu = (((pi * s) @ c).sum() / slack) ** 3 * slack / count
+        mu = ((_products(x, dx, _length(x, dx, 1.0)) @ c).sum() / slack) ** 3 * slack / count
         change = mu - products - dx[0] * dx[1]
         dw, dx = newton(change)
         length = _length(x, dx, _TO_BOUNDARY)
@@ -101,8 +100,8 @@ def row_path(
             if length > 0.9:
                 break
             # Gondzio's corrector: recentre the products that stand in the way of a longer step.
-            pi, s = x + min(1.0, length + 0.2) * dx
-            change += np.maximum(np.clip(pi * s, mu / 10, 10 * mu) - pi * s, -10 * mu)
+            trial = _products(x, dx, min(1.0, length + 0.2))
+            change += np.maximum(np.minimum(np.maximum(trial, mu / 10), 10 * mu) - trial, -10 * mu)
             other = newton(change)
             if (longer := _length(x, other[1], _TO_BOUNDARY)) < 1.01 * length:
                 break
@@ -132,7 +131,7 @@ def _newton_system(
 
     def step(change: Array) -> tuple[Array, Array]:
         q = rows.drift(change)
-        dw = solve(descent - (c * (lines.e @ q)) @ F)
+        dw = solve(descent - (c * lines.e.dot(q)) @ F)
         return dw, rows.step(change, q, F @ dw)
 
     return step
@@ -141,3 +140,9 @@ def _newton_system(
 def _length(x: Array, dx: Array, fraction: float) -> float:
     """A full step, or `fraction` of the way to where an entry of x would reach zero."""
     return fraction / max(fraction, -float((dx / x).min()))
+
+
+def _products(x: Array, dx: Array, length: float) -> Array:
+    """π·s after a step."""
+    moved = x + length * dx
+    return np.asarray(moved[0] * moved[1])
