@@ -38,34 +38,32 @@ validation:
 
 nav:
   - Overview: index.md
-  - From data to answers:
-      - The command line: command-line.md
-      - files.md
+  - If you have data:
+      - command-line.md
       - classifiers.md
       - clustering.md
-  - Checking and teaching:
+  - If you check or teach:
       - checks.md
       - gallery.md
-      - corrections.md
-  - The formulations:
       - The squared loss: formulations/squared.md
       - The double hinge: formulations/double-hinge.md
-      - Any weak labels: formulations/weak-labels.md
-      - MMC: formulations/mmc.md
+      - formulations/weak-labels.md
+      - formulations/mmc.md
       - Generalised MMC: formulations/gmmc.md
       - Kernel learning: formulations/kernel-learning.md
-  - Larger models:
+      - corrections.md
+  - If you build models:
       - composition.md
       - solving.md
+  - If you compare solvers:
       - benchmarking.md
-  - Algorithms:
-      - For bags: bags.md
-      - For clustering: sdp-algorithms.md
-      - For composed models: composed-algorithms.md
-  - Measurements:
       - performance.md
-      - results-bags.md
-      - results-clustering.md
   - Reference:
       - API: api.md
+      - files.md
+      - results-bags.md
+      - results-clustering.md
+      - bags.md
+      - Algorithms for SDPs: sdp-algorithms.md
+      - composed-algorithms.md
       - architecture.md

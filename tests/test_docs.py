@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -41,6 +42,11 @@ def test_code_blocks_run(page, tmp_path, monkeypatch):
             command = ["bash", "-ec", SETUP.sub("", code)]
             run = subprocess.run(command, capture_output=True, text=True)
             assert run.returncode == 0, f"{code}\n{run.stderr}"
+
+
+def test_the_example_solver_is_certified():
+    result = runpy.run_path(str(ROOT / "examples/new_solver.py"), run_name="__main__")["result"]
+    assert (result.solver, result.status, result.certified) == ("gradient descent", "optimal", True)
 
 
 def test_the_api_page_lists_exactly_the_public_names():

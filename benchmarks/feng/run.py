@@ -2,7 +2,13 @@
 
     python benchmarks/feng/run.py --data FOLDER
 
-FOLDER holds mil/musk1.csv.gz and so on; docs/results-bags.md says where the sets can be had.
+FOLDER holds mil/musk1.csv.gz and so on, with a row for each instance and the columns `bag`, `label`
+(-1 or +1) and the features. docs/results-bags.md says where the sets can be had, and
+`sdopt.read_bags` opens the downloads. Component and Function go without their last column, which
+repeats the label. The paper itself points to
+http://www.cs.columbia.edu/~andrews/mil/datasets.html and https://veronikach.com/research/data-code/.
+
+It takes about 25 minutes, and prints every cell of the tables with its deviation.
 Each finished trial is appended to OUT/trials.jsonl, so a run that is stopped resumes where it was.
 """
 

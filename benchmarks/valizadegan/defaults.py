@@ -2,7 +2,7 @@
 
     python benchmarks/valizadegan/defaults.py --data FOLDER
 
-docs/results-clustering.md says what FOLDER holds. Each experiment prints its means and writes every
+tables.py says what FOLDER holds. Each experiment prints its means and writes every
 trial to OUT. Finished trials are kept, so a run that is stopped resumes where it was.
 """
 
@@ -111,7 +111,7 @@ def parse():
         for name in set(arguments.sets) - set(LARGE):
             tables.load(arguments.data, name)
     except FileNotFoundError as missing:
-        parser.error(f"{missing}. See docs/results-clustering.md, or pass --sets.")
+        parser.error(f"{missing}. See benchmarks/valizadegan/tables.py, or pass --sets.")
     return arguments
 
 

@@ -2,7 +2,7 @@
 
     python benchmarks/valizadegan/run.py --data FOLDER
 
-FOLDER holds clustering/vote.csv and so on; docs/results-clustering.md says where they can be had.
+FOLDER holds clustering/vote.csv and so on; tables.py says where they can be had.
 Each finished trial is kept under OUT/trials, so a run that is stopped resumes where it was.
 """
 
@@ -61,7 +61,7 @@ def parse():
         parser.error("at least one repeat is needed")
     for name in FILES:
         if name in arguments.sets and not (path := path_of(arguments.data, name)).exists():
-            parser.error(f"{path} is missing: see docs/results-clustering.md, or pass --sets")
+            parser.error(f"{path} is missing: see tables.py for it, or pass --sets")
     return arguments
 
 

@@ -27,6 +27,12 @@ GROUPS = {
 def verify(*names: str, seed: int = 0, trials: int | None = None) -> list[Report]:
     """Run derivation checks. One that fails is reported, not raised.
 
+    A step's residual is the amount by which it misses, over the largest of 1 and its sides'
+    magnitudes. It may be 10⁻⁹ between formulas, 10⁻⁶ for a solver's value and 10⁻³ for a solver's
+    point. A false statement must miss by more than 10⁻³. Expectations are exact sums, and the best
+    labelling is found by trying them all. Only "bound-simulation" samples, and its rate may be off
+    by 0.05.
+
     Parameters
     ----------
     *names : str

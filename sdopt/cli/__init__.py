@@ -46,5 +46,7 @@ def _usage() -> str:
         "Learning from similar and dissimilar pairs, and maximum margin clustering.\n\n"
         f"Commands:\n{commands}\n\n"
         "Example:\n  sdopt fit bags.csv --pairs pairs.csv --out model.sdopt\n\n"
-        "`sdopt COMMAND --help` shows a command's options, `sdopt --version` the version."
+        "`sdopt COMMAND --help` shows a command's options, `sdopt --version` the version.\n"
+        "The exit status is 0 when done, 1 when refused, 2 for a wrong option, 130 after Ctrl-C\n"
+        "and 141 after a closed pipe."
     )

@@ -133,7 +133,8 @@ def run(
     Parameters
     ----------
     table
-        The points, bags or graph. A label column is used only to report the accuracy.
+        The points, bags or graph. A label column is used only to report the accuracy. To cluster
+        the rows of a table that has a bag column, give --bag none.
     clusters
         The number of clusters. There is at least one for each class in --labels.
     up_to

@@ -98,7 +98,8 @@ def run(
         ID=CLASS for a bag whose class you know. It only names the classes. Repeat it for more
         bags: a few are safer than one.
     prior
-        The share of class +1 among the bags. By default it is estimated from the pairs or labels.
+        The share of class +1 among the bags. By default it is estimated from the pairs or labels,
+        which is right only if those were chosen at random.
     lam
         The regularisation λ. By default it is chosen on held-out bags.
     solver

@@ -34,10 +34,13 @@ def run(
     model
         A file written by `sdopt fit`, `sdopt cluster --save` or `sdopt.save`.
     bags
-        The bags to label. Their features are matched to the model's by name.
+        The bags to label. Their features are matched to the model's by name, or in order if either
+        file has no column names. A missing column is refused. So is a new category, unless --impute
+        makes it a missing cell.
     explain
-        Add the three features, with their instances, that count most for each label. The model
-        must be linear.
+        Add the three features, with their instances, that count most for each label. The effect of
+        each is its weight times its distance from the training bags' mean. The model must be
+        linear.
     out
         Write to this CSV or xlsx file instead of standard output.
     json

@@ -54,6 +54,20 @@ def compose(
         A part is not convex by CVXPY's rules (DCP). The message names it. Or two parts have
         one CVXPY id, because one came from another process.
 
+    Notes
+    -----
+    Threads that solve for the same variables take turns. CVXPY's ids restart in each process, so a
+    formulation takes new ones when it is unpickled. Pass any other such object through
+    `copy.deepcopy`.
+
+    Constraints that make a matrix variable singular (M_ij = ±1 with a unit diagonal, Ma = 0, or
+    aᵀMa ≤ 0) are removed by solving for a smaller matrix. For a solver that you name, that covers
+    one matrix variable, and constraints without parameters. `export`, the benchmark and your own
+    `Backend` get the model as it was written.
+
+    A solver's point that is not quite feasible is moved to one that is. If it gains by violating a
+    constraint by over a hundredth, it is returned unchanged, with a warning.
+
     Examples
     --------
     >>> import sdopt

@@ -63,14 +63,16 @@ class Graph:
 def read_graph(path: PathLike, **options: Any) -> Graph:
     r"""Read a graph, for a clusterer with ``kernel="precomputed"``.
 
-    Weights are affinities: larger for nodes that are more alike. Distances are refused. An edge
-    that is given in both directions gets the mean of its two weights.
+    Weights are affinities: larger for nodes that are more alike. Distances are refused, though
+    sparse ones show only by their column's name. An edge that is given in both directions gets the
+    mean of its two weights, and repeated weights add up.
 
     Parameters
     ----------
     path
         An edge list (two nodes and perhaps a weight in each row), Matrix Market, SciPy's sparse
-        npz, or a square table in any format that `read_table` takes.
+        npz, or a square table in any format that `read_table` takes. That may be whole or one
+        triangle, with or without names above and beside it.
     **options
         `sheet`, `header`, `decimal` and `encoding`, as for `read_table`. In an edge list,
         `features` names the column of weights. `ignore` leaves columns out.

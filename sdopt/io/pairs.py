@@ -76,7 +76,8 @@ def read_pairs(
 
     An answer is 1/0, 1/-1, yes/no, true/false, same/different, similar/dissimilar,
     must-link/cannot-link or ML/CL, in any letter case. Blank and "unsure" ones are skipped and
-    counted.
+    counted. Under a column name such as "different" or "distance", yes and 1 mean dissimilar. One
+    workbook can hold the data and a sheet named "pairs" or "answers".
 
     Parameters
     ----------

@@ -67,7 +67,8 @@ def solve(
         Passed to the named solver as they are. They are refused with ``"auto"``.
     warm_start
         An earlier result of this model or of a similar one, for the structured methods to start
-        from. Without it, nothing carries over from one solve to the next.
+        from. Its parts must have the same names and shapes, and interior-point methods ignore it.
+        Without it, nothing carries over from one solve to the next.
     callback
         Is called with each record of `Result.history` as it is made. If it raises `StopIteration`,
         sdopt's own methods stop as at a limit.

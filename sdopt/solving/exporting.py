@@ -16,8 +16,9 @@ def export(problem: cp.Problem, path: str | os.PathLike[str]) -> None:
 
     ``.mps`` holds linear and quadratic programmes, with their sense, constant and integer
     variables. ``.dat-s``, the sparse SDPA format, holds any model with linear, second-order and
-    semidefinite cones. It can only minimise, so the optimum of a model that maximises appears with
-    the opposite sign, as the file's first line says; the constant is the cost of a last variable.
+    semidefinite cones, with each equality as two inequalities. It can only minimise, so the optimum
+    of a model that maximises appears with the opposite sign, as the file's first line says; the
+    constant is the cost of a last variable.
 
     Parameters are written at their current values. An existing file is replaced whole, or not at
     all.

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sdopt
-from tests.formulations.simplex import nearest_distribution
+from examples.new_formulation import nearest_distribution
 from tests.solving.composed_models import bag_data, kernel, kernels
 from tests.stress.composed_cases import build
 

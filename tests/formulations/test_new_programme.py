@@ -1,13 +1,11 @@
-"""A new programme needs nothing but its own file, which is the architecture page's example."""
-
-from pathlib import Path
+"""A new programme needs nothing but its own file, as examples/new_formulation.py shows."""
 
 import highspy
 import numpy as np
 import pytest
 
 import sdopt
-from tests.formulations import simplex
+from examples import new_formulation as simplex
 
 OPTIMUM = (0.2**2 + 0.2**2 + 1) / 2
 
@@ -40,8 +38,3 @@ def test_it_is_exported(tmp_path):
 def test_it_is_benchmarked(tmp_path):
     rows = sdopt.bench.run(simplex.__file__, out=tmp_path, solvers=["structured", "scs"], repeats=1)
     assert set(rows["status"]) == {"solved"} and rows["certified"].all()
-
-
-def test_the_architecture_page_shows_it_whole():
-    page = Path(__file__).parents[2] / "docs" / "architecture.md"
-    assert Path(simplex.__file__).read_text(encoding="utf-8") in page.read_text(encoding="utf-8")

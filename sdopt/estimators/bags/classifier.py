@@ -69,7 +69,8 @@ class SDBagClassifier(StatisticClassifier):
     width : float, optional
         The RBF width; by default the median distance between bags.
     scale : bool
-        Whether to scale each feature to [0, 1].
+        Whether to scale each feature to [0, 1]. Where all share one unit, as word counts do, False
+        can be more accurate.
     lam : float or sequence of floats, optional
         λ, or the values to choose among. By default they span a range set by the size of Φ. The
         choice needs no labels: it is the λ at which held-out bags' scores best predict the answers.

@@ -97,6 +97,9 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
     ) -> Self:
         """Cluster X.
 
+        `pairs` and `labeled` number the rows of the whole X, so a scikit-learn fold that leaves
+        rows out refuses them.
+
         Parameters
         ----------
         X : (n, features) array or data frame, or a sequence of n bags

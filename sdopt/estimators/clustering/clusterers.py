@@ -52,14 +52,15 @@ class GeneralizedMMC(MarginClusterer):
         A known pair's weight, over that of a typical point's ties to all its neighbours. Below 1
         the neighbours can outvote a wrong answer; at 10 the answers all but bind.
     scale : bool
-        Stretch each feature whose range is under a tenth of the widest to that range.
+        Stretch each feature whose range is under a tenth of the widest to that range. Smaller
+        differences are often the clusters themselves.
     rounding : {"auto", "cut", "margin", "sign"}
         Search the relaxed labelling for the least conductance, which suits clusters of any sizes,
         or for the least objective, which favours equal ones; or take the leading eigenvector's
         signs, as the authors do. "auto" is "cut", or "sign" with `extend`.
     min_cluster_size : int, optional
         The fewest points that a split may part from the rest. The default is half the root of
-        the number being split.
+        the number being split, because a clump of outliers is a cheap cut.
     solver, tol, verbose
         As for `solve`. Rounding needs few digits: `tol` is 10⁻³, and 10⁻² above 5,000 points.
     time_limit : float, optional
@@ -87,12 +88,20 @@ class GeneralizedMMC(MarginClusterer):
         Each row's node in the first programme. Copies of a row share one.
     objective_, bound_, gap_ : float
         For the first split: the objective of its signs; a value that no signs go below,
-        proved if ``result_.certified``; and 1 - bound_/objective_. The last two are NaN when
-        `extend` changes the problem.
+        proved if ``result_.certified``; and 1 - bound_/objective_. If `extend` constrains M, the
+        bound covers the labellings that meet the constraints. Under a penalty on M, the last two
+        are NaN.
     result_ : Result
         The first split's relaxation.
     splits_ : list
         Each split in turn, with ``rows``, ``signs``, ``objective``, ``bound``, ``gap``, ``result``.
+
+    Notes
+    -----
+    Repeated rows are one node, since copies would be each other's only neighbours. One free point
+    could meet the class balance alone, so no edge weighs under 0.1, and isolated points stay out of
+    the programme. A new point takes the weighted vote of its neighbours. Beyond an RBF kernel's
+    reach, it goes with the nearest training point.
 
     Examples
     --------

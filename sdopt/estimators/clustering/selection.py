@@ -3,6 +3,10 @@
 A graph has a cheapest cut even where the data have no gap, and that cut then follows chance, a
 binary feature or a tight subgroup. So a cut is believed only if it is clearly cheaper than the
 border between clusters round centres, which are the steadier estimate where there is no gap.
+
+With up to three features, the cut must be cheaper by a fifth on the two narrowest graphs, since the
+best of many cuts wins partly by chance. With more, neighbours say less about density, and it must
+be cheaper by half. If a feature has levels, that must hold on every graph.
 """
 
 import math

@@ -69,7 +69,8 @@ def save(
 ) -> None:
     """Write a fitted estimator to a file of arrays and JSON, which every later sdopt will read.
 
-    The file appears whole or not at all. Solver results (`result_`) are not saved.
+    The file appears whole or not at all. Solver results (`result_`), hooks, solver objects and
+    random generators are not saved; none of them affects predictions.
 
     Parameters
     ----------

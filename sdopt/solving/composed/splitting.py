@@ -8,6 +8,7 @@ With tilts y and steps σ, each round takes
 
 with x over-relaxed. So u is always feasible in the remainder, and y is its slope there. A link on
 which the remainder has only bounds and a linear cost is left to its piece, which is faster.
+Each piece keeps a margin, at the cost of a part of the tolerance, so that u passes its proof.
 """
 
 from collections.abc import Iterator, Sequence
