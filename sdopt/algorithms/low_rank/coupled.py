@@ -44,7 +44,7 @@ class CoupledLagrangian(AugmentedLagrangian):
         only some of γ, the steps of what is `alone` grow as in the plain method.
         """
         most = 2.0 if self._count <= _EASY_STEPS else 0.7 if self._count == _MOST_STEPS else 1.0
-        self._stiffen(factor := min(factor, most))
+        self.stiffen(factor := min(factor, most))
         self._lead = float(np.clip(self._lead * most / factor, 1.0, _LARGEST_LEAD))
         self._sigma = self._sigma * np.where(alone & ~alone.all(), self._lead, 1.0)
         _, self._weights = steps = self.penalties

@@ -11,6 +11,7 @@ from sdopt.algorithms.low_rank.pencils import Pencil
 from sdopt.algorithms.low_rank.whitening import LEADING, Spectrum
 
 _RANDOM_STARTS = 3
+_NEAR, _MOST_LEVELLED = 3, 12
 _FEWEST_STEPS, _MOST_STEPS = 8, 2000
 
 
@@ -57,6 +58,26 @@ def ritz_pairs(X: Array, XA: Array, gamma: Array) -> tuple[Array, Array]:
     frame = unit[:, None] * directions[:, independent] / np.sqrt(strengths[independent])
     values, vectors = np.linalg.eigh(frame.T @ (gamma * X @ X.T) @ frame)
     return values[::-1], (frame @ vectors).T[::-1]
+
+
+def levelled(W: Array, AW: Array, gamma: Array, free: Array) -> tuple[Array, float, float]:
+    """A γ nearby whose leading Ritz values are equal; the largest; and the change's squared size.
+
+    At the optimum those values are all 1. Their mean, weighted as in WᵀW, comes close long before
+    the largest does, and dividing γ by the largest would throw that away. Only `free` · δ is added
+    to γ, with the δ of least size Σ free_i·δ_i².
+    """
+    values, weights = ritz_pairs(W, AW, gamma)
+    if not values.any():
+        return gamma, 1e-300, 0.0
+    X = weights @ W
+    level = np.average(values, weights=np.sum((X @ AW.T) ** 2, axis=1))
+    leading = np.count_nonzero(values >= level - _NEAR * (values[0] - level))
+    i, j = np.triu_indices(min(leading, _MOST_LEVELLED))
+    products, wanted = X[i] * X[j], np.where(i == j, level - values[i], 0.0)
+    change = np.linalg.lstsq(products * free @ products.T, wanted, rcond=1e-8)[0] @ products
+    gamma = np.maximum(gamma + free * change, 0.0)
+    return gamma, np.linalg.eigvalsh(X * gamma @ X.T).max(initial=1e-300), float(free @ change**2)
 
 
 def feasible_multiple(pencil: Pencil, gamma: Array, beta: Array, margins: Iterable[float]) -> Array:

@@ -68,7 +68,7 @@ class EntrywiseLagrangian(AugmentedLagrangian):
             np.searchsorted(places[0][self._order], np.arange(n + 1)),
         )
         self._first = self._penalty
-        self._stiffen(1.0)
+        self.stiffen(1.0)
         if not start:  # inverse iteration leaves V all but of rank 1, which may be a saddle
             noise = np.random.default_rng(1).standard_normal(self._W.shape)
             stack = pencil.precondition(noise * np.sqrt(1 / pencil.inverse_diagonal))
@@ -106,7 +106,7 @@ class EntrywiseLagrangian(AugmentedLagrangian):
         if self._moves[-1] > self._moves[-2] and self._penalty > _SAFE_STIFFNESS * self._first:
             most = 0.7
         self._ratio = float(np.clip(self._ratio * factor / most, 1e-3, 1.0))
-        self._stiffen(most)
+        self.stiffen(most)
         self._sigma = self._sigma * np.where(coupled, self._ratio, 1.0)
         self._gamma, self._objective = gamma, intervals
         gamma, beta, self._count = self._minimise(budget, _MOST_STEPS)

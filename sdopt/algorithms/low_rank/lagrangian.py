@@ -12,7 +12,7 @@ factors: the curvature that it adds in V stays within a multiple of A(β), howev
 are, and it cannot jump onto a corner of the simplex where the mixture is singular.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg as la
@@ -20,7 +20,7 @@ import scipy.linalg as la
 from sdopt._base.arrays import Array
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
-from sdopt.algorithms.low_rank.eigenpairs import ritz_pairs
+from sdopt.algorithms.low_rank.eigenpairs import levelled, ritz_pairs
 from sdopt.algorithms.low_rank.lbfgs import Memory
 from sdopt.algorithms.low_rank.objectives import SeparableObjective
 from sdopt.algorithms.low_rank.pencils import Pencil
@@ -29,6 +29,8 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
+_LEVEL_FROM = 100  # times the tolerance
+_UNSEEN = 10  # a change in γ also raises the excess beyond V's columns, by about this × its square
 _FIRST_REFRESH, _STEPS_TO_A_REFRESH = 10, 40
 
 
@@ -94,7 +96,7 @@ class AugmentedLagrangian:
         if start:
             beta = np.maximum(start["beta"], 1e-3 * self._beta)
             self._gamma, self._beta = np.minimum(start["gamma"], objective.cap), beta / beta.sum()
-            self._stiffen(self._warm_stiffness)
+            self.stiffen(self._warm_stiffness)
         self._last_step = np.empty(0)
         self._scale = 1.0  # of the preconditioner, learnt from the line searches
         self._shift = 0.0
@@ -107,8 +109,14 @@ class AugmentedLagrangian:
         beta = np.maximum(beta, min(_LEAST_SHARE, 1e-3 * budget.tol))
         self._accept(gamma, beta / beta.sum(), budget)
         # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
-        self._stiffen(2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0)
-        return self.progress(residual)
+        self.stiffen(2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0)
+        state = self.progress(residual)
+        if state.gap > _LEVEL_FROM * budget.tol * abs(state.value):
+            return state
+        free = gamma * (gamma != self._objective.cap)
+        gamma, excess, size = levelled(self._W, state.AV.T, gamma, free)
+        gap = self._gap(state.value, gamma, excess, residual) + _UNSEEN * size
+        return replace(state, gamma=gamma, excess=excess, gap=gap) if gap < state.gap else state
 
     def _minimise(self, budget: Budget, most: int = _MOST_STEPS) -> tuple[Array, Array, int]:
         """γ, β and the steps taken: as many as gain more than moving the multipliers would."""
@@ -132,7 +140,8 @@ class AugmentedLagrangian:
         if not budget.spent:
             self._pencil.adapt(beta, self._shift)
 
-    def _stiffen(self, factor: float) -> None:
+    def stiffen(self, factor: float) -> None:
+        """Multiply the penalty by this factor."""
         self._penalty, self._tau = factor * self._penalty, factor * self._tau
         self._sigma = self._penalty * self._row_weights()
 
@@ -228,10 +237,12 @@ class AugmentedLagrangian:
         W, gamma = self._W, self._gamma
         AW, energies = self.images(self._beta), _traces(self._AW, W)
         excess = ritz_pairs(W, AW, gamma)[0].max(initial=1e-300)
-        lower = self._objective.value(gamma / max(excess, 1.0))
         saddle = energies.max() + self._objective.value(gamma) - gamma @ _dots(W, W)
-        gap = abs(saddle - lower) + 0.3 * residual
+        gap = self._gap(saddle, gamma, excess, residual)
         return Progress(W.T, AW.T, gamma, self._beta, energies, excess, saddle, gap)
+
+    def _gap(self, saddle: float, gamma: Array, excess: float, residual: float) -> float:
+        return abs(saddle - self._objective.value(gamma / max(excess, 1.0))) + 0.3 * residual
 
 
 def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:

@@ -20,6 +20,7 @@ METHOD = "low rank"
 # A dense product is bound by memory, so spare columns are nearly free; a sparse one pays for each.
 _DENSE_COLUMNS, _SPARSE_COLUMNS = 10, 4
 _DENSE_MEMORY, _SPARSE_MEMORY = 16, 8  # L-BFGS steps
+_SPARSE_STIFFNESS = 8  # of the first penalty: a graph's γ is far below its mean eigenvalue
 # It has stalled when this many steps do not halve the gap.
 _DENSE_PATIENCE, _SPARSE_PATIENCE = 300, 3000
 # After this many such steps, the rank is increased if V has no column to spare.
@@ -49,6 +50,8 @@ def low_rank_search(
     patience = _SPARSE_PATIENCE if sparse else max(_DENSE_PATIENCE, 2 * n)
     began = budget.elapsed
     method = AugmentedLagrangian(pencil, objective, *dimensions(sparse=sparse), start)
+    if sparse and not start:
+        method.stiffen(_SPARSE_STIFFNESS)
     state = best = method.progress()
     budget.reserve(budget.elapsed - began)  # closing takes as many products as starting did
 
