@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt._base.threads import in_parallel, shares_of
+from sdopt._base.threads import blas_threads, in_parallel, shares_of, threaded_blas
 
 Outcome = TypeVar("Outcome")
 
@@ -23,7 +23,10 @@ _MOST_MULTIPLICATIONS, _MOST_OUTPUTS = 10**6, 1200
 def by_panels(task: Callable[[slice], Outcome], n: int) -> list[Outcome]:
     """The task's outcome for each panel of an n × n matrix, which it is given the rows of."""
     height = max(_CACHED_ENTRIES // n, _FEWEST_ROWS)
-    return in_parallel(task, [slice(top, top + height) for top in range(0, n, height)])
+    if n <= height:
+        return [task(slice(0, n))]
+    with blas_threads(n**3), threaded_blas(False):
+        return in_parallel(task, [slice(top, top + height) for top in range(0, n, height)])
 
 
 def times_transpose(W: Array, A: Array) -> Array:

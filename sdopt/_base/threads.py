@@ -24,7 +24,7 @@ from threadpoolctl import ThreadpoolController
 Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
 
 _LARGE = 2000**3
-_SAMPLE_SECONDS = 0.05
+_SHORTEST_WATCH, _LONGEST_WATCH = 0.05, 2.0  # seconds
 
 
 class _Team(NamedTuple):
@@ -38,6 +38,7 @@ class _Team(NamedTuple):
 # The setting is process-wide, so one call at a time makes and undoes it; any others go along.
 _in_charge = threading.Lock()
 _team: ContextVar[_Team | None] = ContextVar("team", default=None)
+_readings: list[tuple[float, float]] = []
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def blas_threads(work: float = 0) -> Iterator[None]:
         if _in_charge.acquire(blocking=False):
             undo.callback(_in_charge.release)
             if pools := [pool for pool in _pools() if pool.num_threads > 1]:
-                allowed = _idle_cores(int(time.monotonic())) if work >= _LARGE else 1
+                allowed = _idle_cores() if work >= _LARGE else 1
                 shares = [(pool, min(pool.num_threads, allowed)) for pool in pools]
                 undo.enter_context(_limited(shares))
                 if (size := min(count for _, count in shares)) > 1:
@@ -115,12 +116,25 @@ def _pools() -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-@functools.lru_cache(1)
-def _idle_cores(second: int) -> int:
-    """The cores that this process may use and no other is using, sampled once in each second."""
-    own, started = time.process_time(), time.perf_counter()
-    busy = psutil.cpu_percent(_SAMPLE_SECONDS, percpu=True)
-    own = (time.process_time() - own) / (time.perf_counter() - started)
-    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(busy))
-    idle = own + sum(1 - percent / 100 for core, percent in enumerate(busy) if core in allowed)
-    return max(1, min(round(idle), int(cpu_count())))
+def _idle_cores() -> int:
+    """The cores that this process may use and no other has used of late.
+
+    It waits only if the earlier readings are all too recent or too old to tell.
+    """
+    now = _reading()
+    _readings[:] = [each for each in _readings if now[0] - each[0] <= _LONGEST_WATCH] or [now]
+    if (wait := _readings[0][0] + _SHORTEST_WATCH - now[0]) > 0:
+        time.sleep(wait)
+        now = _reading()
+    apt = (each for each in reversed(_readings) if now[0] - each[0] >= _SHORTEST_WATCH)
+    then = next(apt, _readings[0])
+    _readings.append(now)
+    return max(1, min(round((now[1] - then[1]) / (now[0] - then[0])), int(cpu_count())))
+
+
+def _reading() -> tuple[float, float]:
+    """The clock, and the seconds for which our cores have been idle or at our own work."""
+    cores = psutil.cpu_times(percpu=True)
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(cores))
+    idle = sum(times.idle for core, times in enumerate(cores) if core in allowed)
+    return time.perf_counter(), idle + time.process_time()

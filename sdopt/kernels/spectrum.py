@@ -1,19 +1,17 @@
 """The low end of a Laplacian's spectrum, and the shape of its graph."""
 
-import warnings
-
 import numpy as np
 import scipy.linalg as la
 import scipy.sparse as sp
 from scipy.sparse import csgraph
-from scipy.sparse.linalg import LinearOperator, eigsh, lobpcg
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 from sdopt._base.arrays import Array, Matrix, dense
 
 DENSE_UP_TO = 500
 """A sparse matrix of this side or less is faster to treat as dense."""
 
-_MOST_STEPS = 150  # which cost about as much as all the eigenvalues
+_MOST_STEPS = 80  # which cost about as much as all the eigenvalues
 
 
 def spectral_scale(L: Matrix, normalizer: Array | None = None) -> float:
@@ -53,23 +51,24 @@ def _sparse_second(L: Matrix, null: Array, floor: float) -> float:
 
 
 def _dense_second(L: Array, null: Array, floor: float) -> float:
-    """The same for a kernel, whose degrees range widely and so make a good preconditioner."""
+    """The same by Davidson's method: a kernel's degrees range widely, and so precondition well."""
     if np.any(L.diagonal() <= floor * (1 - null**2)):  # the bound from one point against the rest
         return floor
-    degrees = L.diagonal()[:, None] / floor
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of stopping early, which the residual shows
-        (value,), vector = lobpcg(
-            lambda X: L @ X / floor,
-            np.random.default_rng(0).standard_normal(degrees.shape) / degrees,
-            M=lambda X: X / degrees,
-            Y=null[:, None],
-            tol=(tol := 1e-4 * max(degrees.min() / 10, 1.0)),
-            maxiter=_MOST_STEPS,
-            largest=False,
-        )
-    if value <= 1 or la.norm(L @ vector / floor - value * vector) <= 2 * tol:
-        return float(value * floor)
+    degrees, residual = L.diagonal(), np.random.default_rng(0).standard_normal(len(L))
+    basis, images = np.empty((2, _MOST_STEPS, len(L)))
+    basis[0], projected = null, np.zeros((_MOST_STEPS, _MOST_STEPS))
+    for k in range(1, _MOST_STEPS):
+        x = residual / degrees
+        for _ in range(2):
+            x -= basis[:k] @ x @ basis[:k]
+        basis[k] = x / np.linalg.norm(x)
+        images[k], used = L @ basis[k], slice(1, k + 1)
+        projected[k, used] = basis[used] @ images[k]
+        values, vectors = np.linalg.eigh(projected[used, used])
+        value, weights = float(values[0]), vectors[:, 0]
+        residual = weights @ images[used] - value * weights @ basis[used]
+        if value <= floor or np.linalg.norm(residual) <= 1e-5 * value:
+            return value
     return float(np.linalg.eigvalsh(L)[1])
 
 

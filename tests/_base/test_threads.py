@@ -27,14 +27,25 @@ def two_threads():
 
 @pytest.mark.parametrize(("work", "idle", "expected"), [(1e6, 8, 1), (1e12, 8, 2), (1e12, 1, 1)])
 def test_threads_are_for_large_work_on_idle_cores(monkeypatch, work, idle, expected):
-    monkeypatch.setattr(threads, "_idle_cores", lambda _: idle)
+    monkeypatch.setattr(threads, "_idle_cores", lambda: idle)
     with blas_threads(work):
         assert counts() == {expected}
 
 
+def test_idle_cores_are_judged_from_recent_readings(monkeypatch):
+    # Two cores are free until 1 s, and one after it. The reading at 9 s has no recent forerunner.
+    clock, waits = iter([0.0, 0.06, 1.0, 1.5, 9.0, 9.06]), []
+    monkeypatch.setattr(threads, "_reading", lambda: (t := next(clock), t + min(t, 1.0)))
+    monkeypatch.setattr(threads, "_readings", [])
+    monkeypatch.setattr(threads, "cpu_count", lambda: 8)
+    monkeypatch.setattr(threads.time, "sleep", waits.append)
+    assert [threads._idle_cores() for _ in range(4)] == [2, 2, 1, 1]
+    assert waits == pytest.approx([0.05, 0.05])
+
+
 @pytest.fixture
 def idle(monkeypatch):
-    monkeypatch.setattr(threads, "_idle_cores", lambda _: 8)
+    monkeypatch.setattr(threads, "_idle_cores", lambda: 8)
     monkeypatch.setattr(threads, "_LARGE", 0)
 
 

@@ -15,9 +15,10 @@ import sdopt
 from sdopt import gmmc, kernel_learning, mmc
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.low_rank import multigrid, pencils, search, sparse_pencil
+from sdopt.algorithms.low_rank.eigenpairs import levelled
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
 from sdopt.algorithms.low_rank.lbfgs import Memory
-from sdopt.formulations.gmmc.solver import gmmc_interior
+from sdopt.formulations.gmmc.solver import gmmc_interior, gmmc_low_rank
 from sdopt.formulations.mmc.solver import mmc_interior
 from sdopt.kernels import neighbor_graph
 from tests.digits import digit_kernel
@@ -112,6 +113,28 @@ def test_the_rank_grows_until_the_certificate_holds(monkeypatch):
     result = sdopt.solve(f)
     assert (result.status, result.method) == ("optimal", "low rank")
     assert result.factor(f.lmi).shape[1] > 2
+
+
+def test_faded_columns_are_dropped(monkeypatch):
+    monkeypatch.setattr(search, "_NARROW_FROM", 0)
+    f = gmmc(digit_kernel(150), operator="laplacian")
+    result = sdopt.solve(f)
+    assert (result.status, result.method) == ("optimal", "low rank")
+    assert result.factor(f.lmi).shape[1] < search._DENSE_COLUMNS
+    assert_brackets(result, interior(f).certificate)
+
+
+def test_levelling_recovers_what_an_error_in_gamma_costs():
+    record = gmmc(digit_kernel(150), operator="laplacian").structure
+    best = gmmc_low_rank(record, Budget(1e-9)).certificate
+    A, V = record.matrix(record.uniform, record.C_e), best.point["V"]
+    V = V @ la.eigh(V.T @ V)[1][:, la.eigvalsh(V.T @ V) > 1e-3]
+    gamma = best.point["gamma"] * (1 + 1e-4 * V[:, -1] ** 2)
+    losses = [
+        1 - each.sum() / la.eigvalsh(np.diag(each), A)[-1] / best.upper
+        for each in (gamma, levelled(V.T, V.T @ A, gamma, gamma)[0])
+    ]
+    assert losses[1] < losses[0] / 100
 
 
 def stalled(method, budget):

@@ -29,6 +29,7 @@ _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
+_FADED, _SPARE_COLUMNS, _WORTH_A_RESTART = 1e-3, 2, 0.7
 _LEVEL_FROM = 100  # times the tolerance
 _UNSEEN = 10  # a change in γ also raises the excess beyond V's columns, by about this × its square
 _FIRST_REFRESH, _STEPS_TO_A_REFRESH = 10, 40
@@ -151,6 +152,17 @@ class AugmentedLagrangian:
         stack *= 0.03 * la.norm(self._W) / la.norm(stack[0])
         images = self._pencil.images(stack)
         self._restart(np.vstack([self._W, stack[0]]), np.concatenate([self._AW, images], axis=1))
+
+    def decrease_rank(self) -> None:
+        """Drop the columns that have faded, but for a few that come closest to violating."""
+        AW = self.images(self._beta)
+        weights = ritz_pairs(self._W, AW, self._gamma)[1]
+        loads = weights @ (self._W @ AW.T)  # W is loadsᵀ times the Ritz vectors
+        shares = np.sum(loads**2, axis=1)
+        kept = np.flatnonzero(shares > _FADED * shares.sum()).max(initial=0) + 1 + _SPARE_COLUMNS
+        if kept <= min(len(weights), _WORTH_A_RESTART * len(self._W)):
+            mixing = np.linalg.qr(loads[:kept].T, mode="r") @ weights[:kept]
+            self._restart(mixing @ self._W, mixing @ self._AW)
 
     def _read(self, W: Array, D: Array) -> Array:
         """The entries of (WᵀD + DᵀW)/2 that γ prices: the diagonal."""

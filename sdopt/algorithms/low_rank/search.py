@@ -1,4 +1,4 @@
-"""Runs the augmented Lagrangian method until its answer is certified, increasing the rank."""
+"""Runs the augmented Lagrangian method until its answer is certified, adjusting the rank."""
 
 from collections.abc import Callable
 
@@ -17,7 +17,7 @@ from sdopt.algorithms.low_rank.whitening import Spectrum
 
 METHOD = "low rank"
 
-# A dense product is bound by memory, so spare columns are nearly free; a sparse one pays for each.
+# Spare columns cost a dense product less than a sparse one, which pays in full for each.
 _DENSE_COLUMNS, _SPARSE_COLUMNS = 10, 4
 _DENSE_MEMORY, _SPARSE_MEMORY = 16, 8  # L-BFGS steps
 _SPARSE_STIFFNESS = 8  # of the first penalty: a graph's γ is far below its mean eigenvalue
@@ -25,6 +25,7 @@ _SPARSE_STIFFNESS = 8  # of the first penalty: a graph's γ is far below its mea
 _DENSE_PATIENCE, _SPARSE_PATIENCE = 300, 3000
 # After this many such steps, the rank is increased if V has no column to spare.
 _STEPS_AT_FULL_RANK, _MOST_COLUMNS = 150, 64
+_NARROW_FROM, _RANK_SHOWS = 400, 1e-2  # the points, and the gap, from which faded columns go
 _DIVERGENCE = 1e3
 """It has diverged when its absolute gap is this many times the best value that it had estimated."""
 
@@ -63,6 +64,7 @@ def low_rank_search(
 
     demand, halved_gap, halved_step = budget.tol / 2, np.inf, 0
     failures: list[float] = []
+    may_narrow = n >= _NARROW_FROM
     while not budget.spent and method.steps - halved_step < patience:
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
@@ -81,7 +83,9 @@ def low_rank_search(
         if gap > demand or budget.spent:
             if method.steps - halved_step > _STEPS_AT_FULL_RANK and has_full_column_rank(state):
                 method.increase_rank(violations(state).leading(state.excess))
-                halved_gap, halved_step = np.inf, method.steps
+                halved_gap, halved_step, may_narrow = np.inf, method.steps, False
+            elif may_narrow and 30 * budget.tol < gap < _RANK_SHOWS:
+                method.decrease_rank()
             continue
 
         # Back γ off by part of the tolerance, so that a factorisation can confirm it.
@@ -100,7 +104,7 @@ def low_rank_search(
         if len(failures) > 2 and failures[-1] > failures[-3] / 2:
             break
         method.increase_rank(spectrum.leading(state.excess))
-        best, halved_gap, halved_step = state, np.inf, method.steps
+        best, halved_gap, halved_step, may_narrow = state, np.inf, method.steps, False
 
     # Each margin costs a factorisation, so at a limit the first is one that hardly ever fails.
     first = max(relative_gap(best) / 10, 1e-3) if budget.spent else budget.tol / 4
