@@ -21,7 +21,8 @@ import scipy.linalg  # noqa: F401  # its BLAS must be loaded before the pools ar
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-Item, Outcome = TypeVar("Item"), TypeVar("Outcome")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 _LARGE = 2000**3
 _SHORTEST_WATCH, _LONGEST_WATCH = 0.05, 2.0  # seconds

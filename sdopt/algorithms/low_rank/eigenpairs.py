@@ -73,7 +73,7 @@ def levelled(W: Array, AW: Array, gamma: Array, free: Array) -> tuple[Array, flo
     X = weights @ W
     level = np.average(values, weights=np.sum((X @ AW.T) ** 2, axis=1))
     leading = np.count_nonzero(values >= level - _NEAR * (values[0] - level))
-    i, j = np.triu_indices(min(leading, _MOST_LEVELLED))
+    i, j = np.triu_indices(min(int(leading), _MOST_LEVELLED))
     products, wanted = X[i] * X[j], np.where(i == j, level - values[i], 0.0)
     change = np.linalg.lstsq(products * free @ products.T, wanted, rcond=1e-8)[0] @ products
     gamma = np.maximum(gamma + free * change, 0.0)

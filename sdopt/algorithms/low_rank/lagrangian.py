@@ -62,6 +62,9 @@ class Progress:
 class AugmentedLagrangian:
     """The iteration's state. Call `round` until the answer is good enough."""
 
+    _W: Array
+    _AW: Array
+    _memory: Memory
     # In a warm start: the first penalty against a cold one, and the size of new columns of V.
     _warm_stiffness, _warm_noise = 8.0, 1e-4
 
@@ -242,7 +245,7 @@ class AugmentedLagrangian:
 
     def images(self, beta: Array) -> Array:
         """WA(β)."""
-        return np.dot(beta, self._AW.reshape(len(beta), -1)).reshape(self._W.shape)
+        return np.reshape(np.dot(beta, self._AW.reshape(len(beta), -1)), self._W.shape)
 
     def progress(self, residual: float = np.inf) -> Progress:
         """The current state. `residual` is the γ-weighted error in the rows' lengths."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Matrix
+from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.memory import fits
 from sdopt._base.rounding import rounding_error
 from sdopt._base.threads import in_parallel
@@ -35,6 +35,8 @@ class SparsePencil:
     """
 
     _inverse: Solve | None  # made on first use
+    _order: Indices | slice
+    _places: Indices | slice  # the inverse of that order
 
     def __init__(self, laplacians: Sequence[Matrix], guidance: Matrix, C_e: float) -> None:
         self._C_e = C_e
@@ -68,7 +70,7 @@ class SparsePencil:
         inverse = self._inverse = self._inverse or self._invert()
         if self._n < _LARGE:
             return inverse(G)
-        steps = np.empty(G.shape, precision)
+        steps: Array = np.empty(G.shape, precision)
 
         def apply(j: int) -> None:
             steps[j] = inverse(G[j][self._order].astype(float, copy=False))[self._places]

@@ -64,7 +64,7 @@ class InverseOperator:
     ridge
         As it was given, for display.
     kernel
-        K + ridge·I.
+        K + ridge·I. An operator from an old pickle has only the factor.
     """
 
     root: Array
@@ -102,7 +102,7 @@ class InverseOperator:
 
     def centred(self, constant: float) -> Array:
         """H(K + ridge·I)H, the pseudo-inverse of `matrix`, with a constant added to each entry."""
-        K, B = self.kernel, np.empty(self.root.shape)
+        K, B = np.asarray(self.kernel), np.empty(self.root.shape)
         halves = (means := K.mean(axis=1)) - (means.mean() + constant) / 2
         by_panels(lambda rows: np.subtract(K[rows], halves[rows, None] + halves, B[rows]), len(K))
         return B
