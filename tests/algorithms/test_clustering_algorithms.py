@@ -18,6 +18,7 @@ from sdopt.algorithms.low_rank import multigrid, pencils, search, sparse_pencil
 from sdopt.algorithms.low_rank.eigenpairs import levelled
 from sdopt.algorithms.low_rank.lagrangian import AugmentedLagrangian
 from sdopt.algorithms.low_rank.lbfgs import Memory
+from sdopt.algorithms.low_rank.objectives import CappedSum
 from sdopt.formulations.gmmc.solver import gmmc_interior, gmmc_low_rank
 from sdopt.formulations.mmc.solver import mmc_interior
 from sdopt.kernels import neighbor_graph
@@ -135,6 +136,28 @@ def test_levelling_recovers_what_an_error_in_gamma_costs():
         for each in (gamma, levelled(V.T, V.T @ A, gamma, gamma)[0])
     ]
     assert losses[1] < losses[0] / 100
+
+
+def test_a_kernel_that_has_lost_its_share_is_spared_most_products(monkeypatch):
+    used, images = [], pencils.DensePencil.images
+    monkeypatch.setattr(
+        pencils.DensePencil, "images", lambda *a: (used.append(len(found := images(*a))), found)[1]
+    )
+    f = kernel_learning([digit_kernel(150, w) for w in (0.2, 0.3, 0.4, 1.0)], scale="none")
+    result = sdopt.solve(f)
+    assert (result.status, result.method) == ("optimal", "low rank")
+    assert np.median(used) == 1
+    assert_brackets(result, interior(f).certificate)
+
+
+def test_a_kernel_that_is_needed_after_all_wakes_up():
+    f = kernel_learning([digit_kernel(150, w) for w in (0.2, 0.4)])
+    reference = interior(f).certificate
+    best = np.argmax(reference.point["beta"])
+    method = AugmentedLagrangian(f.structure.pencil(), CappedSum(np.inf), 10, 16)
+    method._beta, method._asleep = np.where(np.arange(2) == best, 1e-9, 1.0), np.arange(2) == best
+    states = [method.round(Budget()) for _ in range(60)]
+    assert states[-1].value == pytest.approx(reference.upper, rel=1e-5)
 
 
 def stalled(method, budget):

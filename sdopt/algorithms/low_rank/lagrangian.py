@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg as la
 
-from sdopt._base.arrays import Array
+from sdopt._base.arrays import Array, Indices, Mask
 from sdopt.algorithms.budget import Budget
 from sdopt.algorithms.certificate import Point
 from sdopt.algorithms.low_rank.eigenpairs import levelled, ritz_pairs
@@ -65,6 +65,7 @@ class AugmentedLagrangian:
     _W: Array
     _AW: Array
     _memory: Memory
+    _awake: Indices | None = None  # the operators that steps are multiplied by, if not all
     # In a warm start: the first penalty against a cold one, and the size of new columns of V.
     _warm_stiffness, _warm_noise = 8.0, 1e-4
 
@@ -102,15 +103,17 @@ class AugmentedLagrangian:
             self._gamma, self._beta = np.minimum(start["gamma"], objective.cap), beta / beta.sum()
             self.stiffen(self._warm_stiffness)
         self._last_step = np.empty(0)
+        self._asleep, self._woken = np.zeros((2, len(energies)), bool)
         self._scale = 1.0  # of the preconditioner, learnt from the line searches
         self._shift = 0.0
         self.steps, self._next_refresh = 0, _FIRST_REFRESH
 
     def round(self, budget: Budget) -> Progress:
         """Minimise over V, and accept the maximisers."""
-        gamma, beta, count = self._minimise(budget)
+        least = min(_LEAST_SHARE, 1e-3 * budget.tol)
+        gamma, beta, count = self._minimise_without(self._sleepers(least), budget)
         residual = float(np.abs(gamma - self._gamma) @ (gamma / self._sigma))
-        beta = np.maximum(beta, min(_LEAST_SHARE, 1e-3 * budget.tol))
+        beta = np.maximum(beta, least)
         self._accept(gamma, beta / beta.sum(), budget)
         # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
         self.stiffen(2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0)
@@ -122,11 +125,36 @@ class AugmentedLagrangian:
         gap = self._gap(state.value, gamma, excess, residual) + _UNSEEN * size
         return replace(state, gamma=gamma, excess=excess, gap=gap) if gap < state.gap else state
 
-    def _minimise(self, budget: Budget, most: int = _MOST_STEPS) -> tuple[Array, Array, int]:
-        """γ, β and the steps taken: as many as gain more than moving the multipliers would."""
+    def _sleepers(self, least: float) -> Mask:
+        """The operators whose share is the least, and would still fall. Each sleeps only once."""
+        energies = _traces(self._AW, self._W)
+        is_idle = (self._beta <= 2 * least) & (self._tau * (energies.max() - energies) > 0.5)
+        if (waking := self._asleep & ~is_idle).any():
+            self._woken, self._next_refresh = self._woken | waking, self.steps
+        self._asleep = is_idle & ~self._woken
+        return self._asleep
+
+    def _minimise_without(self, asleep: Mask, budget: Budget) -> tuple[Array, Array, int]:
+        """The same as `_minimise`, with one product for each sleeper in place of one a step."""
+        if not asleep.any():
+            return self._minimise(budget)
+        self._refresh()
+        AW, centre, beta = self._AW, self._beta, np.zeros(len(asleep))
+        self._awake = awake = np.flatnonzero(~asleep)
+        self._AW, self._beta = AW[awake], centre[awake] / centre[awake].sum()
+        gamma, beta[awake], count = self._minimise(budget)
+        AW[awake], AW[asleep] = self._AW, self._pencil.images(self._W[None], np.flatnonzero(asleep))
+        self._AW, self._beta, self._awake = AW, centre, None
+        return gamma, beta, count
+
+    def _refresh(self) -> None:
         if self.steps >= self._next_refresh:
             self._W, self._AW = self._pencil.refresh(self._W, self._AW)
-            self._next_refresh = self.steps + min(self.steps, _STEPS_TO_A_REFRESH)
+            self._next_refresh = self.steps + min(self.steps + 1, _STEPS_TO_A_REFRESH)
+
+    def _minimise(self, budget: Budget, most: int = _MOST_STEPS) -> tuple[Array, Array, int]:
+        """γ, β and the steps taken: as many as gain more than moving the multipliers would."""
+        self._refresh()
         gamma, beta, gradient = self._gradient()
         for count in range(1, most + 1):
             gain = self._descend(gradient)
@@ -190,7 +218,8 @@ class AugmentedLagrangian:
         step = self._memory.direction(
             gradient, lambda G: self._pencil.precondition(self._scale * G)
         )
-        D, AD = np.asarray(step[0], float), np.asarray(self._pencil.images(step), float)
+        D = np.asarray(step[0], float)
+        AD = np.asarray(self._pencil.images(step, self._awake), float)
         descent = -float(np.vdot(gradient, D))
         length = self._line_search(D, AD, descent) if descent > 0 else 0.0
         self._W, self._AW = self._W + length * D, self._AW + length * AD

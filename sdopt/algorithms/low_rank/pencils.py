@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 import scipy.linalg as la
 
-from sdopt._base.arrays import Array, Matrix
+from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.panels import by_panels, mirror_upper, times_transpose
 from sdopt._base.rounding import rounding_error
 from sdopt._base.threads import threaded_blas
@@ -39,8 +39,8 @@ class Pencil(Protocol):
     def precondition(self, G: Array) -> Array:
         """A stack whose first layer is about G·A⁻¹. `images` understands the others."""
 
-    def images(self, stack: Array) -> Array:
-        """The first layer times each A_k."""
+    def images(self, stack: Array, which: Indices | None = None) -> Array:
+        """The first layer times each A_k, or each of those with k in `which`."""
 
     def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
         """Sums of steps and of their images, in double precision and in agreement again."""
@@ -72,7 +72,7 @@ class KernelPencil:
     def precondition(self, G: Array) -> Array:
         return np.array([times_transpose(G, self._working), G], self._working.dtype)
 
-    def images(self, stack: Array) -> Array:
+    def images(self, stack: Array, which: Indices | None = None) -> Array:
         return stack[1:]
 
     def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
@@ -116,12 +116,11 @@ class DensePencil:
             np.array([step, G - self._shift * step], step.dtype) if self._is_alone else step[None]
         )
 
-    def images(self, stack: Array) -> Array:
+    def images(self, stack: Array, which: Indices | None = None) -> Array:
         if self._is_alone:
             return stack[1:]
-        (k, n), m = stack[0].shape, len(self._parts)
-        images = times_transpose(stack[0], self._working.reshape(m * n, n))
-        return np.ascontiguousarray(images.reshape(k, m, n).swapaxes(0, 1))
+        chosen = range(len(self._parts)) if which is None else which
+        return np.array([times_transpose(stack[0], self._working[k]) for k in chosen])
 
     def refresh(self, W: Array, images: Array) -> tuple[Array, Array]:
         return W, self._exact_images(W) if self._drifts else images

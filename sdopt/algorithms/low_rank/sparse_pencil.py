@@ -78,13 +78,14 @@ class SparsePencil:
         in_parallel(apply, range(len(G)))
         return steps
 
-    def images(self, stack: Array) -> Array:
-        images = np.empty((len(self._parts), *stack[0].shape))
+    def images(self, stack: Array, which: Indices | None = None) -> Array:
+        parts = self._parts if which is None else [self._parts[k] for k in which]
+        images = np.empty((len(parts), *stack[0].shape))
 
         # Row by row, because one vector stays in the cache where several do not.
         def multiply(j: int) -> None:
             w = np.asarray(stack[0, j][self._order], float)
-            for part, image in zip(self._parts, images, strict=True):
+            for part, image in zip(parts, images, strict=True):
                 np.add((part @ w)[self._places], self._C_e * w.sum(), out=image[j])
 
         in_parallel(multiply, range(len(stack[0])))
