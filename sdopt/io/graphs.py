@@ -19,7 +19,7 @@ from sdopt.io.formats.detection import as_sheet, open_source, read_content
 from sdopt.io.formats.edge_text import distances_for_weights
 from sdopt.io.formats.sheet import Sheet
 from sdopt.io.formats.source import PathLike, Source
-from sdopt.io.formats.sparse_matrix import Stored
+from sdopt.io.formats.sparse_matrix import StoredMatrix
 from sdopt.io.options import ReadOptions
 from sdopt.io.text.messages import counted
 from sdopt.kernels.distances import holds_distances
@@ -114,7 +114,7 @@ def _from_matrix(source: Source | Path, options: ReadOptions) -> Graph | None:
             raise
         except ValueError:  # if it is no edge list either, reading it as one will say why
             return None
-    if isinstance(content, Stored):
+    if isinstance(content, StoredMatrix):
         rows, columns = content.matrix.shape
         if rows != columns:
             raise ValueError(
@@ -188,4 +188,4 @@ def _graph(
         alone = int(np.sum(np.bincount(parts) == 1))
         detail = f", counting {counted(alone, 'node')} without an edge" if alone else ""
         notes += (f"The graph has {count:,} unconnected parts{detail}.",)
-    return Graph(affinity, ids, source, format, notes)
+    return replace(graph, notes=notes)

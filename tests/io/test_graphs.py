@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import pdist, squareform
 
 import sdopt
-from sdopt.io import read_graph
+from sdopt import read_graph
 
 pytestmark = pytest.mark.filterwarnings("error")
 

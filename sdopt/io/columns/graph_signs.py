@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from sdopt._base.arrays import Array
-from sdopt.io.columns.edges import named_ends
+from sdopt.io.columns.edge_header import named_ends
 from sdopt.io.columns.square import is_symmetric, read_square
 from sdopt.io.formats.sheet import Sheet, Words
-from sdopt.io.formats.sparse_matrix import Stored
+from sdopt.io.formats.sparse_matrix import StoredMatrix
 from sdopt.io.text.column_names import names_a_role
 from sdopt.io.text.numbers import is_number
 
@@ -24,12 +24,12 @@ class GraphAsTableError(ValueError):
     """A file that was read as a table is plainly a graph."""
 
 
-def refuse_graph(content: Sheet | Stored, *, square_is_data: bool) -> None:
+def refuse_graph(content: Sheet | StoredMatrix, *, square_is_data: bool) -> None:
     """Refuse what is plainly a graph, and warn of what may be one.
 
     `square_is_data` only warns of a symmetric table, which a program may read to use as a kernel.
     """
-    if isinstance(content, Stored):
+    if isinstance(content, StoredMatrix):
         A = content.matrix
         is_square = A.shape[0] == A.shape[1] > 1
         what = "a square matrix of a graph" if is_square else None

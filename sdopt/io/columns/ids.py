@@ -36,11 +36,11 @@ def holds_ids(sheet: Sheet, column: int) -> bool:
     return len(numbers) > 3 and _all_differ(numbers)
 
 
-def with_row_names(names: list[str], columns: list[Words]) -> list[str]:
+def with_row_names(names: list[str], table: Sheet) -> list[str]:
     """The header of a list of pairs or edges, moved right if R has left its row numbers unnamed."""
-    first = columns[0].values
-    is_short = not names[-1] and all(names[:-1]) and "" not in columns[-1].values
-    counts = is_short and len(first) == len(columns[0]) and all(map(str.isdecimal, first))
+    first = table.words(0).values
+    is_short = not names[-1] and all(names[:-1]) and "" not in table.words(-1).values
+    counts = is_short and len(first) == len(table.lines) and all(map(str.isdecimal, first))
     return ["", *names[:-1]] if counts and first == sorted(first, key=int) else names
 
 

@@ -1,6 +1,7 @@
 """Finds the header, the two ids and the answer in a list of pairs."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,34 +14,26 @@ from sdopt.io.columns.answers import (
     names_answers,
 )
 from sdopt.io.columns.ids import with_row_names
-from sdopt.io.formats.sheet import Sheet, Words
+from sdopt.io.formats.sheet import TOP_ROWS, Sheet, Words
 from sdopt.io.text.column_names import name_key
-from sdopt.io.text.messages import counted, listing
+from sdopt.io.text.messages import listing
 from sdopt.io.text.numbers import spelling_key
 
 _ID_NAME = re.compile(
     r"(bag|id|row|item|mol|molecule|compound|index|idx|point|node)(id)?[ab12ij]?|[abij]"
     r"|(first|second|left|right).*"
 )
-_TOP_ROWS = 30
 
 
-def below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
+def below_header(table: Sheet, positions: Mapping[str, int]) -> Sheet:
     """Take the names from the header, if there is one, and drop it with all that is above it.
 
     Names and data can look the same ("a, b, same"), so the known ids help to tell them apart.
     """
-    if table.names is not None:
-        return table
     columns = [table.words(column) for column in range(len(table.columns))]
-    if len(columns) < 3:
-        raise ValueError(
-            f"{table.source} has {counted(len(columns), 'column')}, but each row of a list of "
-            "pairs needs three: two ids and the answer."
-        )
     header, start = None, 0
-    for row in range(min(len(table.lines), _TOP_ROWS)):
-        cells = [column[row] for column in columns]
+    for row in range(min(len(table.lines), TOP_ROWS)):
+        cells = table.row(row)
         if _is_header(cells, columns, positions):
             header = cells
         elif sum(cell not in ("", "-") for cell in cells) > 1 and (
@@ -53,13 +46,11 @@ def below_header(table: Sheet, positions: dict[str, int]) -> Sheet:
         rows = rows[:-1]
     if len(rows) == 0:
         raise ValueError(f"{table.source} lists no pairs of known ids: add a row for each pair.")
-    kept = [column.take(rows) for column in columns]
-    return replace(
-        table, columns=kept, names=header and with_row_names(header, kept), lines=table.lines[rows]
-    )
+    table = table.take(rows)
+    return replace(table, names=header and with_row_names(header, table))
 
 
-def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]) -> bool:
+def _is_header(cells: list[str], columns: list[Words], positions: Mapping[str, int]) -> bool:
     filled = [column for column, cell in enumerate(cells) if cell]
     if len(filled) < 3 or cells[:3] == ["0", "1", "2"] or cells[1:4] == ["0", "1", "2"]:
         return len(filled) >= 3  # pandas numbers the columns of a frame that has no names
@@ -82,7 +73,7 @@ def _is_header(cells: list[str], columns: list[Words], positions: dict[str, int]
     return named[0] not in answers or not ("n" in others or any(map(is_outright, others)))
 
 
-def find_columns(table: Sheet, positions: dict[str, int]) -> list[int]:
+def find_columns(table: Sheet, positions: Mapping[str, int]) -> list[int]:
     """The two id columns and the answer's: by name, and else by content."""
     every = range(len(table.columns))
     keys = [name_key(name) for name in table.names or [""] * len(every)]

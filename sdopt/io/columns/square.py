@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from sdopt._base.arrays import Array
-from sdopt.io.columns.edges import named_ends
+from sdopt.io.columns.edge_header import named_ends
 from sdopt.io.columns.numeric import read_numbers
 from sdopt.io.formats.sheet import Sheet, Words
 from sdopt.io.text.numbers import is_fraction, is_number
@@ -16,13 +16,7 @@ def read_square(sheet: Sheet) -> tuple[Array, list[str] | None] | None:
     if abs(len(sheet.lines) - len(sheet.columns)) > 1 or len(sheet.columns) < 2:
         return None
     if sheet.names is None and _begins_with_names(sheet):
-        below = np.arange(1, len(sheet.lines))
-        sheet = replace(
-            sheet,
-            names=sheet.row(0),
-            columns=[cells.take(below) for cells in sheet.columns],
-            lines=sheet.lines[below],
-        )
+        sheet = replace(sheet.take(np.arange(1, len(sheet.lines))), names=sheet.row(0))
     n, width = len(sheet.lines), len(sheet.columns)
     if width not in (n, n + 1):
         return None

@@ -118,9 +118,7 @@ def _without_rows(sheet: Sheet, rows: Any) -> Sheet:
         raise ValueError(f"{sheet.source} has no rows of data: export it again.")
     if len(rows) == 0:
         return sheet
-    keep = np.delete(np.arange(len(sheet.lines)), rows)
-    columns = [cells.take(keep) for cells in sheet.columns]
-    return replace(sheet, columns=columns, lines=sheet.lines[keep])
+    return sheet.take(np.delete(np.arange(len(sheet.lines)), rows))
 
 
 def _empty(cells: Cells, rows: Any) -> Any:

@@ -22,7 +22,7 @@ from sdopt.io.formats.matlab import is_version_4, read_matlab
 from sdopt.io.formats.parquet import read_parquet
 from sdopt.io.formats.sheet import Holds, Sheet, require_room
 from sdopt.io.formats.source import PathLike, Source, refusing_broken_archive, refusing_exhaustion
-from sdopt.io.formats.sparse_matrix import Stored, read_matrix_market, read_sparse_npz
+from sdopt.io.formats.sparse_matrix import StoredMatrix, read_matrix_market, read_sparse_npz
 from sdopt.io.formats.sparse_text import read_sparse_text, sparse_form
 from sdopt.io.formats.xlsx import read_workbook
 from sdopt.io.options import ReadOptions
@@ -52,7 +52,7 @@ def read_sheet(path: PathLike, options: ReadOptions, holds: Holds = "table") -> 
     return as_sheet(read_content(open_source(path, options), options, holds))
 
 
-def as_sheet(content: Sheet | Stored) -> Sheet:
+def as_sheet(content: Sheet | StoredMatrix) -> Sheet:
     """A sparse matrix as a dense table. A sheet stays as it is."""
     if isinstance(content, Sheet):
         return content
@@ -77,7 +77,7 @@ def open_source(path: PathLike, options: ReadOptions) -> Source | Path:
     return Source.of(path, options.encoding)
 
 
-def read_content(source: Source | Path, options: ReadOptions, holds: Holds) -> Sheet | Stored:
+def read_content(source: Source | Path, options: ReadOptions, holds: Holds) -> Sheet | StoredMatrix:
     """A file's cells, or its sparse matrix."""
     if isinstance(source, Path):
         return read_folder(source)
@@ -85,7 +85,7 @@ def read_content(source: Source | Path, options: ReadOptions, holds: Holds) -> S
         return _read_file(source, options, holds)
 
 
-def _read_file(source: Source, options: ReadOptions, holds: Holds) -> Sheet | Stored:
+def _read_file(source: Source, options: ReadOptions, holds: Holds) -> Sheet | StoredMatrix:
     with refusing_broken_archive(source.name):
         if sheet := _read_binary(source, options, holds):
             return sheet
@@ -96,12 +96,12 @@ def _read_file(source: Source, options: ReadOptions, holds: Holds) -> Sheet | St
         raise ValueError(
             f"{source.name} cannot be decoded ({error}): give its encoding with {option}."
         ) from None
-    if source.codec != "cp1252" or options.encoding or isinstance(sheet, Stored):
+    if source.codec != "cp1252" or options.encoding or isinstance(sheet, StoredMatrix):
         return sheet
     return replace(sheet, notes=(*sheet.notes, "Read as Windows-1252; --encoding names another."))
 
 
-def _read_binary(source: Source, options: ReadOptions, holds: Holds) -> Sheet | Stored | None:
+def _read_binary(source: Source, options: ReadOptions, holds: Holds) -> Sheet | StoredMatrix | None:
     for magic, what in _UNREADABLE_BYTES.items():
         if source.head.startswith(magic):
             raise ValueError(f"{source.name} is {what}")
@@ -128,7 +128,7 @@ def _read_binary(source: Source, options: ReadOptions, holds: Holds) -> Sheet | 
     raise ValueError(f"{source.name} is a zip archive: unpack it, and give the file inside.")
 
 
-def _read_text(source: Source, options: ReadOptions, holds: Holds) -> Sheet | Stored:
+def _read_text(source: Source, options: ReadOptions, holds: Holds) -> Sheet | StoredMatrix:
     head = source.head.decode(source.codec, errors="ignore")
     if not head.strip():
         raise ValueError(f"{source.name} is empty: export it again.")

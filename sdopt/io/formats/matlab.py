@@ -18,7 +18,7 @@ from sdopt.io.formats.arrays import (
 )
 from sdopt.io.formats.sheet import Sheet, require_room
 from sdopt.io.formats.source import Source
-from sdopt.io.formats.sparse_matrix import Stored, stored_matrix
+from sdopt.io.formats.sparse_matrix import StoredMatrix, stored_matrix
 from sdopt.io.text.column_names import name_key
 
 
@@ -33,7 +33,7 @@ def is_version_4(head: bytes) -> bool:
     return False
 
 
-def read_matlab(source: Source) -> Sheet | Stored:
+def read_matlab(source: Source) -> Sheet | StoredMatrix:
     """A MAT-file of version 7 or older. A sparse matrix that stands alone stays sparse."""
     import scipy.io
     import scipy.sparse as sp

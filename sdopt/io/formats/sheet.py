@@ -1,7 +1,7 @@
 """The one form that every file format is brought to: columns of cells, with their lines."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -13,6 +13,9 @@ from sdopt.io.text.column_names import Role
 from sdopt.io.text.messages import listing
 from sdopt.io.text.numbers import category_key, spelling_key
 from sdopt.io.text.spelling import fold
+
+TOP_ROWS = 30
+"""A list's header is looked for in so many rows."""
 
 _BYTES_PER_CELL = 32
 
@@ -137,6 +140,11 @@ class Sheet:
             cells[row] if isinstance(cells, Words) else _as_text(cells[row].item())
             for cells in self.columns
         ]
+
+    def take(self, rows: Indices) -> "Sheet":
+        """These rows alone."""
+        columns = [cells.take(rows) for cells in self.columns]
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def categories(self, column: int) -> Words:
         """A column with each category in one spelling, and every missing cell empty.

@@ -16,7 +16,7 @@ _BYTES_PER_ROW = 200  # with its id
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredMatrix:
     """A SciPy sparse array in CSR form, with its file's name and format."""
 
     source: str
@@ -24,7 +24,7 @@ class Stored:
     matrix: Any
 
 
-def stored_matrix(source: str, format: str, matrix: Any) -> Stored:
+def stored_matrix(source: str, format: str, matrix: Any) -> StoredMatrix:
     """A checked copy of any matrix, sparse or dense."""
     import scipy.sparse as sp
 
@@ -34,10 +34,10 @@ def stored_matrix(source: str, format: str, matrix: Any) -> Stored:
     if hasattr(matrix, "check_format"):  # SciPy's own routines trust the indices
         with _refusing_damage(source, format):
             matrix.check_format()
-    return Stored(source, format, sp.csr_array(matrix, dtype=float))
+    return StoredMatrix(source, format, sp.csr_array(matrix, dtype=float))
 
 
-def read_sparse_npz(source: Source) -> Stored:
+def read_sparse_npz(source: Source) -> StoredMatrix:
     """As `scipy.sparse.save_npz` writes it."""
     import scipy.sparse as sp
 
@@ -48,7 +48,7 @@ def read_sparse_npz(source: Source) -> Stored:
     return stored_matrix(source.name, "sparse npz", matrix)
 
 
-def read_matrix_market(source: Source) -> Stored:
+def read_matrix_market(source: Source) -> StoredMatrix:
     """Coordinates or an array; general, symmetric or a pattern."""
     import scipy.io
 
