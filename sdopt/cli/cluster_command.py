@@ -18,10 +18,8 @@ from sdopt.cli.inputs import (
     Reading,
     Seed,
     TimeLimit,
-    load_answers,
     load_data,
     load_graph,
-    load_labels,
 )
 from sdopt.cli.messages import in_command_terms, say, tally, working
 from sdopt.cli.tables import as_labels, require_model_output, require_output, write_table
@@ -171,6 +169,7 @@ def run(
     import sdopt
     from sdopt.cli.cluster_count import choose_count
     from sdopt.cli.contradictions import report_clashes, report_contradictions
+    from sdopt.cli.evidence import load_answers, load_labels
     from sdopt.cli.known_classes import order_classes, positive_of
     from sdopt.cli.scoring import cluster_accuracy, cluster_scores
     from sdopt.estimators.clustering.model import clusters_of

@@ -19,9 +19,7 @@ from sdopt.cli.inputs import (
     Reading,
     Seed,
     TimeLimit,
-    load_answers,
     load_data,
-    load_labels,
 )
 from sdopt.cli.messages import in_command_terms, say, working
 from sdopt.cli.tables import as_labels, json_text, require_model_output, show, write_table
@@ -115,6 +113,7 @@ def run(
 
     from sdopt.cli import fit_report as report
     from sdopt.cli.contradictions import report_clashes, report_contradictions
+    from sdopt.cli.evidence import load_answers, load_labels
     from sdopt.cli.known_classes import one_against_rest, order_classes, parse_known, positive_of
     from sdopt.io.model_file import save
 

@@ -1,20 +1,16 @@
-"""The options with which commands read files, and the reading itself."""
+"""The options with which commands read files, and the reading of data and models."""
 
 import warnings
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from cyclopts import Parameter, validators
 
-from sdopt.cli.messages import say, say_what_was_read, tally, working
+from sdopt.cli.messages import say, say_what_was_read, working
 from sdopt.io.options import ReadOptions
-from sdopt.io.text.messages import counted
 
 if TYPE_CHECKING:
-    from sdopt.cli.evidence import AllAnswers
     from sdopt.io.dataset import Dataset
     from sdopt.io.graphs import Graph
     from sdopt.io.model_file import Saved
@@ -117,64 +113,3 @@ def load_model_and_data(model: Path, path: Path, options: ReadOptions) -> tuple[
             stacklevel=2,
         )
     return saved, data
-
-
-def load_answers(paths: Sequence[Path], ids: list[str], options: PairOptions) -> "AllAnswers":
-    """Read the answers in each file, and say what was read."""
-    from sdopt.cli.evidence import AllAnswers
-    from sdopt.io.pairs import read_pairs
-
-    files = []
-    for number, path in enumerate(paths):
-        if path.resolve() in map(Path.resolve, paths[:number]):
-            raise ValueError(f"--pairs {path} is given twice, so it would count double: drop one.")
-        with working(f"Reading {path}"):
-            answers = read_pairs(
-                path,
-                ids,
-                columns=options.pairs_columns or (),
-                sheet=options.pairs_sheet,
-                encoding=options.pairs_encoding,
-                count_from=options.pairs_from,
-            )
-        say(repr(answers).replace("; ids", "\n  ids").replace("; answer", "\n  answer"))
-        files.append(answers)
-    return AllAnswers.of(files)
-
-
-def load_labels(
-    path: Path, data: "Dataset | Graph", data_path: Path, options: LabelOptions
-) -> dict[int, str]:
-    """The class of each labelled item, from a list or from the data's own label column."""
-    from sdopt.io.labels import read_label_list
-
-    if not path.exists() and not path.suffix:
-        raise ValueError(
-            f"--labels takes a file, and there is none named {path}. To learn from a column of "
-            f"the data, give --label {path} --labels {data_path}."
-        )
-    if path.resolve() == data_path.resolve() and options.labels_sheet is None:
-        labels = {i: name for i, name in enumerate(getattr(data, "classes", None) or ()) if name}
-        if not labels:
-            raise ValueError(
-                f"{path} has no labels: name their column with --label, or their sheet with "
-                "--labels-sheet."
-            )
-        details = []
-    else:
-        with working(f"Reading {path}"):
-            found = read_label_list(
-                path,
-                data.ids,
-                columns=options.labels_columns or (),
-                sheet=options.labels_sheet,
-                encoding=options.labels_encoding,
-                count_from=options.labels_from,
-            )
-        labels = dict(zip(found.rows.tolist(), found.classes, strict=True))
-        id_column, class_column = found.columns
-        details = [
-            f"  id: {id_column}; class: {class_column}; {found.skipped:,} blank or unsure skipped"
-        ]
-    say(f"{path}: {counted(len(labels), 'label')}: {tally(Counter(labels.values()))}", *details)
-    return labels

@@ -6,6 +6,7 @@ from itertools import count, islice
 
 from sdopt.io.columns.labels import polarity, positive_class
 from sdopt.io.dataset import Dataset
+from sdopt.io.labels import names_a_class
 from sdopt.io.text.messages import listing
 from sdopt.io.text.numbers import is_number, spelling_key
 
@@ -102,7 +103,7 @@ def order_classes(
 def _other_class(name: str, in_file: Sequence[str] | None) -> str:
     """From the file's own two classes, from a usual pair of words, or else by denial."""
     key = spelling_key(name)
-    for pair in (tuple(dict.fromkeys(filter(None, in_file or ()))), *_OPPOSITES):
+    for pair in (tuple(filter(names_a_class, dict.fromkeys(in_file or ()))), *_OPPOSITES):
         if len(pair) == 2 and key in map(spelling_key, pair):
             return pair[spelling_key(pair[0]) == key]
     return f"not {name}"

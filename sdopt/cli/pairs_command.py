@@ -16,7 +16,6 @@ from sdopt.cli.inputs import (
     PairReading,
     Reading,
     Seed,
-    load_answers,
     load_data,
     load_model_and_data,
 )
@@ -73,6 +72,7 @@ def run(
     json
         Print JSON.
     """
+    from sdopt.cli.evidence import load_answers
     from sdopt.io.pairs import MODEL_CHOSEN
 
     require_output(out, bags, model, *pairs or ())

@@ -10,6 +10,7 @@ from sdopt._base.arrays import Array, Indices
 from sdopt.cli.messages import say
 from sdopt.cli.tables import rounded
 from sdopt.io.dataset import Dataset
+from sdopt.io.labels import names_a_class
 from sdopt.io.text.numbers import spelling_key
 
 
@@ -42,7 +43,9 @@ def cluster_accuracy(
     from sklearn.metrics.cluster import contingency_matrix
 
     classes = np.array(data.classes or [], dtype=str)
-    labelled = np.setdiff1d(np.flatnonzero(classes != ""), list(given))
+    is_class = names_a_class if given else bool  # "unknown" is no class to learn, or to get right
+    is_labelled = np.isin(classes, list(filter(is_class, set(data.classes or ()))))
+    labelled = np.setdiff1d(np.flatnonzero(is_labelled), list(given))
     if len(labelled) == 0:
         return {}
     counts = contingency_matrix(classes[labelled], clusters[labelled])

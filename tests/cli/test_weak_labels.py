@@ -175,3 +175,20 @@ def test_both_commands_make_the_same_class_positive(two, out, tmp_path, command)
     assert sdopt(command[0], two, "--labels", given, *command[1:], out).status == 0
     predicted = [(row["label"], float(row["score"]) > 0) for row in sdopt("predict", out, two).rows]
     assert predicted == [("inactive", False)] * 45 + [("active", True)] * 15
+
+
+def test_unknown_in_the_datas_own_label_column_is_no_class(two):
+    frame = pd.read_csv(two)
+    frame.loc[~frame["bag"].isin(["b0", "b1", "b58", "b59"]), "label"] = "Unknown"
+    frame.to_csv(two, index=False)
+    outcome = sdopt("cluster", two, "--labels", two, "--json")
+    assert dict(zip(outcome.json["classes"], outcome.json["sizes"], strict=True)) == {
+        "oak": 45,
+        "ash": 15,
+    }
+    assert "56 blank or unsure skipped" in outcome.err and "accuracy" not in outcome.json
+
+
+def test_columns_of_labels_are_not_ignored_in_the_datas_own_file(two):
+    refusal = sdopt("cluster", two, "--labels", two, "--labels-columns", "bag,x").refusal
+    assert "with --label," in refusal
