@@ -44,8 +44,8 @@ def _draw_points(axes: Axes, data: Dataset, clusters: Indices, shown: Indices) -
     points, (across, up) = _plane(data, shown)
     size = np.clip(6000 / len(shown), 2, 30)
     for cluster in np.unique(clusters):
-        own = points[clusters[shown] == cluster]
-        axes.scatter(*own.T, s=size, rasterized=len(shown) > 5000, **_style(cluster))
+        x, y = points[clusters[shown] == cluster].T
+        axes.scatter(x, y, s=size, rasterized=len(shown) > 5000, **_style(cluster))
     axes.set_xlabel(across, parse_math=False)
     axes.set_ylabel(up, parse_math=False)
 

@@ -34,11 +34,10 @@ def report_contradictions(
     if classes == 2 and (more := likely_classes(len(chains), len(certain), at_random)) > 2:
         say(f"warning: The answers suggest more than two classes: try {option} {more}.")
         problem = f"With any number of classes, at least {len(certain):,} must be wrong"
-        if (shown := certain) == [] and len(chains) <= _FEW:  # as likely a few slips
-            shown, problem = (
-                chains,
-                f"If there are only two, the answers hold {counted(len(chains), 'mistake')}",
-            )
+        shown = certain
+        if not certain and len(chains) <= _FEW:  # a few mistakes are as likely
+            problem = f"If there are only two, the answers hold {counted(len(chains), 'mistake')}"
+            shown = chains
     else:
         problem = (
             f"warning: Some answers contradict each other. At least {len(chains):,} must be wrong"

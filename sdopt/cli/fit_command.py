@@ -1,13 +1,14 @@
 """`sdopt fit`: a bag classifier from pairs, labels or both."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from sdopt.cli import fit_method
+from sdopt.cli.fit_method import Kernel, Method
 from sdopt.cli.inputs import (
     AS_FOUND,
     LABELS_AS_FOUND,
@@ -23,15 +24,11 @@ from sdopt.cli.inputs import (
 )
 from sdopt.cli.messages import in_command_terms, say, working
 from sdopt.cli.tables import as_labels, json_text, require_model_output, show, write_table
-from sdopt.io.text.messages import counted, listing
 
 if TYPE_CHECKING:
     from sdopt.cli.evidence import AllAnswers
     from sdopt.cli.known_classes import Known
     from sdopt.io.dataset import Dataset
-
-Method: TypeAlias = Literal["likelihood", "squared", "double-hinge", "logistic", "instance"]
-Kernel: TypeAlias = Literal["linear", "rbf"] | None
 
 _TERMS = {
     "time_limit=": "--time-limit ",
@@ -117,7 +114,7 @@ def run(
     from sdopt.cli.known_classes import one_against_rest, order_classes, parse_known, positive_of
     from sdopt.io.model_file import save
 
-    _check(method, kernel, solver)
+    fit_method.check_options(method, kernel, solver)
     if not (pairs or labels):
         raise ValueError(
             "There is nothing to learn from: give --pairs FILE, --labels FILE or both."
@@ -132,19 +129,19 @@ def run(
     if labels and reading.positive and classes in (None, 2):
         given = one_against_rest(given, reading.positive)
     named = list(dict.fromkeys(given.values()))
-    count = _class_count(classes, named, bool(labels), method, prior)
+    count = fit_method.class_count(classes, named, bool(labels), method, prior)
     examples = order_classes(given, data.classes, count, positive) if given else None
     chains = report_contradictions(answers, data.ids, count, "--classes")
     report_clashes(answers, given, data.ids)
-    if _is_one_sided(answers, len(named) if labels else 0):
-        method, kernel = _for_one_side(method, kernel, prior, count, bool(answers))
+    if fit_method.is_one_sided(answers, len(named) if labels else 0):
+        method, kernel = fit_method.for_one_side(method, kernel, prior, count, bool(answers))
     if method != "likelihood" and answers.chosen.any():
-        answers = _at_random(answers, method, bool(labels))
+        answers = fit_method.random_answers(answers, method, bool(labels))
 
     with working("Fitting"), in_command_terms(_TERMS):
-        model = _estimator(method, kernel, solver, count)
+        model = fit_method.estimator(method, kernel, solver, count)
         model.set_params(prior=prior, lam=lam, time_limit=time_limit, random_state=seed)
-        model.fit(**_evidence(data, answers, examples, bool(labels)))
+        model.fit(**_fit_arguments(data, answers, examples, bool(labels)))
     names = as_labels(examples.classes) if examples else model.classes_.tolist()
     report.say_classes(model, names, bool(examples), prior)
     if known and examples:
@@ -175,68 +172,9 @@ def run(
         write_table({"quantity": list(facts), "value": list(facts.values())}, None, name="fit")
 
 
-def _check(method: Method, kernel: Kernel, solver: str | None) -> None:
-    if solver is not None and method in ("likelihood", "instance"):
-        raise ValueError(f"--method {method} solves no convex programme: leave out --solver.")
-    if method == "instance" and kernel == "rbf":
-        raise ValueError("--method instance is linear: leave out --kernel.")
-
-
-def _class_count(
-    wanted: int | None, named: list[str], learns: bool, method: Method, prior: float | None
-) -> int:
-    count = wanted or (max(2, len(named)) if learns else 2)
-    if len(named) > count:
-        raise ValueError(
-            f"{'--labels' if learns else '--known'} names the classes {listing(named)}, but there "
-            f"are only {'two' if count == 2 else count}. "
-            f"Correct them, or give --classes {len(named)}."
-        )
-    if count > 2 and method != "likelihood":
-        raise ValueError(f"--method {method} has two classes: for {count}, leave out --method.")
-    if count > 2 and prior is not None:
-        raise ValueError(f"--prior is the share of one of two classes: with {count}, leave it out.")
-    return count
-
-
-def _is_one_sided(answers: "AllAnswers", labelled_classes: int) -> bool:
-    return len(set(answers.similar.tolist())) < 2 and labelled_classes < 2
-
-
-def _for_one_side(
-    method: Method, kernel: Kernel, prior: float | None, count: int, has_pairs: bool
-) -> tuple[Method, Kernel]:
-    """The method and kernel for such evidence, which only the unbiased risks can learn from."""
-    cause, remedy = "All labels are of one class", "labels of another"
-    if has_pairs:
-        cause, remedy = "All pairs have the same answer", "pairs with the other answer"
-    if count > 2:
-        raise ValueError(f"{cause}, which cannot tell {count} classes apart: add {remedy}.")
-    if prior is None:
-        raise ValueError(f"{cause}: give the share of class +1 with --prior, or add {remedy}.")
-    if method != "likelihood":
-        return method, kernel
-    say(f"{cause}, so the method is 'squared', with all the bags as an unlabelled sample.")
-    return "squared", kernel or "rbf"
-
-
-def _at_random(answers: "AllAnswers", method: Method, has_labels: bool) -> "AllAnswers":
-    """The risks are unbiased only on a random sample of pairs."""
-    cause = f"--method {method} needs pairs drawn at random, but a model chose"
-    if answers.chosen.all() and not has_labels:
-        raise ValueError(f"{cause} all of these: use --method likelihood.")
-    warnings.warn(
-        f"{cause} {counted(int(answers.chosen.sum()), 'pair')}: left out. "
-        "--method likelihood learns from them too.",
-        stacklevel=2,
-    )
-    return answers.at_random()
-
-
-def _evidence(
+def _fit_arguments(
     data: "Dataset", answers: "AllAnswers", examples: "Known | None", learns: bool
 ) -> dict[str, Any]:
-    """The arguments of the estimator's `fit`."""
     evidence: dict[str, Any] = {}
     if answers:
         evidence["X"] = [(data.bags[a], data.bags[b]) for a, b in answers.pairs.tolist()]
@@ -244,19 +182,10 @@ def _evidence(
     if examples:
         own = [data.bags[bag] for bag in examples.bags]
         evidence["labeled" if learns else "known"] = own, examples.labels
-    one_sided = _is_one_sided(answers, len(set(examples.codes)) if examples and learns else 0)
+    one_sided = fit_method.is_one_sided(
+        answers, len(set(examples.codes)) if examples and learns else 0
+    )
     if one_sided or answers.chosen.any():  # chosen pairs say nothing of the classes' shares
         # All bags: those that are left over have lost more of one class than of the other.
         evidence["unlabeled"] = data.bags
     return evidence
-
-
-def _estimator(method: Method, kernel: Kernel, solver: str | None, count: int) -> Any:
-    import sdopt
-
-    settings: dict[str, Any] = {"kernel": "rbf" if kernel == "rbf" else "poly"} if kernel else {}
-    if method == "likelihood":
-        return sdopt.PairLikelihoodClassifier(n_classes=count, **settings)
-    if method == "instance":
-        return sdopt.InstanceBaseline()
-    return sdopt.SDBagClassifier(method.replace("-", "_"), solver=solver or "auto", **settings)

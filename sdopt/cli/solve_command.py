@@ -88,11 +88,13 @@ def run(
             rows.append({"instance": name, "status": "error", "remark": str(error)})
         else:
             rows.append({"instance": name, **_facts(result)})
-            show("" if json else f"{result}\n\n")
-    show(json_text({"results": rows}) if json else "")
+            if not json:
+                show(f"{result}\n\n")
+    if json:
+        show(json_text({"results": rows}))
     return int(any(row["status"] != "optimal" for row in rows))
 
 
 def _facts(result: "Result") -> dict[str, Any]:
-    public = [f.name for f in fields(result) if not f.name.startswith(("_", "history"))]
-    return finite_facts((name, getattr(result, name)) for name in public)
+    public = [field.name for field in fields(result) if not field.name.startswith("_")]
+    return finite_facts((name, getattr(result, name)) for name in public if name != "history")
