@@ -108,6 +108,19 @@ def test_a_large_graph_is_solved_through_multigrid_as_through_its_factor(monkeyp
     assert la.eigvalsh(f.lmi.expr.value)[0] > 0
 
 
+def test_a_factor_that_runs_out_of_memory_costs_only_the_proof(monkeypatch):
+    def exhausted(S):
+        raise MemoryError
+
+    f = gmmc(neighbor_graph(blobs(900, 2)), operator="laplacian")
+    reference = sdopt.solve(f, tol=1e-4)
+    monkeypatch.setattr(sparse_pencil, "_LARGE", 0)
+    monkeypatch.setattr(sparse_pencil, "factor", exhausted)
+    result = sdopt.solve(f, tol=1e-4)
+    assert (result.status, result.method, result.certified) == ("optimal", "low rank", False)
+    assert_brackets(result, reference)
+
+
 def test_the_rank_grows_until_the_certificate_holds(monkeypatch):
     monkeypatch.setattr(search, "_DENSE_COLUMNS", 2)
     f = gmmc(digit_kernel(150, 1.0))
@@ -199,7 +212,9 @@ def test_sparse_answers_hold_up_in_dense_arithmetic(monkeypatch, factorise, ks):
 
 @pytest.mark.parametrize("factorise", [True, False])
 @pytest.mark.parametrize("dimensions", [2, 20])
-def test_a_gamma_that_is_just_too_large_is_rejected(monkeypatch, factorise, dimensions):
+@pytest.mark.parametrize("large", [0, 10_000])
+def test_a_gamma_that_is_just_too_large_is_rejected(monkeypatch, factorise, dimensions, large):
+    monkeypatch.setattr(sparse_pencil, "_LARGE", large)
     monkeypatch.setattr(sparse_pencil, "fits", lambda _: factorise)
     record = gmmc(neighbor_graph(blobs(600, dimensions)), operator="laplacian").structure
     gamma = np.random.default_rng(0).random(600)

@@ -45,12 +45,11 @@ class SparsePencil:
         hops = hop_counts(sp.csr_array(sum(laplacians[1:], laplacians[0])))
         separator = np.bincount(hops[np.isfinite(hops)].astype(int)).max()
         separator += np.count_nonzero(guidance.diagonal())
-        fill = 30 * (max(L.nnz for L in laplacians) + guidance.nnz) + 3 * float(separator) ** 2
-        self.can_prove = bool(
-            separator <= max(_SMALL_SEPARATOR, 10 * np.sqrt(n)) and fits(24 * fill)
-        )
+        fill = 14 * (max(L.nnz for L in laplacians) + guidance.nnz) + 3 * float(separator) ** 2
+        is_thin = bool(separator <= max(_SMALL_SEPARATOR, 10 * np.sqrt(n)))
+        self.can_prove = is_thin and fits(24 * fill)
         self._noise = rounding_error(separator)
-        self._has_levels = self.can_prove and n >= _LARGE
+        self._has_levels = is_thin and n >= _LARGE
         self._order = self._places = slice(None)
         self._parts = [_narrow(L + guidance if guidance.nnz else L) for L in laplacians]
         if self._has_levels:
@@ -103,11 +102,18 @@ class SparsePencil:
 
     def is_feasible(self, gamma: Array, beta: Array) -> bool:
         S, gamma = self._mixture(beta), gamma[self._order]
-        if not self.can_prove:
-            return self._seems_definite(S - sp.diags_array(gamma))
-        self._inverse = None  # its factor is as large as the next, and is seldom needed again
+        if self.can_prove:
+            try:
+                return self._is_definite(S - sp.diags_array(gamma + self._noise * S.diagonal()))
+            except MemoryError:  # SuperLU reserves more than it uses, which `ulimit -v` counts
+                self.can_prove = False
+        return self._seems_definite(S - sp.diags_array(gamma))
+
+    def _is_definite(self, S: Matrix) -> bool:
+        """Whether S + C_e·eeᵀ is positive definite, by a factorisation of S."""
+        self._inverse = None  # it may be as large as this factor, and is seldom needed again
         try:
-            root = factor(S - sp.diags_array(gamma + self._noise * S.diagonal()))
+            root = factor(S)
         except RuntimeError:  # exactly singular
             return False
         if not np.array_equal(root.perm_r, root.perm_c):
@@ -130,7 +136,7 @@ class SparsePencil:
     def _invert(self) -> Solve:
         """The preconditioner. eeᵀ enters it by Sherman and Morrison's formula."""
         solve: Solve = partial(np.multiply, self.inverse_diagonal)
-        if self.can_prove:
+        if self.can_prove or self._has_levels:
             S = self._mixture(self._beta) + self._shift * sp.eye_array(self._n, format="csr")
             solve = multigrid(S) if self._has_levels else partial(_by_factor, factor(S))
         response = solve(np.ones(self._n))
@@ -153,7 +159,7 @@ class SparsePencil:
             if 0 <= size < _CHANCE_OF_A_MISS**2:
                 return True
             direction = steepest + size / previous * direction
-            image = S @ direction[0] + self._C_e * direction.sum()
+            image = (S @ direction[0, self._order])[self._places] + self._C_e * direction.sum()
             if not min(size, curvature := np.vdot(direction, image)) > 0:
                 break
             residual -= size / curvature * image
