@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from sdopt._base.arrays import Array, Indices, Matrix
+from sdopt._base.arrays import Indices, Matrix
 from sdopt.bags import minimax
 from sdopt.cli.messages import say
+from sdopt.estimators.clustering.multilevel import conductances
 from sdopt.kernels import neighbor_graph
 
 _TIGHT = 0.01
@@ -26,7 +27,8 @@ def choose_count(
     """The model with the largest jump among `counts`, and the figures of each count."""
     models = [fit(count) for count in (*counts, counts[-1] + 1)]
     graph, rows = _ties(X, models[0])
-    leaks = np.array([worst_leak(graph, model.labels_[rows]) for model in models])
+    clusters = (np.unique(model.labels_[rows], return_inverse=True)[1] for model in models)
+    leaks = np.array([conductances(graph, each).max() for each in clusters])
     jumps = (leaks[1:] + _TIGHT) / (leaks[:-1] + _TIGHT)
     best = int(np.argmax(jumps))
     say("clusters  worst leak  jump with one more")
@@ -37,15 +39,6 @@ def choose_count(
     if jumps[best] < _CLEAR_JUMP:
         say("No number stands out: the groups overlap, or there are more than --up-to.")
     return models[best], figures
-
-
-def worst_leak(graph: Matrix, labels: Array) -> float:
-    """The largest share of a cluster's ties that lead to other clusters."""
-    clusters = np.unique(labels, return_inverse=True)[1]
-    members = sp.csr_array((np.ones(len(clusters)), (np.arange(len(clusters)), clusters)))
-    ties = (members.T @ graph @ members).toarray()
-    total = ties.sum(axis=1)
-    return float(np.max((total - ties.diagonal()) / np.where(total > 0, total, 1)))
 
 
 def _ties(X: Any, model: Any) -> tuple[Matrix, Indices]:

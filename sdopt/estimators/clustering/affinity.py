@@ -1,7 +1,7 @@
 """The kernel matrices that a clusterer works on, and their rows for new points."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,11 @@ from sdopt.kernels.neighbors import nearest_neighbors
 _WIDTH_SAMPLE = 256
 _LEAST_WEIGHT = 0.1
 """An outlier with no weight could meet the class balance alone, by a huge margin at no cost."""
+
+
+def mixed(kernels: Sequence[Matrix], mixture: Iterable[float]) -> Matrix:
+    """The kernels' sum, with these weights."""
+    return sum(share * K for share, K in zip(mixture, kernels, strict=True))
 
 
 @dataclass(frozen=True, eq=False)

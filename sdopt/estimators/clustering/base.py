@@ -22,17 +22,13 @@ from sdopt._base.validation import as_count, require_choice, require_finite
 from sdopt.estimators.bags.inputs import bag_table
 from sdopt.estimators.clustering.affinity import Affinity
 from sdopt.estimators.clustering.folds import require_whole_data
-from sdopt.estimators.clustering.inputs import (
-    KnownPairs,
-    holds_matrices,
-    row_keys,
-)
-from sdopt.estimators.clustering.labels import KnownLabels
+from sdopt.estimators.clustering.inputs import KnownPairs, holds_matrices, row_keys
+from sdopt.estimators.clustering.labels import LabelledRows
 from sdopt.estimators.clustering.model import ClusterModel, cluster_scores, clusters_of
 from sdopt.estimators.clustering.partition import Partition
 from sdopt.estimators.clustering.relaxations import Relaxation
 from sdopt.estimators.clustering.rounding import ROUNDINGS
-from sdopt.estimators.clustering.scaling import View, feature_factors
+from sdopt.estimators.clustering.scaling import Scaling, feature_factors
 from sdopt.estimators.clustering.selection import Selection
 from sdopt.estimators.clustering.splitting import LARGE, Split, Splitter
 from sdopt.estimators.deadline import Deadline
@@ -184,7 +180,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         inputs = self._inputs(X, kernel, bags, reset=True)
         keys = row_keys(inputs[0])
         known = KnownPairs.checked(pairs, similar, self.pair_strength, len(keys))
-        labels = KnownLabels.checked(labeled, len(keys))
+        labels = LabelledRows.checked(labeled, len(keys))
         n_clusters = max(n_clusters, len(labels.classes))
         rows = index = np.arange(len(keys))
 
@@ -200,8 +196,8 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
             if self._merges_repeats():
                 rows, index = distinct, identities
             if self._selects():
-                view = View.of(inputs[0][rows], scale=self.scale)
-                factors = view.factors
+                scaling = Scaling.of(inputs[0][rows], scale=self.scale)
+                factors = scaling.factors
             else:
                 factors = feature_factors(inputs[0]) if self.scale else np.ones(inputs[0].shape[1])
             with blas_threads(len(rows) ** 2 * len(factors)):
@@ -215,7 +211,7 @@ class MarginClusterer(ClusterMixin, BaseEstimator, ABC):
         splitter = self._splitter(kernels, identities[rows], n_clusters, deadline)
         if self._selects() and n_clusters > 1:
             found = Partition.selected(
-                splitter, Selection(view, affinity, kernels, n_clusters), known, index
+                splitter, Selection(scaling, affinity, kernels, n_clusters), known, index
             )
         else:
             found = Partition.of_splits(splitter.divisions(n_clusters, known), kernels)

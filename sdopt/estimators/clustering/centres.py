@@ -47,7 +47,7 @@ def around_centres(
     return np.asarray(_log_densities(sample, shares, points).argmax(axis=1))
 
 
-def voted(weights: Matrix, labels: Indices, known: KnownPairs) -> Indices:
+def by_neighbours_vote(weights: Matrix, labels: Indices, known: KnownPairs) -> Indices:
     """Give each point the commonest cluster two steps away, until none changes or one would die."""
     n_clusters, degrees = labels.max() + 1, weights.sum(axis=1)[:, None]
     ends, answers = known.ends, known.strength * known.z[:, None]

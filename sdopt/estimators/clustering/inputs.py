@@ -33,9 +33,13 @@ class KnownPairs:
         if (pairs is None) != (similar is None):
             raise ValueError("Known pairs need both pairs= and similar=: pass both, or neither.")
         if pairs is None or similar is None or not (np.size(pairs) or np.size(similar)):
-            return cls(np.empty((0, 2), np.intp), np.empty(0), strength)
+            return replace(cls.none(), strength=strength)
         ends = as_pairs(pairs, rows)
         return cls(ends, as_answers(similar, len(ends)), strength)
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.empty((0, 2), np.intp), np.empty(0), 1.0)
 
     def joined(self, ends: Indices, z: Array) -> Self:
         return replace(self, ends=np.vstack([self.ends, ends]), z=np.append(self.z, z))

@@ -12,7 +12,7 @@ from sdopt._base.labels import as_labeled, with_new_names
 
 
 @dataclass(frozen=True, eq=False)
-class KnownLabels:
+class LabelledRows:
     """Rows, and for each the position of its class in `classes`. There may be none."""
 
     rows: Indices
@@ -58,7 +58,7 @@ class KnownLabels:
         table = table[table[:, 0] != table[:, 1]]
         return table[:, :2], table[:, 2].astype(float)
 
-    def shares(self, n: int) -> Array:
+    def counts(self, n: int) -> Array:
         """For each of n rows, how many labels it has of each class: copies may disagree."""
         counts = np.zeros((n, len(self.classes)))
         np.add.at(counts, (self.rows, self.codes), 1)

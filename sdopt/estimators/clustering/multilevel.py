@@ -53,10 +53,14 @@ class Levels:
         return groups
 
 
+def membership(groups: Indices) -> Matrix:
+    """The sparse matrix with a row for each point, and a 1 in the column of its group."""
+    return sp.csr_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)))
+
+
 def contracted(weights: Matrix, groups: Indices) -> Matrix:
     """The graph of the groups: the weight between two is that of all edges between them."""
-    n = len(groups)
-    members = sp.csr_array((np.ones(n), groups, np.arange(n + 1)))
+    members = membership(groups)
     return sp.csr_array(members.T.tocsr() @ weights @ members)
 
 
@@ -67,11 +71,12 @@ def connected_groups(weights: Matrix, groups: Indices) -> Array:
     return np.asarray(between + _FAINT * np.outer(degrees, degrees) / degrees.sum())
 
 
-def leaks(weights: Matrix, labels: Indices) -> Array:
+def conductances(weights: Matrix, labels: Indices) -> Array:
     """The share of each cluster's weight that leaves it. Their sum is the normalised cut."""
     inside = np.repeat(labels, np.diff(weights.indptr)) == labels[weights.indices]
     kept = sp.csr_array((inside * weights.data, weights.indices, weights.indptr)).sum(axis=1)
-    return np.asarray(1 - np.bincount(labels, kept) / np.bincount(labels, weights.sum(axis=1)))
+    inner, volumes = np.bincount(labels, kept), np.bincount(labels, weights.sum(axis=1))
+    return np.asarray(1 - np.divide(inner, volumes, out=np.ones(len(inner)), where=volumes > 0))
 
 
 def improved(weights: Matrix, labels: Indices) -> Indices:

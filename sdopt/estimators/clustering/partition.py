@@ -1,15 +1,15 @@
 """The clusters of the training points, how they were found, and the rules that place new points."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from sdopt._base.arrays import Array, Indices, Matrix, first_appearances
 from sdopt.estimators.clustering import spreading
-from sdopt.estimators.clustering.affinity import Affinity
+from sdopt.estimators.clustering.affinity import Affinity, mixed
 from sdopt.estimators.clustering.inputs import KnownPairs
-from sdopt.estimators.clustering.labels import KnownLabels
+from sdopt.estimators.clustering.labels import LabelledRows
 from sdopt.estimators.clustering.model import Rule, cluster_scores, clusters_of
 from sdopt.estimators.clustering.selection import Selection
 from sdopt.estimators.clustering.splitting import Division, Split, Splitter
@@ -56,11 +56,7 @@ class Partition:
 
     @classmethod
     def selected(
-        cls,
-        splitter: Splitter,
-        selection: Selection,
-        known: KnownPairs,
-        rows: Indices,
+        cls, splitter: Splitter, selection: Selection, known: KnownPairs, rows: Indices
     ) -> Self:
         """The splits of groups of points, or a rival to them. Known pairs need single points."""
         graphs, n_clusters = selection.graphs, selection.n_clusters
@@ -80,21 +76,20 @@ class Partition:
     def clusters(self) -> Indices:
         return clusters_of(cluster_scores(self.scores, self.paths))
 
-    def named(self, labels: KnownLabels) -> Self:
+    def named(self, labels: LabelledRows) -> Self:
         """The same clusters in the order of the classes, and the labelled rows in their own."""
         paths, scores = self.paths[labels.matching(self.clusters)], self.scores.copy()
-        sides = paths[labels.shares(len(scores))[labels.rows].argmax(axis=1)]
+        sides = paths[labels.counts(len(scores))[labels.rows].argmax(axis=1)]
         scores[labels.rows] = _on_sides(scores[labels.rows], sides)
         return replace(self, paths=paths, scores=scores)
 
-    def spread(self, labels: KnownLabels, kernels: list[Matrix], affinity: Affinity) -> Self:
+    def spread(self, labels: LabelledRows, kernels: list[Matrix], affinity: Affinity) -> Self:
         """The classes that the labels spread to; just these clusters, if no label disagrees."""
         assert affinity.points is not None
         if (labels.matching(self.clusters)[labels.codes] == self.clusters[labels.rows]).all():
             return self.named(labels)
-        mixture, counts = self.rules[0].mixture, labels.shares(len(self.scores))
-        weights: Any = sum(share * K for share, K in zip(mixture, kernels, strict=True))
-        classes = spreading.spread(weights, affinity.points, self.clusters, counts)
+        mixture, counts = self.rules[0].mixture, labels.counts(len(self.scores))
+        classes = spreading.spread(mixed(kernels, mixture), affinity.points, self.clusters, counts)
         classes[labels.rows] = counts[labels.rows].argmax(axis=1)
         found = replace(self, origin="labels")
         return found._by_vote(classes, mixture, kernels, len(labels.classes))

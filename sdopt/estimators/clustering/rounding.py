@@ -59,7 +59,7 @@ def multilevel_cut(weights: Matrix, least: int, rng: np.random.Generator) -> Arr
 
 def spectral_cut(between: Array, counts: Array, least: int, rng: np.random.Generator) -> Array:
     """The best threshold on a lowest eigenvector of a graph of groups, of sizes `counts`."""
-    cuts = Cuts.of(between, KnownPairs.checked(None, None, 1.0, 0), least, counts)
+    cuts = Cuts.of(between, KnownPairs.none(), least, counts)
     return min(map(cuts.sweep, _lowest_eigenvectors(between, rng).T), key=cuts.rating)
 
 

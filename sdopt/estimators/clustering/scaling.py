@@ -10,7 +10,7 @@ from sdopt._base.arrays import EPS, Array
 _COORDINATES = 3
 """Up to this many features may well be positions in space, whose proportions are to be kept."""
 
-_BLUNDER = 30
+_GROSS_ERROR = 30
 """A value so many interquartile ranges out is not of the feature's long tail, and sets no range."""
 
 _SAME_UNIT = 10
@@ -21,14 +21,14 @@ Clusters that lie in a row widen one feature several times over, and must not be
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    """How the default clusterer sees a table.
+class Scaling:
+    """The default clusterer's factors for a table's features, and what kind of table it is.
 
     Attributes
     ----------
     factors
         For the graphs. They keep the proportions of continuous features, lest a gap be closed.
-    evening
+    for_centres
         Further factors for clusters round centres, in which each feature should have an equal say.
     is_spatial
         Whether the features are so few that they may be coordinates.
@@ -38,13 +38,13 @@ class View:
     """
 
     factors: Array
-    evening: Array
+    for_centres: Array
     is_spatial: bool
     has_levels: bool
 
     @classmethod
     def of(cls, X: Array, *, scale: bool) -> Self:
-        """The view of the distinct rows X. Without `scale`, all factors are 1."""
+        """From the distinct rows X. Without `scale`, all factors are 1."""
         varying = X.T[[_range(column) > 0 for column in X.T]]
         is_spatial = len(varying) <= _COORDINATES
         has_levels = not is_spatial and any(
@@ -73,7 +73,7 @@ def _to_one_range(X: Array) -> Array:
     Equal deviations would blow up a feature that is nearly constant, such as a pixel at an image's
     edge. Equal ranges would favour a binary one, so a range counts as three deviations at least.
     """
-    columns = [_within_fences(column, _BLUNDER) for column in X.T]
+    columns = [_within_fences(column, _GROSS_ERROR) for column in X.T]
     ranges = np.array([_range(column) for column in columns])
     varies = ranges > 0
     spreads = np.maximum(ranges, [3 * column.std() for column in columns])

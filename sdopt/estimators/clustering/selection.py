@@ -11,18 +11,17 @@ be cheaper by half. If a feature has levels, that must hold on every graph.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.estimators.clustering import centres
-from sdopt.estimators.clustering.affinity import Affinity
+from sdopt.estimators.clustering.affinity import Affinity, mixed
 from sdopt.estimators.clustering.inputs import KnownPairs
-from sdopt.estimators.clustering.multilevel import Levels, improved, leaks
+from sdopt.estimators.clustering.multilevel import Levels, conductances, improved
 from sdopt.estimators.clustering.rounding import CLEARLY
-from sdopt.estimators.clustering.scaling import View
+from sdopt.estimators.clustering.scaling import Scaling
 
 _BEYOND_DOUBT = 0.5
 _LEAST_GROUPS, _GROUPS_PER_CLUSTER = 48, 6
@@ -32,7 +31,7 @@ _LEAST_GROUPS, _GROUPS_PER_CLUSTER = 48, 6
 class Selection:
     """Compares partitions on the graphs of 5, 10, 20 and 40 neighbours."""
 
-    view: View
+    scaling: Scaling
     affinity: Affinity
     graphs: list[Matrix]
     n_clusters: int
@@ -40,23 +39,24 @@ class Selection:
     def groups(self) -> Indices:
         """Each point's group: few enough to solve for at once, and with no gap inside any."""
         size = max(_LEAST_GROUPS, _GROUPS_PER_CLUSTER * self.n_clusters)
-        return Levels.of(self._blend([1 / graph.sum() for graph in self.graphs]), size).groups
+        evenly = [1 / graph.sum() for graph in self.graphs]
+        return Levels.of(mixed(self.graphs, evenly), size).groups
 
     def mixture(self, labels: Indices) -> Array:
         """A weight for each graph, greater where it keeps these clusters better apart."""
-        return np.asarray(1 / self._leaks(labels) / [graph.sum() for graph in self.graphs])
+        return np.asarray(1 / self._conductance(labels) / [graph.sum() for graph in self.graphs])
 
     def best(
         self, split: Indices, rows: Indices, known: KnownPairs, rng: np.random.Generator
     ) -> tuple[str, Indices]:
         """The partition to keep, and its origin. `rows` lists each point as often as it occurs."""
-        points = self._points * self.view.evening
+        points = self._points * self.scaling.for_centres
         origin, cut = ("splits", split) if len(known.z) else self._cheapest(split)
         found = centres.around_centres(points, rows, self.n_clusters, self._least, rng)
         if len(np.unique(found)) < self.n_clusters:
             return origin, cut
-        found = centres.voted(self._electorate(np.bincount(rows)), found, known)
-        if advantage := _broken(known, found) - _broken(known, cut):
+        found = centres.by_neighbours_vote(self._voting_graph(np.bincount(rows)), found, known)
+        if advantage := _violated_pairs(known, found) - _violated_pairs(known, cut):
             keeps_cut = advantage > 0
         else:
             keeps_cut = self._shows_gaps(cut, found)
@@ -64,17 +64,17 @@ class Selection:
 
     def _cheapest(self, split: Indices) -> tuple[str, Indices]:
         """The splits, refined; or the narrowest graph's pieces, if the wider ones hid its gaps."""
-        split = improved(self._blend(self.mixture(split)), split)
-        if not self.view.has_levels:
+        split = improved(mixed(self.graphs, self.mixture(split)), split)
+        if not self.scaling.has_levels:
             pieces = Levels.of(self.graphs[0], self.n_clusters).groups
             sizes = np.bincount(pieces)
             if len(sizes) == self.n_clusters and sizes.min() >= self._least:
-                pieces = improved(self._blend(self.mixture(pieces)), pieces)
-                if self._leaks(pieces)[0] < _BEYOND_DOUBT * self._leaks(split)[0]:
+                pieces = improved(mixed(self.graphs, self.mixture(pieces)), pieces)
+                if self._conductance(pieces)[0] < _BEYOND_DOUBT * self._conductance(split)[0]:
                     return "pieces", pieces
         return "splits", split
 
-    def _electorate(self, copies: Indices) -> Matrix:
+    def _voting_graph(self, copies: Indices) -> Matrix:
         """The widest graph, up to 20 neighbours, that fits in half a cluster. Copies vote too."""
         assert self.affinity.sizes is not None
         fitting = np.sum(self.affinity.sizes[1:3] <= len(copies) / self.n_clusters / 2)
@@ -82,11 +82,11 @@ class Selection:
 
     def _shows_gaps(self, cut: Indices, rival: Indices) -> bool:
         """Whether a cut is so much cheaper than its rival that it is believed."""
-        ratios = self._leaks(cut) / self._leaks(rival)
-        if self.view.has_levels:  # narrow graphs fall apart between the levels
+        ratios = self._conductance(cut) / self._conductance(rival)
+        if self.scaling.has_levels:  # narrow graphs fall apart between the levels
             return bool(ratios.max() < _BEYOND_DOUBT) and not self._isolates_a_level(cut)
         narrow = math.sqrt(ratios[0] * ratios[1])
-        return narrow < (CLEARLY if self.view.is_spatial else _BEYOND_DOUBT)
+        return narrow < (CLEARLY if self.scaling.is_spatial else _BEYOND_DOUBT)
 
     def _isolates_a_level(self, labels: Indices) -> bool:
         """Whether a feature that varies is constant in some cluster."""
@@ -103,14 +103,11 @@ class Selection:
         """The fewest points in a cluster: what splitting two clusters of the mean size allows."""
         return max(1, math.isqrt(2 * self.graphs[0].shape[0] // self.n_clusters) // 2)
 
-    def _leaks(self, labels: Indices) -> Array:
-        """On each graph, the mean share of weight that leaves a cluster, plus about one edge's."""
+    def _conductance(self, labels: Indices) -> Array:
+        """On each graph, the clusters' mean conductance, plus about what one edge would add."""
         edge = self.n_clusters / (10 * len(labels))
-        return np.array([leaks(graph, labels).mean() + edge for graph in self.graphs])
-
-    def _blend(self, mixture: Any) -> Matrix:
-        return sum(share * graph for share, graph in zip(mixture, self.graphs, strict=True))
+        return np.array([conductances(graph, labels).mean() + edge for graph in self.graphs])
 
 
-def _broken(known: KnownPairs, labels: Indices) -> int:
+def _violated_pairs(known: KnownPairs, labels: Indices) -> int:
     return int(np.sum(np.equal(*labels[known.ends.T]) != (known.z > 0)))

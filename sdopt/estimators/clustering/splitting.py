@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.threads import blas_threads
 from sdopt.estimators.clustering import rounding
+from sdopt.estimators.clustering.affinity import mixed
 from sdopt.estimators.clustering.cuts import Cuts, without_diagonal
 from sdopt.estimators.clustering.inputs import KnownPairs
 from sdopt.estimators.clustering.model import Rule
@@ -100,7 +101,7 @@ class Splitter:
         """n_clusters - 1 divisions, each the best that any cluster so far has to offer."""
         clusters = [np.arange(len(self.identities))]
         offers: dict[bytes, Division | None] = {}
-        foreseen: dict[bytes, float] = {}
+        estimates: dict[bytes, float] = {}
         made: list[Division] = []
         while len(clusters) < n_clusters:
             # Until the last split, a dissimilar pair may rightly stay on one side.
@@ -108,7 +109,7 @@ class Splitter:
             guidance = known if last else known.only_similar()
             reference = self._reference(made[0].rule.mixture) if made else None
             choices: dict[int, Division] = {}
-            for i in self._most_promising_first(clusters, reference, foreseen):
+            for i in self._most_promising_first(clusters, reference, estimates):
                 key = clusters[i].tobytes()
                 if key not in offers or (last and (known.among(clusters[i]).z < 0).any()):
                     offers[key] = self._divide(clusters[i], guidance)
@@ -133,20 +134,20 @@ class Splitter:
         return without_diagonal(weights) if self.counts is None else weights
 
     def _most_promising_first(
-        self, clusters: list[Indices], reference: Matrix | None, foreseen: dict[bytes, float]
+        self, clusters: list[Indices], reference: Matrix | None, estimates: dict[bytes, float]
     ) -> list[int]:
         """Among groups, a spectral cut tells which cluster to split, and saves half the solves."""
         if self.counts is None or reference is None:
             return list(range(len(clusters)))
         for cluster in clusters:
-            if (key := cluster.tobytes()) in foreseen:
+            if (key := cluster.tobytes()) in estimates:
                 continue
-            foreseen[key] = math.inf
+            estimates[key] = math.inf
             if len(cluster) > 1:
                 weights, counts = reference[np.ix_(cluster, cluster)], self.counts[cluster]
                 y = rounding.spectral_cut(weights, counts, self._least(cluster), self.rng)
-                foreseen[key] = _added_cut(_scattered(y, cluster, len(reference)), reference)
-        return sorted(range(len(clusters)), key=lambda i: foreseen[clusters[i].tobytes()])
+                estimates[key] = _added_cut(_scattered(y, cluster, len(reference)), reference)
+        return sorted(range(len(clusters)), key=lambda i: estimates[clusters[i].tobytes()])
 
     def _size(self, cluster: Indices) -> int:
         return len(cluster) if self.counts is None else int(self.counts[cluster].sum())
@@ -236,7 +237,7 @@ class Splitter:
     @staticmethod
     def _weights(kernels: list[Matrix], mixture: Array) -> Matrix:
         """The mixture as a graph. A kernel with negative entries is raised to have none."""
-        W: Any = sum(share * K for share, K in zip(mixture, kernels, strict=True))
+        W = mixed(kernels, mixture)
         return W if sp.issparse(W) else W - min(W.min(), 0.0)
 
 
@@ -266,8 +267,8 @@ def _harm(sides: Array, weights: Matrix | None, known: KnownPairs) -> tuple[floa
 def _added_cut(sides: Array, weights: Matrix) -> float:
     groups = np.column_stack([sides < 0, sides > 0, sides != 0]).astype(float)
     ties = weights @ groups
-    leaks = 1 - (groups * ties).sum(axis=0) / np.maximum(ties.sum(axis=0), 1e-300)
-    return float(leaks @ [1, 1, -1])
+    conductances = 1 - (groups * ties).sum(axis=0) / np.maximum(ties.sum(axis=0), 1e-300)
+    return float(conductances @ [1, 1, -1])
 
 
 def _attached(kernels: list[Matrix], known: KnownPairs, least: int) -> Indices:

@@ -13,7 +13,8 @@ from scipy.special import softmax
 
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt._base.threads import blas_threads
-from sdopt.estimators.clustering.multilevel import Levels, contracted
+from sdopt.estimators.clustering.cuts import without_diagonal
+from sdopt.estimators.clustering.multilevel import Levels, contracted, membership
 
 _MOST_GROUPS = 1000
 _STOPPING = 0.01
@@ -26,20 +27,17 @@ _MIXTURES = list(product((0.25, 1.0), (0.0, 0.5, 2.0), (0.0, 0.3, 3.0)))
 
 def spread(weights: Matrix, points: Array, clusters: Indices, counts: Array) -> Indices:
     """Each point's class, where `counts` has how many labels of each class each point has."""
-    weights, n = sp.csr_array(weights), len(points)
-    weights = weights - sp.diags_array(weights.diagonal())
+    weights, n = without_diagonal(weights), len(points)
     weights = weights + sp.eye_array(n) * 1e-3 * weights.sum() / n  # so that no degree is 0
     groups = Levels.of(weights, _MOST_GROUPS, clusters).groups
-    members = sp.csr_array((np.ones(n), groups, np.arange(n + 1))).T
+    members = membership(groups).T
     counts = members @ counts
     seen = np.flatnonzero(totals := counts.sum(axis=1))
     targets = counts[seen] / totals[seen, None] - 1 / counts.shape[1]
 
     means = members / members.sum(axis=1)[:, None]
-    centred, indicators = (
-        means @ _standardised(points),
-        means @ np.eye(clusters.max() + 1)[clusters],
-    )
+    centred = means @ _standardised(points)
+    indicators = means @ np.eye(clusters.max() + 1)[clusters]
     with blas_threads(len(totals) ** 3):
         walk = _walk_covariance(contracted(weights, groups).toarray(), seen)
         parts = np.array([walk, centred @ centred[seen].T, indicators @ indicators[seen].T])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import make_moons
 
-from sdopt.estimators.clustering.multilevel import Levels, contracted, improved, leaks
+from sdopt.estimators.clustering.multilevel import Levels, conductances, contracted, improved
 from sdopt.estimators.clustering.rounding import multilevel_cut
 from sdopt.kernels import neighbor_graph
 from tests.estimators.clustering.problems import mistakes
@@ -14,14 +14,14 @@ def test_the_normalised_cut_is_the_same_among_groups_and_is_improved(seed):
     graph, labels = neighbor_graph(rng.normal(size=(200, 2))), rng.integers(3, size=200)
     W = graph.toarray()
     shares = [W[labels == c][:, labels != c].sum() / W[labels == c].sum() for c in range(3)]
-    np.testing.assert_allclose(leaks(graph, labels), shares)
+    np.testing.assert_allclose(conductances(graph, labels), shares)
 
     groups = Levels.of(graph, 20, labels).groups
     above = labels[np.unique(groups, return_index=True)[1]]
     np.testing.assert_array_equal(above[groups], labels)
-    np.testing.assert_allclose(leaks(contracted(graph, groups), above), shares)
+    np.testing.assert_allclose(conductances(contracted(graph, groups), above), shares)
 
-    better = leaks(graph, improved(graph, labels))
+    better = conductances(graph, improved(graph, labels))
     assert len(better) == 3 and better.sum() < sum(shares) / 2
 
 

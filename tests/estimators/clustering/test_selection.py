@@ -10,7 +10,7 @@ import sdopt
 from sdopt import KernelLearningClustering
 from sdopt.estimators.clustering.affinity import neighbor_graphs
 from sdopt.estimators.clustering.multilevel import connected_groups
-from sdopt.estimators.clustering.scaling import View
+from sdopt.estimators.clustering.scaling import Scaling
 from tests.estimators.clustering.problems import blobs, mistakes
 from tests.real_data import data_path
 
@@ -48,9 +48,9 @@ def test_a_tight_subgroup_of_a_digit_is_not_a_cluster():
 def test_a_blunder_sets_no_range_and_takes_no_centre():
     rng, truth = np.random.default_rng(0), np.arange(300) % 2
     X = rng.normal(1.8 * truth, size=(6, 300)).T.round()
-    clean = View.of(X, scale=True).factors
+    clean = Scaling.of(X, scale=True).factors
     X[0, 0] = 99999
-    np.testing.assert_allclose(View.of(X, scale=True).factors, clean)
+    np.testing.assert_allclose(Scaling.of(X, scale=True).factors, clean)
     assert mistakes(truth, KernelLearningClustering().fit_predict(X)) < 15
 
 
