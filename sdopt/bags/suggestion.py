@@ -51,6 +51,8 @@ def suggest_pairs(model: Any, bags: Bags, n: int, *, answered: ArrayLike | None 
         raise TypeError(f"model must be a fitted bag classifier, not {type(model).__name__}.")
     scores = np.asarray(model.decision_function(bags))
     logits = scores if scores.ndim == 2 else np.outer(scores, [0, 1])
+    if logits.shape[1] < 2:
+        raise ValueError("The model has one class, so it doubts no pair: fit it with two or more.")
     asked = np.empty((0, 2), np.intp)
     if answered is not None and np.size(answered):
         asked = as_pairs(answered, len(logits))
@@ -108,8 +110,8 @@ def _more_classes(guesses: Indices, margin: Array, asked: Indices) -> tuple[dict
     return anchors, np.bincount(met, minlength=len(margin)) >= 2
 
 
-def _anchor(members: Indices, margin: Array, asked: Indices, company: Indices) -> int:
-    """Of the surer half of these bags, the one that the most answers vouch for."""
+def _anchor(members: Indices, margin: Array, asked: Indices, component_sizes: Indices) -> int:
+    """Of the surer half of these bags, the one that is tied to the most others by answers."""
     sure = members[margin[members] >= np.median(margin[members])]
     degree = np.bincount(asked.ravel(), minlength=len(margin))
-    return int(sure[np.lexsort((margin[sure], degree[sure], company[sure]))[-1]])
+    return int(sure[np.lexsort((margin[sure], degree[sure], component_sizes[sure]))[-1]])

@@ -94,11 +94,10 @@ def require_bags(given: Any, form_in_fit: tuple[bool, str] | None) -> None:
     """Refuse the pairs that scikit-learn's scorers hand to `predict`. They never pass a tuple."""
     is_ambiguous = form_in_fit is not None and pair_form(given) == form_in_fit
     if _entry_axes(given) == 2 or (is_ambiguous and all(len(entry) == 2 for entry in given)):
+        remedy = " If they are bags of two instances, pass tuple(bags)." if is_ambiguous else ""
         raise ValueError(
             "These look like pairs, but predictions are made for bags. In scikit-learn, leave "
-            "scoring= out: score() gives the share of pairs that are answered right."
-            + " If they are bags of two instances, pass tuple(bags)."
-            * is_ambiguous
+            f"scoring= out: score() gives the share of pairs that are answered right.{remedy}"
         )
 
 

@@ -181,8 +181,12 @@ class PairLikelihoodClassifier(StatisticClassifier):
     def _fit(self, data: Training) -> tuple[dict[str, Any], Array]:
         given, k = data.supervision, len(data.classes)
         _require_two_classes(given)
-        if self.prior is not None and as_probability(self.prior, "prior") and k > 2:
-            raise ValueError("prior names one of two classes. With more, name them by labeled=.")
+        if self.prior is not None:
+            as_probability(self.prior, "prior")
+            if k > 2:
+                raise ValueError(
+                    "prior names one of two classes. With more, name them by labeled=."
+                )
         lams = lam_candidates(self.lam, _LAMS.copy())
         choice = self._choose(data, lams)
         features = Features.of(choice.basis, data.table.statistics)

@@ -180,3 +180,9 @@ def test_a_scorer_that_reads_pairs_as_bags_is_refused(form):
     assert cross_val_score(model, given, answers, cv=2).min() > 0.8
     if form != "bags":
         assert len(model.fit(given, answers).predict(tuple(given))) == len(given)
+
+
+def test_a_model_with_one_class_suggests_no_pairs():
+    X = np.arange(8.0)[:, None]
+    with pytest.raises(ValueError, match="one class"):
+        suggest_pairs(sdopt.GeneralizedMMC(1).fit(X), X, 2)
