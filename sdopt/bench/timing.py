@@ -17,7 +17,7 @@ from sdopt.bench.labels import pack
 from sdopt.bench.results import OWN_TOLERANCE
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.backend import Answer, Backend, Settings
-from sdopt.solving.backends.executables import Executable
+from sdopt.solving.backends.executables.program import Executable
 from sdopt.solving.backends.spelling import unwrapped
 from sdopt.solving.driver import solve
 from sdopt.solving.errors import SolverUnavailable

@@ -20,7 +20,7 @@ class StructuredBackend:
         if settings.options:
             raise ValueError(
                 f"The structured solver has no options, but got {', '.join(settings.options)}. "
-                "Use tol, time_limit and max_iter."
+                "Give tol, time_limit and max_iter to solve itself."
             )
         if not has_structure(problem):
             if low_rank := fixed_diagonal(problem):

@@ -119,13 +119,13 @@ def test_a_program_takes_limits_and_options(program):
 @pytest.mark.parametrize("text", [DIAGONAL_LAST, DIAGONAL_FIRST])
 def test_a_program_gets_the_original_file(program, text, tmp_path, monkeypatch):
     (path := tmp_path / "small.dat-s.gz").write_bytes(gzip.compress(text.encode()))
-    listen, given = executables._listen, []
+    listen, given = executables.program._listen, []
 
     def spy(command, folder, settings):
         given.append((folder / command[1]).read_text())
         return listen(command, folder, settings)
 
-    monkeypatch.setattr(executables, "_listen", spy)
+    monkeypatch.setattr(executables.program, "_listen", spy)
     problem = sdopt.read_problem(path)
     assert backend_for(program).solve(problem, Settings()).status == "optimal"
     assert (given == [text]) == (program == "CSDP" or text is DIAGONAL_LAST)

@@ -1,6 +1,6 @@
-"""CSDP and DSDP as back ends: hand over an SDPA file, run the program, read its solution.
+"""A program as a back end: hand over an SDPA file, run it, read its solution.
 
-The file's problem in y is the one that both programs call their dual.
+The file's problem in y is the one that CSDP and DSDP call their dual.
 """
 
 import re
@@ -29,8 +29,7 @@ from sdopt.solving.result import Status
 # Both stop on a relative gap like ours, so they need less of a margin than CVXPY's solvers get.
 _TOLERANCE_MARGIN = 10
 _METHOD = "interior point"
-_PROBLEM, _SOLUTION = "problem.dat-s", "solution.txt"
-_WIDENING = 1e5
+_PROBLEM, SOLUTION = "problem.dat-s", "solution.txt"
 
 
 class Summary(NamedTuple):
@@ -46,7 +45,7 @@ class Summary(NamedTuple):
     wider: Mapping[str, float] = {}
 
 
-class Run(NamedTuple):
+class Output(NamedTuple):
     """A run's summary, its y, and the blocks of its X."""
 
     summary: Summary
@@ -83,7 +82,7 @@ class Executable(ABC):
     name: ClassVar[str]
     command: ClassVar[str]
     package: ClassVar[str]
-    known_options: ClassVar[str]
+    known_options: ClassVar[tuple[str, ...]]
     tolerance_option: ClassVar[str]
     max_iter_option: ClassVar[str]
 
@@ -106,7 +105,7 @@ class Executable(ABC):
         with tempfile.TemporaryDirectory() as name:
             form.write(Path(name, _PROBLEM))
 
-            def run(options: Mapping[str, Any]) -> Run | None:
+            def run(options: Mapping[str, Any]) -> Output | None:
                 rest = remaining(settings, time.perf_counter() - started)
                 return self._run(Path(name), form.block_sizes, options, rest)
 
@@ -133,7 +132,8 @@ class Executable(ABC):
         if settings.max_iter is not None:
             options[self.max_iter_option] = settings.max_iter
         for name, value in settings.options.items():
-            if name not in (known := self.known_options).split(", "):
+            if name not in self.known_options:
+                known = ", ".join(self.known_options)
                 raise ValueError(f"{self.name} has no option {name!r}. Choose from {known}.")
             if not isinstance(value, Real):
                 raise ValueError(f"{self.name}'s option {name} takes a number, not {value!r}.")
@@ -152,11 +152,11 @@ class Executable(ABC):
 
     def _run(
         self, folder: Path, sizes: Sequence[int], options: Mapping[str, Any], settings: Settings
-    ) -> Run | None:
+    ) -> Output | None:
         """None if the time limit came first."""
         if settings.time_limit == NO_TIME:
             return None
-        (solution := folder / _SOLUTION).unlink(missing_ok=True)
+        (solution := folder / SOLUTION).unlink(missing_ok=True)
         log = _listen([self.command, _PROBLEM, *self._arguments(options, folder)], folder, settings)
         if log is None:
             return None
@@ -165,7 +165,7 @@ class Executable(ABC):
             raise SolveError(
                 f"{self.name} ended with status {log.exit_code} and no solution: {last_words}"
             )
-        return Run(self._summary(log, folder), *_read_solution(solution, sizes))
+        return Output(self._summary(log, folder), *_read_solution(solution, sizes))
 
 
 def _is_better(again: Summary, first: Summary) -> bool:
@@ -173,91 +173,8 @@ def _is_better(again: Summary, first: Summary) -> bool:
     return again.status == "optimal" and not again.wider.keys() & first.wider.keys()
 
 
-class Csdp(Executable):
-    """Borchers's CSDP. It has no clock, so we time it from its first step's line to its last."""
-
-    name, command, package = "CSDP", "csdp", "coinor-csdp"
-    tolerance_option, max_iter_option = "objtol", "maxiter"
-    known_options = (
-        "axtol, atytol, objtol, pinftol, dinftol, maxiter, minstepfrac, maxstepfrac, minstepp, "
-        "minstepd, usexzgap, tweakgap, affine, perturbobj, fastmode"
-    )
-    _STATUSES: ClassVar[dict[int, Status]] = {
-        0: "optimal",
-        1: "unbounded",
-        2: "infeasible",
-        4: "limit",
-    }
-
-    def _arguments(self, options: Mapping[str, Any], folder: Path) -> list[str]:
-        # Its default perturbation of the objective would hold the true gap near 1e-7.
-        lines = (f"{name}={value}\n" for name, value in {"perturbobj": 0, **options}.items())
-        (folder / "param.csdp").write_text("".join(lines))
-        return [_SOLUTION]
-
-    def _summary(self, log: Log, folder: Path) -> Summary:
-        heard = zip(log.lines, log.moments, strict=True)
-        steps = [moment for line, moment in heard if line.startswith("Iter:")]
-        return Summary(
-            self._STATUSES.get(log.exit_code, "inaccurate"),
-            log.last(r"Iter: *(\d+)"),
-            max(steps, default=0.0) - min(steps, default=0.0),
-            log.last(r"CSDP (\d\S*)") or "",
-        )
-
-
-class Dsdp(Executable):
-    """Benson and Ye's DSDP, which reports the time of its solve itself.
-
-    It bounds |y| by 10⁷ and tr X by 10⁸, and takes a model whose optimum lies beyond for one that
-    has none. So a run that ends at either bound is repeated with a wider one.
-    """
-
-    name, command, package = "DSDP", "dsdp5", "dsdp"
-    tolerance_option, max_iter_option = "gaptol", "maxit"
-    known_options = (
-        "gaptol, maxit, penalty, boundy, bigM, r0, zbar, mu0, rho, drho, reuse, infdtol, infptol, "
-        "steptol, pnormtol, maxtrustradius, dbound, dobjmin"
-    )
-    # In this order, since it says "Converged" before either of the first two.
-    _STATUSES: ClassVar[dict[str, Status]] = {
-        "Primal Unbounded, Dual Infeasible": "infeasible",
-        "Dual Unbounded, Primal Infeasible": "unbounded",
-        "Converged": "optimal",
-        "Terminated Due Maximum Number of Iterations": "limit",
-    }
-    _BOUNDED: ClassVar[dict[str, str]] = {"boundy": "Max Y", "penalty": "Trace X"}
-
-    def _takes(self, block_sizes: Sequence[int]) -> bool:
-        """It writes the multipliers of only one diagonal block, and numbers that as the last."""
-        return all(size > 0 for size in block_sizes[:-1])
-
-    def _arguments(self, options: Mapping[str, Any], folder: Path) -> list[str]:
-        flags = (word for name, value in options.items() for word in (f"-{name}", str(value)))
-        return [*flags, "-save", _SOLUTION]
-
-    def _summary(self, log: Log, folder: Path) -> Summary:
-        seconds = log.last(r"DSDP Preparation and Solve Time: *(\S+)")
-        if seconds is None:
-            raise SolveError(f"DSDP did not finish: {' '.join(log.lines[-2:])}")
-        said = (status for words, status in self._STATUSES.items() if log.last(f"DSDP ({words})"))
-        status: Status = next(said, "inaccurate")
-        wider = {}
-        for option, figure in self._BOUNDED.items():
-            reached, bound = log.last(rf"{figure}: *(\S+),"), log.last(rf"{figure}:.* (\S+)$")
-            if status != "limit" and reached and bound and float(reached) >= 0.999 * float(bound):
-                wider[option] = _WIDENING * float(bound)
-        logs = (path.name.rpartition("-")[2] for path in folder.glob("results-dsdp-*"))
-        return Summary(
-            status, log.last(r"(\d+) +-?\d\.\d+e"), float(seconds), next(logs, ""), wider
-        )
-
-
-EXECUTABLES: dict[str, type[Csdp | Dsdp]] = {"CSDP": Csdp, "DSDP": Dsdp}
-
-
 def _listen(command: list[str], folder: Path, settings: Settings) -> Log | None:
-    """Run the program to its end. None if the time limit came first."""
+    """Output the program to its end. None if the time limit came first."""
     lines, moments, started = [], [], time.perf_counter()
     with subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
