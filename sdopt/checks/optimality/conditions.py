@@ -23,9 +23,10 @@ from sdopt.solving.composed.recognition import recognise
 from sdopt.solving.conic.cvxpy_internals import AddExpression, MulExpression, NegExpression
 from sdopt.solving.driver import require_solvable
 from sdopt.solving.result import Result
+from sdopt.solving.verification.verdict import sign_of
 
 _BYTES_PER_ENTRY = 400  # CVXPY's Jacobians, of which several are held at once
-_TOUCHING, _NEAR, _PAID = 1e-8, 1e-3, 1e-3
+_TOUCHING, _NEAR, _LEAST_PRICE = 1e-8, 1e-3, 1e-3
 
 
 def kkt(problem: cp.Problem, result: Result) -> KktReport:
@@ -78,36 +79,38 @@ def kkt(problem: cp.Problem, result: Result) -> KktReport:
         priced(name, constraint.tree_copy(twins), _multiplier(result, constraint))
         for name, constraint in zip(_constraint_names(problem, written), written, strict=True)
     ]
-    paid = [each for each in constraints if each.price is not None]
-    unpaid = [each for each in constraints if each.price is None]
-    sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
-    costs = list(_summands(sign, problem.objective.expr.tree_copy(twins)))
+    with_price = [each for each in constraints if each.price is not None]
+    unpriced = [each for each in constraints if each.price is None]
+    costs = list(_summands(sign_of(problem), problem.objective.expr.tree_copy(twins)))
 
     with np.errstate(all="ignore"):  # a point outside an atom's domain gives NaN, and so its row
-        worth = _worth(costs, variables)
-        lagrangian = [*(each.term() for each in paid), *costs]
-        slopes, forces = smooth_slopes(variables, lagrangian, worth)
+        cost_scale = _cost_scale(costs, variables)
+        lagrangian = [*(each.term() for each in with_price), *costs]
+        slopes, forces = smooth_slopes(variables, lagrangian, cost_scale)
         kinked = [term for term in lagrangian if not is_smooth(term)]
-        mapped = gradient_mapping(variables, slopes, kinked, [c.constraint for c in unpaid], worth)
+        domain = [each.constraint for each in unpriced]
+        mapped = gradient_mapping(variables, slopes, kinked, domain, cost_scale)
         rows = [
             Condition("stationarity", name, mapped[v.id].residual, mapped[v.id].size)
             for name, v in zip(_distinct([v.name() for v in variables]), variables, strict=True)
         ]
-        shares = {each: _share(force, slopes) for each, force in zip(paid, forces, strict=False)}
+        shares = {
+            each: _share(force, slopes) for each, force in zip(with_price, forces, strict=False)
+        }
         for each in (*constraints, *_domains(variables)):
-            rows += _conditions(each, worth, shares.get(each))
+            rows += _conditions(each, cost_scale, shares.get(each))
     rows.sort(key=lambda row: get_args(Kind).index(row.condition))
-    return KktReport(tuple(rows), tuple(_notes(unpaid, rows)))
+    return KktReport(tuple(rows), tuple(_notes(unpriced, rows)))
 
 
-def _conditions(each: Priced, worth: float, share: float | None) -> Iterator[Condition]:
+def _conditions(each: Priced, cost_scale: float, share: float | None) -> Iterator[Condition]:
     """`share` is how much of a variable's slope the constraint's largest price accounts for."""
     slacks, prices = each.slacks
-    size, dearest = max(1.0, each.size), largest(prices)
-    share = dearest * size / worth if share is None else share
+    size, top_price = max(1.0, each.size), largest(prices)
+    share = top_price * size / cost_scale if share is None else share
     # An interior-point method never touches a boundary: it comes near those that have a price.
-    is_paid = prices * min(share, 1.0) > _PAID * dearest
-    binds = (slacks <= _TOUCHING * size) | (is_paid & (slacks <= _NEAR * size))
+    has_price = prices * min(share, 1.0) > _LEAST_PRICE * top_price
+    binds = (slacks <= _TOUCHING * size) | (has_price & (slacks <= _NEAR * size))
     active = None if np.isnan(slacks).any() else binds
 
     def row(condition: Kind, miss: float, scale: float) -> Condition:
@@ -115,17 +118,16 @@ def _conditions(each: Priced, worth: float, share: float | None) -> Iterator[Con
 
     yield row("primal feasibility", each.violation(), size)
     if each.price is not None and not isinstance(each, Equation):
-        yield row(
-            "dual feasibility", each.dual_violation(), max(dearest, worth / size / slacks.size)
-        )
-        yield row("complementarity", each.unused(), worth)
+        price_scale = max(top_price, cost_scale / size / slacks.size)
+        yield row("dual feasibility", each.dual_violation(), price_scale)
+        yield row("complementarity", each.complementarity(), cost_scale)
 
 
 def _share(force: dict[int, Array], slopes: dict[int, Slope]) -> float | None:
     return max((largest(g) / slopes[key].size for key, g in force.items()), default=None)
 
 
-def _worth(costs: Sequence[cp.Expression], variables: Sequence[cp.Variable]) -> float:
+def _cost_scale(costs: Sequence[cp.Expression], variables: Sequence[cp.Variable]) -> float:
     """The size of the objective's terms or, if they are next to 0, of their change nearby."""
     here = np.array([term.value for term in costs], float)
     with moved(variables, [variable.value + 1 for variable in variables]):
@@ -202,9 +204,9 @@ def _distinct(names: Sequence[str]) -> list[str]:
     return numbered
 
 
-def _notes(unpaid: Sequence[Priced], rows: Sequence[Condition]) -> Iterator[str]:
-    if unpaid:
-        names = ", ".join(each.name for each in unpaid)
+def _notes(unpriced: Sequence[Priced], rows: Sequence[Condition]) -> Iterator[str]:
+    if unpriced:
+        names = ", ".join(each.name for each in unpriced)
         yield f"The result has no multiplier for {names}, so stationarity allows any that fits."
     if any(math.isnan(row.residual) for row in rows):
         yield "A residual is nan if the proximal step is too large, or an atom is undefined here."

@@ -42,8 +42,8 @@ class Priced(ABC):
     def dual_violation(self) -> float:
         """How far the multiplier is outside the dual cone."""
 
-    def unused(self) -> float:
-        """What is paid for slack, which complementarity makes 0."""
+    def complementarity(self) -> float:
+        """Σ|slack·price|, which is 0 at an optimum."""
         slacks, prices = self.slacks
         return float(np.abs(slacks[prices != 0] * prices[prices != 0]).sum())
 
@@ -139,7 +139,8 @@ def priced(name: str, constraint: cp.Constraint, price: Any) -> Priced:
     """The constraint as one of its kind."""
     if isinstance(constraint, Equality | cp.Zero):
         return Equation(name, constraint, _shaped(price, constraint))
-    if isinstance(constraint, Inequality | cp.NonNeg):
+    is_nonpos = type(constraint).__name__ == "NonPos"  # by name, since CVXPY means to remove it
+    if is_nonpos or isinstance(constraint, Inequality | cp.NonNeg):
         return Entrywise(name, constraint, _shaped(price, constraint))
     if isinstance(constraint, cp.PSD):
         return Semidefinite(name, constraint, _shaped(price, constraint))

@@ -24,7 +24,15 @@ _FUNCTIONS = {
     "lambda_max": "λ_{max}",
     "log_det": "log det",
 }
-
+_RELATIONS = {
+    "Inequality": "{} ≤ {}",
+    "Equality": "{} = {}",
+    "Zero": "{} = 0",
+    "NonNeg": "{} ≥ 0",
+    "NonPos": "{} ≤ 0",
+    "PSD": "{} ⪰ 0",
+    "SOC": "‖{1}‖_2 ≤ {0}",
+}
 _SCRIPTS = re.compile(r"([_^]\{[^{}]*\}|[ᵀ²])+$")
 
 Written = tuple[str, int]
@@ -54,10 +62,8 @@ class Writer:
         if kind == "Inequality" and not sides[0].variables():
             return f"{self.formula(sides[1])} ≥ {self.formula(sides[0])}"
         written = [self.formula(side) for side in sides]
-        patterns = {"Inequality": "{} ≤ {}", "Equality": "{} = {}", "Zero": "{} = 0"}
-        patterns |= {"NonNeg": "{} ≥ 0", "PSD": "{} ⪰ 0", "SOC": "‖{1}‖_2 ≤ {0}"}
-        if kind in patterns:
-            return patterns[kind].format(*written)
+        if kind in _RELATIONS:
+            return _RELATIONS[kind].format(*written)
         return f"({', '.join(written)}) ∈ {code(kind)}"
 
     def _written(self, node: cp.Expression) -> Written:

@@ -13,12 +13,10 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Indices, Matrix
 from sdopt.solving.composed.affine import CONSTANT, Reader, Terms, UnreadableError
 from sdopt.solving.composed.diagonal_route import FixedDiagonal
-from sdopt.solving.conic.cvxpy_internals import Equality, Inequality
+from sdopt.solving.conic.cvxpy_internals import Equality, Inequality, attributes_of
 from sdopt.solving.result import Gram
 from sdopt.solving.values import Held
-from sdopt.solving.verification.verdict import (
-    sign_of,
-)
+from sdopt.solving.verification.verdict import sign_of
 
 
 def fixed_diagonal(problem: cp.Problem) -> FixedDiagonal | None:
@@ -26,18 +24,18 @@ def fixed_diagonal(problem: cp.Problem) -> FixedDiagonal | None:
     if len(variables := problem.variables()) != 1:
         return None
     (variable,), constraints = variables, problem.constraints
-    marks = {k for k, v in variable.attributes.items() if v is not None and v is not False}
+    attributes = attributes_of(variable)
     blocks = [c for c in constraints if isinstance(c, cp.PSD) and c.args[0].ndim == 2]
     equalities = [c for c in constraints if isinstance(c, Equality)]
     bounds = [c for c in constraints if isinstance(c, Inequality)]
-    if len([*blocks, *equalities, *bounds]) < len(constraints) or marks - {"PSD", "symmetric"}:
+    if len([*blocks, *equalities, *bounds]) < len(constraints) or attributes - {"PSD", "symmetric"}:
         return None
     is_square = variable.ndim == 2 and variable.shape[0] == variable.shape[1]
     n = sum(block.shape[0] for block in blocks)
     try:
-        if equalities and not bounds and is_square and (blocks or "PSD" in marks):
+        if equalities and not bounds and is_square and (blocks or "PSD" in attributes):
             return _primal_form(problem, variable, blocks, equalities)
-        if equalities or marks:
+        if equalities or attributes:
             return None
         if not bounds and variable.size == n and (found := _dual_form(problem, variable, blocks)):
             return found
@@ -55,7 +53,7 @@ def _dual_form(problem: cp.Problem, x: cp.Variable, blocks: list[Any]) -> FixedD
         terms = reader.terms(block.args[0])
         j, i = np.divmod(terms.rows, block.shape[0])
         parts.append(terms._replace(rows=start + i + n * (start + j)))
-    constant, varying = _apart(Terms.joined(parts))
+    constant, varying = _constant_and_varying(Terms.joined(parts))
     place, beside = np.divmod(varying.rows, n + 1)
     if beside.any():
         return None
@@ -118,7 +116,7 @@ def _diagonal_rows(
                 return None
         parts.append(Terms(count + terms.rows, j, terms.values).where(~is_beside))
         count += equality.size
-    constant, varying = _apart(Terms.joined(parts))
+    constant, varying = _constant_and_varying(Terms.joined(parts))
     A = sp.csr_array((varying.values, varying[:2]), (count, n))
     A.eliminate_zeros()
     b, widths = -np.bincount(constant.rows, constant.values, count), np.diff(A.indptr)
@@ -136,7 +134,7 @@ def _entrywise_form(
 ) -> FixedDiagonal | None:
     """X = B + Σ x_k F_k, with one entry in each F_k. Bounds settle those not off the diagonal."""
     reader, n, m = Reader(), block.shape[0], x.size
-    constant, varying = _apart(reader.terms(block.args[0]))
+    constant, varying = _constant_and_varying(reader.terms(block.args[0]))
     B = _matrix(constant.rows, constant.values / 2, n).toarray()
     B += B.T
     j, i = np.divmod(varying.rows, n)
@@ -175,7 +173,9 @@ def _sides(reader: Reader, bounds: list[Any], m: int) -> tuple[Indices, Array, A
     """Of each variable's lower and upper bound: the row, its coefficient or 0, and the limit."""
     starts = np.cumsum([0, *(bound.size for bound in bounds)])
     each = zip((reader.terms(bound.expr) for bound in bounds), starts, strict=False)
-    constant, varying = _apart(Terms.joined(t._replace(rows=t.rows + at) for t, at in each))
+    constant, varying = _constant_and_varying(
+        Terms.joined(t._replace(rows=t.rows + at) for t, at in each)
+    )
     row, k, slope = varying
     places = (slope > 0).astype(int), k
     are_single = np.array_equal(np.sort(row), np.arange(starts[-1]))
@@ -203,11 +203,13 @@ def _is_variable(terms: Terms, X: cp.Variable) -> bool:
 
 def _objective(problem: cp.Problem, reader: Reader) -> tuple[float, Terms]:
     """The constant and the costs of the objective that is minimised."""
-    constant, costs = _apart(reader.terms(problem.objective.expr).times(sign_of(problem)))
+    constant, costs = _constant_and_varying(
+        reader.terms(problem.objective.expr).times(sign_of(problem))
+    )
     return float(constant.values.sum()), costs
 
 
-def _apart(terms: Terms) -> tuple[Terms, Terms]:
+def _constant_and_varying(terms: Terms) -> tuple[Terms, Terms]:
     return terms.where(terms.columns == CONSTANT), terms.where(terms.columns != CONSTANT)
 
 

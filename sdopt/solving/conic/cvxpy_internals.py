@@ -94,6 +94,12 @@ _SCS_INTERRUPTED = -5
 _compiling = threading.RLock()  # the compiler keeps state in globals
 
 
+def attributes_of(variable: cp.Variable) -> set[str]:
+    """Those that are set, such as "nonneg" and "bounds"."""
+    given = variable.attributes.items()
+    return {name for name, value in given if value is not None and value is not False}
+
+
 @dataclass(frozen=True, eq=False)
 class Compiled:
     """What `get_problem_data` returns for a problem that has variables."""

@@ -11,6 +11,7 @@ from sdopt._base.arrays import Array, Matrix, dense
 from sdopt.solving.conic.cvxpy_internals import (
     Equality,
     Inequality,
+    attributes_of,
     compile_problem,
     symmetric_wrap,
 )
@@ -64,8 +65,7 @@ def _is_cone_of_a_variable(constraint: cp.Constraint) -> bool:
     if not isinstance(constraint, cp.PSD) or len(variables) != 1 or constraint.parameters():
         return False
     (M,) = variables
-    attributes = {name for name, v in M.attributes.items() if v is not None and v is not False}
-    if attributes != {"symmetric"} or M.ndim != 2:
+    if attributes_of(M) != {"symmetric"} or M.ndim != 2:
         return False
     probe = _probe(M.shape[0])
     return np.array_equal(_at(constraint, M, probe), probe)

@@ -28,7 +28,7 @@ class DamagedFileError(ValueError):
         self.line, self.fault = line, fault
 
 
-class Source(NamedTuple):
+class Stamp(NamedTuple):
     """A file, and what tells whether it has changed."""
 
     path: Path
@@ -36,11 +36,11 @@ class Source(NamedTuple):
     modified: int
 
     @classmethod
-    def of(cls, path: Path) -> "Source":
+    def of(cls, path: Path) -> "Stamp":
         return cls(path.absolute(), (status := path.stat()).st_size, status.st_mtime_ns)
 
 
-sources: weakref.WeakKeyDictionary[object, Source] = weakref.WeakKeyDictionary()
+sources: weakref.WeakKeyDictionary[object, Stamp] = weakref.WeakKeyDictionary()
 """Where each problem was read from. By identity, so that no copy or sum passes for the file."""
 
 
@@ -75,7 +75,7 @@ def original_sdpa(problem: object) -> str | None:
     """
     if (source := sources.get(problem)) is None or problem_format(source.path) != "sdpa":
         return None
-    is_unchanged = source.path.is_file() and Source.of(source.path) == source
+    is_unchanged = source.path.is_file() and Stamp.of(source.path) == source
     return text_of(source.path) if is_unchanged else None
 
 

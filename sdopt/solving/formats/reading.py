@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cvxpy as cp
 
-from sdopt.solving.formats.files import DamagedFileError, Source, problem_format, sources, text_of
+from sdopt.solving.formats.files import DamagedFileError, Stamp, problem_format, sources, text_of
 from sdopt.solving.formats.mps_reader import NoProblemError, mps_problem
 from sdopt.solving.formats.sdpa_reader import sdpa_problem
 
@@ -45,7 +45,7 @@ def read_problem(path: str | os.PathLike[str]) -> cp.Problem:
         )
     if not file.exists():
         raise FileNotFoundError(f"{path} does not exist: check its name and folder.")
-    source = Source.of(file)
+    stamp = Stamp.of(file)
     try:
         if kind == "sdpa":
             problem = sdpa_problem(text_of(file))
@@ -57,5 +57,5 @@ def read_problem(path: str | os.PathLike[str]) -> cp.Problem:
         raise ValueError(f"{path}: {error}") from None
     for note in notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
-    sources[problem] = source
+    sources[problem] = stamp
     return problem

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from sdopt._base.arrays import Array, dense
 from sdopt._base.rounding import ROUNDING
-from sdopt.solving.conic.cvxpy_internals import Equality, Inequality
+from sdopt.solving.conic.cvxpy_internals import Equality, Inequality, attributes_of
 from sdopt.solving.convexity import quoted
 
 FEASIBLE = 100 * ROUNDING
@@ -74,11 +74,7 @@ def violation(constraints: Sequence[cp.Constraint], variables: Sequence[cp.Varia
                 (float(np.nan_to_num(relative, nan=np.inf, posinf=np.inf).max()), constraint)
             )
     for variable in variables:
-        if any(
-            v is not None and v is not False
-            for k, v in variable.attributes.items()
-            if k != "symmetric"
-        ):
+        if attributes_of(variable) - {"symmetric"}:
             value = _numbers(variable.value)
             if variable.num_attributes > 1:  # CVXPY cannot project onto, say, PSD and nonneg
                 misses = [np.max(each.violation()) for each in variable.domain]

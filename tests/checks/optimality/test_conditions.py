@@ -174,3 +174,12 @@ def test_refusals():
     model = sdopt.compose(f, constraints=[f.gamma <= -1])
     with pytest.raises(ValueError, match="infeasible"):
         kkt(model, sdopt.solve(model))
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*NonPos")
+def test_a_constraint_in_cvxpys_older_form():
+    x = cp.Variable(2)
+    problem = cp.Problem(cp.Maximize(x[0] + 2 * x[1]), [cp.NonPos(x - 1)])
+    report = kkt(problem, sdopt.solve(problem))
+    assert report.residual < 1e-6
+    np.testing.assert_allclose(report.rows[1].price, [1, 2], atol=1e-6)
