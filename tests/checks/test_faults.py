@@ -15,11 +15,15 @@ FAULTS = {
     "the double hinge loses its half": (
         "proposition-1", "bags.losses", "np.maximum(0, (1 - m) / 2)", "np.maximum(0, 1 - m)"),
     "the prior is swapped": (
-        "eq-5", "bags.pairs", "/ (2 * theta - 1)", "/ (2 * (1 - theta) - 1)"),
+        "eq-5", "bags.supervision", "excess, 2 * theta - 1,", "excess, 1 - 2 * theta,"),
     "a pair counts as one bag": (
-        "eq-5", "bags.pairs", "share / (2 * count)", "share / count"),
+        "eq-5", "bags.supervision", "a / sizes, b / sizes", "2 * a / sizes, 2 * b / sizes"),
+    "a positive label is doubted": (
+        "weak-labels", "bags.supervision", "== 1], 1 - theta)", "== 1], (1 - theta) / 2)"),
+    "the linear term is left out": (
+        "weak-labels", "formulations.sd.arguments", "risk - factor * (", "risk - 0 * ("),
     "the wrong label's loss changes sign": (
-        "eq-6", "formulations.sd.risk", "+ (1 - t) * chosen", "- (1 - t) * chosen"),
+        "eq-6", "formulations.sd.risk", "+ (c - b) @ chosen.value", "- (c - b) @ chosen.value"),
     "the prior's estimate takes the other root": (
         "prior", "bags.pairs", "(1 + math.sqrt(", "(1 - math.sqrt("),
     "Eq. 7 has θ for 1 - θ": (
@@ -41,7 +45,7 @@ FAULTS = {
     "the bound loses a factor 2": (
         "theorem-1", "bags.bound", "(2 * theta + confidence)", "(theta + confidence)"),
     "a weight of Eq. 13 changes sign": (
-        "eq-13", "estimators.bags.instance_risk", "[2 - pi, pi - 1]", "[2 - pi, 1 - pi]"),
+        "eq-13", "estimators.bags.instance_risk", "1 - pi, -pi * (", "1 - pi, pi * ("),
     "MMC's corner loses a factor 2": (
         "svm-dual", "formulations.mmc.factory", "t - 2 * C * cp.sum", "t - C * cp.sum"),
     "MMC does not centre K": (
@@ -59,7 +63,7 @@ FAULTS = {
         "gmmc-soft-margin", "formulations.gmmc.arguments",
         "gamma <= self.C_delta", "gamma <= self.C_delta / 2"),
     "the Laplacian's degrees are doubled": (
-        "learning-harmonic", "kernels.laplacians", "-L.sum(axis=1)", "-2 * L.sum(axis=1)"),
+        "learning-harmonic", "kernels.laplacians", "-panel.sum(", "-2 * panel.sum("),
     "β leaves the simplex": (
         "learning-dominates", "formulations.gmmc.kernel_learning",
         "cp.sum(beta) == 1", "beta <= 1"),

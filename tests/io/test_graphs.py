@@ -183,8 +183,9 @@ def test_refusals(write, content, message):
 @pytest.mark.parametrize(
     "content",
     [WEIGHTED[kind][0] for kind in ("header", "no header", "Gephi", "both ways", "csr", "mtx")]
-    + [UNWEIGHTED[kind][0] for kind in ("names", "numbers", "SNAP", "any header above numbers")],
-    ids=range(10),
+    + [UNWEIGHTED[kind][0] for kind in ("names", "numbers", "SNAP", "any header above numbers")]
+    + [UNWEIGHTED["NetworkX"][0], listed("{} {} {{'weight': {}}}", FROM_0)],
+    ids=range(12),
 )
 def test_a_graph_is_not_taken_for_a_table(write, content):
     with pytest.raises(ValueError, match="--graph"):

@@ -1,5 +1,6 @@
 """Tells a graph that was given as a table, whose rows would be clustered into nonsense."""
 
+import re
 import warnings
 
 import numpy as np
@@ -55,6 +56,8 @@ def _is_symmetric_table(sheet: Sheet) -> bool:
 
 def _edge_evidence(sheet: Sheet) -> int:
     """2 for plainly a list of edges, 1 for perhaps, and 0 for a table."""
+    if len(sheet.columns) > 2 and re.fullmatch(r"\{'\w+':", sheet.row(-1)[2]):
+        return 2  # NetworkX's attributes follow the two nodes
     ends = named_ends(list(sheet.names or ()))
     if not sheet.guessable or not 2 <= len(sheet.columns) <= (8 if ends else 3):
         return 0
