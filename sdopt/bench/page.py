@@ -25,6 +25,8 @@ def write_report(folder: str | os.PathLike[str]) -> Path:
 
     The page has success rates, false claims, shifted geometric means, performance profiles, time
     and memory against size, gap against time, and the agreement of labels. It needs no other file.
+    A growth exponent is fitted to the three largest solved sizes. Labels are compared with those of
+    the answer of least gap, up to sign for clustering.
 
     Examples
     --------

@@ -69,6 +69,21 @@ def read_results(folder: str | os.PathLike[str]) -> pd.DataFrame:
     - `labels`: a count, "x", and the predicted labels as bits in hexadecimal; above 2,048, an even
       sample of them.
 
+    The statuses are these.
+
+    - ``solved``, ``infeasible``, ``unbounded``: proved, within the limits.
+    - ``inaccurate``: it answered, with a larger gap or none.
+    - ``timeout``, ``memory``: it passed a limit.
+    - ``abandoned``: not run, since a smaller size or looser tolerance passed a limit; a failure.
+    - ``error``, ``crash``: it raised an exception, or its process ended.
+    - ``skipped``: unusable or inapplicable; not counted, and tried again on resuming.
+    - ``unchecked``: no fault was found, but no bound could be proved; not counted.
+
+    The file is UTF-8. Text that a spreadsheet would run, or that starts with an apostrophe, has an
+    apostrophe in front, which is removed here. Of two rows with one key, the later counts. Beside
+    it, machines.json describes each machine, and curves.jsonl has a line for each curve, with the
+    `iteration`, `time` and `gap` of its `points`.
+
     Examples
     --------
     >>> import tempfile, pathlib

@@ -76,7 +76,9 @@ def run(
     jobs
         Solves at a time: by default 1, or as many as the cluster has threads.
     scheduler
-        The address of a Dask scheduler whose workers are to run the solves.
+        The address of a Dask scheduler whose workers are to run the solves; that needs the ``dask``
+        extra. Workers need the same sdopt, and your files under the same paths. The solves of a
+        lost worker are run again. Compare times only between like machines.
     data
         The folder of the data sets that are not built in.
     verbose
@@ -88,6 +90,24 @@ def run(
     -------
     pandas.DataFrame
         All rows in `out`, as `read_results` gives them.
+
+    Notes
+    -----
+    A solve is killed at 1.2 times its limit plus 0.5 s. Its memory is the peak resident size,
+    children included; a program that ends within 20 ms may be missed.
+
+    The compared time is the sum of the stages ``build`` (the factory, with its factorisations),
+    ``compile`` and ``solve``. ``startup`` includes a warm-up on a tiny instance. DSDP reports its
+    own time, and CSDP is timed from its first step's line to its last. Both get an SDPA file as it
+    is, unless DSDP could not return its duals. CSDP does not perturb the objective. A run of DSDP
+    that ends at its own bounds is repeated with wider ones, and only the last is timed.
+
+    For files and scripts, the dual bound may be one that sdopt found. The gap then also spans the
+    solver's own objective, so that our repair of its point earns it nothing. A solver that was not
+    given our tolerance is not charged with a false "optimal".
+
+    For the curves, each solver runs again at up to five fractions of its iteration count, and each
+    answer is certified. A solver that certifies its own steps shows those instead.
 
     Examples
     --------

@@ -74,9 +74,11 @@ def suite(name: str, *, data: str | os.PathLike[str] | None = None) -> list[str]
 
     The first two run at tolerances of 1e-3, 1e-6 and 1e-8 on the best and the literal forms, and
     reach 1,000 pairs and 300 points. ``scaling`` runs at 1e-6 on the best forms, up to 100,000
-    pairs and 10,000 points. ``quick`` solves each once, and the others three times.
+    pairs and 10,000 points. ``quick`` solves each once, and the others three times. Their time
+    limits are 2, 5 and 60 seconds.
 
-    With `data`, the folder that holds Musk1 and ionosphere, instances on those are added.
+    With `data`, instances are added on two sets of the UCI repository in that folder: Musk1
+    (Dietterich, Lathrop and Lozano-Pérez) and ionosphere (Sigillito).
 
     Examples
     --------

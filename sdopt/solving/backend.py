@@ -101,7 +101,9 @@ class Answer:
 class Backend(Protocol):
     """A solver of one's own: an object with a `name` and a `solve` method.
 
-    Its answer is certified like any other, be it to a formulation or to a composed model.
+    Its answer is certified like any other, be it to a formulation or to a composed model. Options
+    in its name go to its constructor if that names them, and otherwise to ``settings.options``.
+    ``settings.report`` adds its steps to `Result.history`.
 
     Examples
     --------

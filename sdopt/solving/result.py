@@ -63,7 +63,9 @@ class Result:
     """The outcome of `solve` or `certify`.
 
     ``result[x]`` is the value of a variable or expression, or the dual of a constraint, as it was
-    when the solve ended; ``result["w"]`` finds a part by name. Only names survive pickling.
+    when the solve ended; ``result["w"]`` finds a part by name. Only names survive pickling, so
+    give your variables a ``name=`` and your constraints a ``set_label``. Of a semidefinite part
+    with a side above 2,000, only the `factor` is stored.
 
     Attributes
     ----------
@@ -77,7 +79,10 @@ class Result:
         (upper - lower)/max(|upper|, |lower|, floor). If a composed model's bounds are both next
         to 0, the divisor is its objective's own scale.
     certified : bool
-        Whether the bounds are proved by feasible points, to rounding.
+        Whether the bounds are proved by feasible points, to rounding. A sum of k terms is charged
+        (2 + √k)·2⁻⁵² of their sizes, after Higham and Mary (2019). A repaired single-precision
+        kernel and the spectral scales of kernel learning count as data. If rounding alone exceeds
+        the tolerance, the status is ``"inaccurate"``.
     violation : float
         The returned point's largest relative violation of a constraint as it was written. It is 0
         for a plain formulation, whose point is made feasible before it is returned.
