@@ -4,6 +4,7 @@
 
 The same command resumes. The tables go to standard output, in Markdown. A time is build + compile
 + solve, on both sides; the column "Solve alone" leaves out the first two, also on both sides.
+The groups `small` and `balanced` set all of our time against the peer's solve alone.
 """
 
 import argparse
@@ -65,11 +66,11 @@ class Scorecard:
         cases = self.solve("ours", instances, [OURS], **options)
         return {name: cases[name, OURS, "best"] for name in instances}
 
-    def faster(self, work, target, matches, combine=geometric_mean):
+    def faster(self, work, target, matches, combine=geometric_mean, peer_time="time"):
         """At least `target` times as fast, over pairs (our case, the peer's)."""
         whole, alone = (
-            [spent(peer, column) / needed(ours, column) for ours, peer in matches]
-            for column in ("time", "solve_time")
+            [spent(peer, theirs) / needed(ours, own) for ours, peer in matches]
+            for own, theirs in (("time", peer_time), ("solve_time", "solve_time"))
         )
         unfinished = "≥ " * any(not peer.solved for _, peer in matches)
         ratio, alone = (combine(r) if all(x > 0 for x in r) else math.nan for r in (whole, alone))
@@ -111,18 +112,16 @@ def times(ratio, prefix=""):
 
 
 def against_own_clocks(card, names, solvers, **options):
-    """By name, how many times as long the fastest peer's solve alone takes as all of ours.
-
-    A peer that was right goes before one that was not.
-    """
+    """Pairs of our case and the fastest peer's. One that was right goes before one that was not."""
     ours, peers = card.ours(names), card.solve("own-clocks", names, solvers, **options)
-    ratios = {}
-    for name in names:
-        cases = [peers[name, solver, "best"] for solver in solvers]
-        right = [case for case in cases if case.solved]
-        least = min(spent(case, "solve_time") for case in right or cases)
-        ratios[name] = least / needed(ours[name], "time")
-    return ratios
+
+    def rank(case):
+        return not case.solved, spent(case, "solve_time")
+
+    return {
+        name: (ours[name], min((peers[name, solver, "best"] for solver in solvers), key=rank))
+        for name in names
+    }
 
 
 def small(card):
@@ -130,13 +129,12 @@ def small(card):
     models, sizes = ("gmmc", "laplacian", "mmc", "learning"), card.size((30, 60, 100), (12,))
     sources = ("blobs20", "ionosphere", "vote") if card.data else ("blobs20",)
     names = [f"{model}-{source}-{n}" for model, source, n in product(models, sources, sizes)]
-    ratios = against_own_clocks(card, names, SDP_PEERS, repeats=card.size(3, 1))
+    matches = against_own_clocks(card, names, SDP_PEERS, repeats=card.size(3, 1))
     for label in ("", *models, *map(str, sizes)):
-        own = [ratio for name, ratio in ratios.items() if label in ("", *name.split("-"))]
-        mean = geometric_mean(own) if all(ratio > 0 for ratio in own) else math.nan
+        own = [match for name, match in matches.items() if label in ("", *name.split("-"))]
         which = f"n = {label}" if label.isdigit() else label or "all"
         work = f"Small SDPs, {which}: faster than CSDP and DSDP, geometric mean"
-        card.record(work, "≥ 1 ×", times(mean), mean >= 1)
+        card.faster(work, 1, own, peer_time="solve_time")
 
 
 def balanced(card):
@@ -144,8 +142,8 @@ def balanced(card):
     source = "ionosphere" if card.data else "blobs20"
     names = card.size(["balanced-blobs20-150", f"balanced-{source}-150"], [])
     names.append(card.size(f"balanced-{source}-350", "balanced-blobs20-12"))
-    for name, ratio in against_own_clocks(card, names, ["dsdp"]).items():
-        card.record(f"{name}: faster than DSDP", "≥ 6 ×", times(ratio), ratio >= 6)
+    for name, match in against_own_clocks(card, names, ["dsdp"], time_limit=45).items():
+        card.faster(f"{name}: faster than DSDP", 6, [match], peer_time="solve_time")
 
 
 def musk(card):

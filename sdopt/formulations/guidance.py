@@ -26,6 +26,8 @@ class KnownLabels:
     @classmethod
     def checked(cls, labeled: Labeled | None, n: int) -> Self:
         """The factories' `labeled`, for n points."""
+        if labeled is None:
+            return cls(np.empty(0, np.intp), np.empty(0))
         given, classes, codes = as_labeled(labeled, n)
         if len(classes) > 2:
             raise ValueError(
@@ -45,6 +47,8 @@ class KnownLabels:
         That is m - 1 rows, which add no fill to a sparse factor. Unlike in a chain, to overrule k
         labels is to break k links.
         """
+        if len(self.rows) < 2:
+            return sp.csr_array((0, n))
         ends = np.column_stack([self.rows[1:], np.repeat(self.rows[:1], len(self.rows[1:]))])
         return np.sqrt(LABEL_WEIGHT) * pair_links(ends, self.y[1:] * self.y[:1], n)
 

@@ -53,12 +53,15 @@ class Whitener:
         _, s, Ut = la.svd(rows @ self.R, full_matrices=False, lapack_driver="gesvd")
         return Whitener(self.R - (self.R @ Ut.T * (1 - 1 / np.hypot(1, s))) @ Ut, self.noise)
 
-    def spectrum(self, gamma: Array) -> Spectrum:
+    def spectrum(self, gamma: Array, *, vectors: bool = True) -> Spectrum:
         """The spectrum of (diag γ, A), which is that of Rᵀdiag(γ)R."""
         scaled = np.sqrt(gamma)[:, None] * self.R
         # All of them, because LAPACK's routine for a subset fails on tight clusters.
-        values, vectors = la.eigh(scaled.T @ scaled, driver="evd")
-        return Spectrum(values[::-1][:LEADING], self.R @ vectors[:, ::-1][:, :LEADING])
+        gram = scaled.T @ scaled
+        if not vectors:
+            return Spectrum(np.linalg.eigvalsh(gram)[::-1][:LEADING], self.R[:, :0])
+        values, U = la.eigh(gram, driver="evd")
+        return Spectrum(values[::-1][:LEADING], self.R @ U[:, ::-1][:, :LEADING])
 
 
 def whiten(A: Array) -> Whitener:

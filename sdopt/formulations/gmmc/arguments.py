@@ -144,7 +144,8 @@ def gmmc_terms(
     links = known_links(pairs, similar, labels, n)
     weight = mean_eigenvalue if pair_weight is None else pair_weight
     if isinstance(weight := as_weight(weight, "pair_weight", zero=True), float):
-        links, weight = math.sqrt(weight) * links, 1.0
+        links.data *= math.sqrt(weight)
+        weight = 1.0
     numbers = (each if isinstance(each, float) else 1.0 for each in (C_e, C_delta))
     record = GmmcRecord(tuple(operators), read_only(links), *numbers)
     return GmmcTerms(record, C_e, C_delta, weight, labels)

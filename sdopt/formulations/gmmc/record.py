@@ -76,7 +76,8 @@ class GmmcRecord:
     @cached_property
     def guidance(self) -> Matrix:
         """BᵀB."""
-        return self.links.T @ self.links
+        B = self.links
+        return (B.T @ B).tocoo() if B.nnz else sp.coo_array((self.n, self.n))
 
     @property
     def work(self) -> float:
@@ -117,8 +118,10 @@ class GmmcRecord:
         """tr(A(β)VVᵀ) at each corner of the simplex, and the rounding error of each."""
         # The pairs and the balance give squared norms of sums that cancel.
         weights, size = np.array([1.0, self.C_e]), np.abs(V)
-        norms = np.array([la.norm(self.links @ V), la.norm(V.sum(axis=0))])
-        slips = np.array([la.norm(abs(self.links) @ size), la.norm(size.sum(axis=0))])
+        norms = np.array([0.0, np.linalg.norm(V.sum(axis=0))])
+        slips = np.array([0.0, np.linalg.norm(size.sum(axis=0))])
+        if self.links.nnz:
+            norms[0], slips[0] = la.norm(self.links @ V), la.norm(abs(self.links) @ size)
         slips *= rounding_error(self.n)
         own, errors = np.array([operator.energy(V) for operator in self.operators]).T
         return own + weights @ norms**2, errors + weights @ (slips * (2 * norms + slips))
@@ -166,7 +169,8 @@ class GmmcRecord:
             return None
         return {"beta": self.uniform, **start, "gamma": np.maximum(start["gamma"], 0.0)}
 
-    def certify(self, point: Point) -> Certificate:
+    def certify(self, point: Point, whitener: Whitener | None = None) -> Certificate:
+        """As for any record. Pass the `whitener` at the point's β if it is at hand."""
         beta = np.maximum(point.get("beta", self.uniform), 0.0)
         beta = beta / beta.sum() if beta.any() else self.uniform
         V = point.get("V")
@@ -181,13 +185,10 @@ class GmmcRecord:
             feasible = feasible_multiple(pencil, gamma / spectrum.excess, beta, _MARGINS)
             proven, relative_error = pencil.can_prove, 0.0
         else:
-            whitener = self.whitener(beta)
-            spectrum = whitener.spectrum(gamma)
-            feasible, proven, relative_error = (
-                gamma / spectrum.excess,
-                True,
-                whitener.relative_error,
-            )
+            whitener = whitener or self.whitener(beta)
+            spectrum = whitener.spectrum(gamma, vectors=V is None)
+            feasible = gamma / spectrum.excess
+            proven, relative_error = True, whitener.relative_error
         if V is None:
             V = self._complementary_factor(spectrum.leading(0.999 * spectrum.values[0]), gamma)
         return self.bounds(feasible, beta, V, proven=proven, relative_error=relative_error)

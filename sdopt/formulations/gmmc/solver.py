@@ -62,7 +62,7 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
     """max Σγ s.t. Rᵀ(A(β) - diag γ)R ⪰ 0, where R whitens A at the uniform β."""
     n, m, uniform = record.n, len(record.operators), record.uniform
     require_matrices(n, 30 + 4 * m)
-    R = record.whitener(uniform).R
+    R = (whitener := record.whitener(uniform)).R
     gamma, mu = feasible_start(R, record.C_delta)
     # The last β is one less the sum of the others, so the variables are γ and m - 1 of them.
     is_gamma = np.arange(n + m - 1) < n
@@ -76,7 +76,8 @@ def gmmc_interior(record: GmmcRecord, budget: Budget) -> Run:
 
     def certify(iterate: Iterate) -> Certificate:
         gamma, beta, V = iterate.y[:n], iterate.y[n:], R @ iterate.blocks[0].factor
-        return record.certify({"gamma": gamma, "beta": np.append(beta, 1 - beta.sum()), "V": V})
+        point = {"gamma": gamma, "beta": np.append(beta, 1 - beta.sum()), "V": V}
+        return record.certify(point, whitener if m == 1 else None)
 
     programme = LmiProgramme(Quadratic(np.where(is_gamma, -1.0, 0.0)), [block], G, h)
     path = central_path(programme, np.append(gamma, uniform[1:]), mu)
