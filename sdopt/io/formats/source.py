@@ -1,9 +1,7 @@
 """A file's bytes and text, whatever its compression and encoding."""
 
-import bz2
 import codecs
 import errno
-import gzip
 import io
 import lzma
 import os
@@ -15,12 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, TypeAlias
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import chardet
 
+from sdopt._base.compression import decompressor
 from sdopt._base.memory import TooLargeError, fits, format_bytes, require_memory
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -29,11 +28,6 @@ _HEAD_BYTES = 2**20
 _BLOCK_BYTES = 2**16
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _TO_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*[^\r\n]*[\r\n\0]*")
-_DECOMPRESSORS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh91AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
 
 
 @dataclass(frozen=True)
@@ -120,15 +114,10 @@ class Source:
         return sample
 
     def _decompressed(self) -> "Source":
-        for magic, decompress in _DECOMPRESSORS.items():
-            if self.head.startswith(magic):
-                with (
-                    refusing_broken_archive(self.name),
-                    self.binary() as raw,
-                    decompress(raw) as stream,
-                ):
-                    return Source(self.name, self._unpacked(stream, raw), self.encoding)
-        return self
+        if (decompress := decompressor(self.head)) is None:
+            return self
+        with refusing_broken_archive(self.name), self.binary() as raw, decompress(raw) as stream:
+            return Source(self.name, self._unpacked(stream, raw), self.encoding)
 
     def _unpacked(self, stream: IO[bytes], raw: IO[bytes]) -> bytes:
         """The head gives an estimate, but the tail may unpack to far more, so it is watched."""

@@ -1,21 +1,19 @@
 """Problem files on disk: their formats by name, their text, and the refusal of a damaged one."""
 
-import bz2
-import gzip
 import lzma
 import os
 import re
 import weakref
 import zlib
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
+from sdopt._base.compression import decompressor
 from sdopt._base.memory import require_memory
 
 Format: TypeAlias = Literal["sdpa", "mps"]
 
 _NAME = re.compile(r"(.+)\.(dat-s|mps|qps)(?:\.(?:gz|bz2|xz))?", re.IGNORECASE | re.DOTALL)
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 _BLOCK = 2**20
 _BYTES_PER_CHARACTER = 20
 
@@ -82,7 +80,7 @@ def original_sdpa(problem: object) -> str | None:
 def text_of(path: Path) -> str:
     """The file's text, unpacked, with every kind of line end made a newline."""
     with path.open("rb") as raw:
-        opener = _OPENERS.get(raw.read(2), open)
+        opener = decompressor(raw.read(16)) or open
     blocks: list[str] = []
     with opener(path, "rt", encoding="utf-8-sig", errors="backslashreplace") as stream:
         try:

@@ -106,3 +106,9 @@ def test_a_sparse_table_counts_in_full(write):
     matrix = sp.coo_array(([1.0], ([0], [0])), shape=(10**4, 10**6))
     with pytest.raises(ValueError, match="GB of memory"):
         sdopt.read_table(write(saved(lambda to: sp.save_npz(to, matrix))))
+
+
+@pytest.mark.parametrize("level", [1, 9])
+def test_bzip2_at_any_level(write, level):
+    data = sdopt.read_table(write(bz2.compress(b"x,y\n1.5,2\n3.5,4\n", level)))
+    assert data.X.tolist() == [[1.5, 2], [3.5, 4]]
