@@ -101,6 +101,8 @@ def main():
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
+    if arguments.data is None:
+        parser.error("give the folder of data sets with --data, or in SDOPT_DATA")
     warnings.simplefilter("ignore")
     run, sets = (classes, TABLES) if arguments.experiment == "classes" else (asking, BAG_SETS)
     rows = {}

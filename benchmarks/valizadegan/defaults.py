@@ -6,17 +6,16 @@ tables.py says what FOLDER holds. Each experiment prints its means and writes ev
 trial to OUT. Finished trials are kept, so a run that is stopped resumes where it was.
 """
 
-import argparse
 import time
 import warnings
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import tables
 from joblib import Memory
 from methods import METHODS, spectral
+from options import parser_for
 from protocol import error
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
@@ -95,17 +94,11 @@ EXPERIMENTS = {
 
 
 def parse():
-    names = [*EXPERIMENTS["no-labels"][1], *LARGE]
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    parser = parser_for(__doc__, EXPERIMENTS, [*EXPERIMENTS["no-labels"][1], *LARGE])
+    parser.add_argument(
+        "--clusterers", nargs="+", default=[OURS], help="those that are given labels"
     )
-    add = parser.add_argument
-    add("--data", type=Path, required=True, help="the folder of data sets")
-    add("--out", type=Path, default=Path("build/valizadegan"), help="for all output")
-    add("--experiments", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    add("--sets", nargs="+", choices=names, default=names, metavar="SET")
-    add("--clusterers", nargs="+", default=[OURS], help="those that are given labels")
-    add("--draws", type=int, default=5, help="of the labelled rows")
+    parser.add_argument("--draws", type=int, default=5, help="of the labelled rows")
     arguments = parser.parse_args()
     try:
         for name in set(arguments.sets) - set(LARGE):

@@ -6,15 +6,14 @@ FOLDER holds clustering/vote.csv and so on; tables.py says where they can be had
 Each finished trial is kept under OUT/trials, so a run that is stopped resumes where it was.
 """
 
-import argparse
 import sys
 import warnings
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 from joblib import Memory
 from methods import METHODS
+from options import parser_for
 from protocol import FILES, SLIDES, draw, error, is_generated, path_of
 from report import draw_sensitivity, table
 
@@ -47,15 +46,8 @@ def run(experiment, arguments):
 
 
 def parse():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    add = parser.add_argument
-    add("--data", type=Path, required=True, help="the folder of data sets")
-    add("--out", type=Path, default=Path("build/valizadegan"), help="for all output")
-    add("--experiments", nargs="+", choices=EXPERIMENTS, default=list(EXPERIMENTS))
-    add("--sets", nargs="+", choices=SLIDES, default=SLIDES, metavar="SET")
-    add("--repeats", type=int, default=10, help="draws or shuffles of each set")
+    parser = parser_for(__doc__, EXPERIMENTS, SLIDES)
+    parser.add_argument("--repeats", type=int, default=10, help="draws or shuffles of each set")
     arguments = parser.parse_args()
     if arguments.repeats < 1:
         parser.error("at least one repeat is needed")
