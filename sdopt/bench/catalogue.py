@@ -156,7 +156,7 @@ class ProblemFile:
 Instance = Generated | Script | ProblemFile
 
 
-def instances(name: str, data: str | os.PathLike[str] | None = None) -> list[Instance]:
+def instances_named(name: str, data: str | os.PathLike[str] | None = None) -> list[Instance]:
     """The instance of this name, or the problem files in the folder of this name."""
     if (folder := Path(name).expanduser()).is_dir() and not _catalogued(name):
         return [ProblemFile(str(path)) for path in problem_files(folder)]

@@ -15,18 +15,11 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFor
 from sdopt.bench.measures import exponent, performance_profiles
 from sdopt.bench.tables import tier
 
-# After Okabe and Ito, whose colours stay apart under colour blindness.
-_COLOURS: tuple[str, ...] = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#000000",
-    "#8c8c8c",
+# After Okabe and Ito, and then Tol, whose colours stay apart under colour blindness.
+_COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c8c8c"),
+    *("#882255", "#999933", "#332288", "#aa4499"),
 )
-_COLOURS += ("#882255", "#999933", "#332288", "#aa4499")  # after Tol
 _DASHES = {"best": (), "literal": (4, 2), "compact": (1, 1.5)}
 _STYLE: Any = {
     "svg.fonttype": "none",

@@ -1,13 +1,9 @@
 """`run`: plan the solves, spread them over cores or machines, and record each as it ends."""
 
 import contextlib
-import math
 import os
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from datetime import UTC, datetime
-from itertools import count, product
+from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +12,13 @@ import pandas as pd
 
 from sdopt._base.validation import as_count, as_positive, require_choice
 from sdopt.bench import suites
-from sdopt.bench.catalogue import Generated, Instance
-from sdopt.bench.catalogue import instances as instances_of
+from sdopt.bench.catalogue import Generated, Instance, instances_named
 from sdopt.bench.cluster import Cluster
-from sdopt.bench.curves import CurveJournal, ladder
+from sdopt.bench.curves import CurveJournal
+from sdopt.bench.dispatch import Dispatcher
 from sdopt.bench.job import Job, Row
-from sdopt.bench.launcher import Launcher, Outcome
-from sdopt.bench.results import NO_OPTIMUM, Journal, key_of, read_results
+from sdopt.bench.launcher import Launcher
+from sdopt.bench.results import Journal, read_results
 from sdopt.bench.solvers import DEFAULT_SOLVERS, OURS, checked_name, default_solvers
 from sdopt.io.formats.source import PathLike
 from sdopt.solving.backends.spelling import Spelling, split_outside_brackets
@@ -30,7 +26,6 @@ from sdopt.solving.formats.files import problem_format
 from sdopt.solving.formats.reading import read_problem
 
 FORMS = ("best", "compact", "literal")
-_REPEATED_BELOW = 0.1  # of the time limit; in a longer solve the noise matters little
 _CONDITIONS = ("threads", "time_limit", "memory_limit")
 
 
@@ -150,99 +145,25 @@ def run(
     with contextlib.closing(Cluster(scheduler) if scheduler else Launcher(threads)) as execute:
         journal = Journal(Path(out).expanduser())
         _require_same_conditions(journal, conditions, out)
-        course = _Course(subjects, repeats, execute, journal, len(plan) if verbose else None)
+        dispatcher = Dispatcher(subjects, repeats, execute, journal, len(plan) if verbose else None)
         lanes = lanes or (execute.slots if isinstance(execute, Cluster) else 1)
         try:
             # The threads only wait: the work is done in the supervisors' children.
             parallel = joblib.Parallel(lanes, backend="threading", batch_size=1)
-            parallel(joblib.delayed(course.settle)(job) for job in plan)
+            parallel(joblib.delayed(dispatcher.settle)(job) for job in plan)
             if curves:
                 traced = CurveJournal(Path(out).expanduser())
-                tracing = course.worth_tracing([job for job in plan if job.form == forms[0]])
-                parallel(joblib.delayed(course.trace)(job, traced) for job in tracing)
+                tracing = dispatcher.worth_tracing([job for job in plan if job.form == forms[0]])
+                parallel(joblib.delayed(dispatcher.trace)(job, traced) for job in tracing)
         finally:
-            course.ended = True
+            dispatcher.ended = True
     return read_results(out)
 
 
 def expand(names: Iterable[str], data: PathLike | None) -> list[Instance]:
     """The instances of these names, with each suite's and each folder's in its place."""
     groups = (suites.suite(n, data=data) if n in suites.SUITES else [n] for n in names)
-    return [each for group in groups for name in group for each in instances_of(name, data)]
-
-
-@dataclass
-class _Course:
-    """A run under way. `total` is the number of jobs, if progress is to be shown."""
-
-    subjects: dict[str, Instance]
-    repeats: int
-    execute: Callable[[Job], Outcome]
-    journal: Journal
-    total: int | None
-    ended: bool = False
-    _numbers: "count[int]" = field(default_factory=lambda: count(1))
-
-    def settle(self, first: Job) -> None:
-        """Run a job's repeats, except those that are recorded or that would tell nothing."""
-        number = next(self._numbers)
-        for repeat in range(1, self.repeats + 1):
-            job = replace(first, repeat=repeat)
-            row = self.journal.rows.get(key_of(asdict(job)))
-            if row is None or row["status"] == "skipped":  # the solver may be there by now
-                row = self._fresh_row(job, row, number)
-            is_settled = row["status"] in ("solved", *NO_OPTIMUM)
-            if not is_settled or row["time"] > _REPEATED_BELOW * job.time_limit:
-                return
-
-    def worth_tracing(self, plan: list[Job]) -> Iterable[Job]:
-        """For each instance and solver, the tightest job that ended with a certificate."""
-        tightest = {}
-        for job in plan:
-            row = self.journal.rows.get(key_of(asdict(job)), {})
-            if row.get("certified") and row["gap"] < math.inf:
-                tightest[job.instance, job.solver] = job
-        return tightest.values()
-
-    def trace(self, job: Job, traced: CurveJournal) -> None:
-        """Record the job's curve, unless that is done."""
-        row = self.journal.rows[key_of(asdict(job))]
-        if row in traced or not (limits := ladder(row["iterations"])):
-            return
-        points = self.execute(replace(job, ladder=limits))[0].get("curve", [])
-        if not self.ended:
-            traced.add(row, points)
-            if self.total:
-                print(f"[curve] {job.instance} {job.solver}", file=sys.stderr, flush=True)
-
-    def _fresh_row(self, job: Job, earlier: Row | None, number: int) -> Row:
-        subject = self.subjects[job.instance]
-        measured, machine = self._foregone(job, subject) or self.execute(job)
-        row = asdict(job) | measured
-        row |= {"kind": subject.kind, "series": subject.series, "size": subject.size}
-        row["machine"] = machine.get("machine")
-        row["finished"] = datetime.now(UTC).isoformat(timespec="seconds")
-        # A solve that the end of the run cut short has not crashed.
-        if not self.ended and not (earlier and row["status"] == "skipped"):
-            self.journal.add(row, machine)
-            if self.total and job.repeat == 1:
-                print(f"[{number}/{self.total}] {_progress(row)}", file=sys.stderr, flush=True)
-        return row
-
-    def _foregone(self, job: Job, subject: Instance) -> Outcome | None:
-        """The row of a solve that is no easier than one which ran out of time or memory."""
-        for row in self.journal.rows.values():
-            if (
-                row["status"] in ("timeout", "memory")
-                and (row["solver"], row["form"]) == (job.solver, job.form)
-                and row["series"] == subject.series
-                and row["size"] <= subject.size
-                and row["tolerance"] >= job.tolerance
-            ):
-                lacking = "time" if row["status"] == "timeout" else "memory"
-                cause = f"Ran out of {lacking} on {row['instance']} at {row['tolerance']:g}."
-                return {"status": "abandoned", "message": cause}, {}
-        return None
+    return [each for group in groups for name in group for each in instances_named(name, data)]
 
 
 def _plan(
@@ -279,10 +200,3 @@ def _require_same_conditions(journal: Journal, conditions: Row, out: PathLike) -
                 f"{os.fspath(out)} holds a run with {name} {(row[name] or 0) / unit:g}, and rows "
                 "under other limits cannot be compared with it: use the same, or another --out."
             )
-
-
-def _progress(row: Row) -> str:
-    line = f"{row['instance']} {row['solver']} {row['form']} {row['tolerance']:g}: {row['status']}"
-    if row.get("time") is not None:
-        return f"{line}, {row['time']:.3g} s, gap {row['gap']:.0e}"
-    return f"{line}. {' '.join((row.get('message') or '').split())}"

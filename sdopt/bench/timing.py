@@ -28,6 +28,7 @@ from sdopt.solving.verification.as_written import FEASIBLE
 Tell = Callable[[Row], None]
 """Sends columns to the supervisor as they become known, so that a crash loses none."""
 
+_FIGURES = ("gap", "value", "lower", "upper", "certified", "method", "iterations")
 _UNCHECKED = "No fault was found in its answer, but no bound could be proved to hold it against."
 
 
@@ -81,21 +82,16 @@ def start(job: Job, tell: Tell, launched: float) -> tuple[Instance, Backend | st
 
 
 def measure(job: Job, subject: Instance, backend: Backend | str, tell: Tell) -> Row:
-    with _stage(tell, "data"):
-        builder = _prepared(job, subject)
-    with _stage(tell, "build") as build:
-        problem = builder()
+    """The row of one solve, whose time includes building the problem."""
+    problem, building = _built(job, subject, tell)
     result, seconds = _solve(job, problem, backend, None, tell)
-    seconds += build["build_time"]
+    seconds += building
     outcome = _status(job, problem, result, seconds)
     if outcome["status"] == "inaccurate":
         told = isinstance(backend, str) or solvers.is_told_tolerance(backend)
         outcome["message"] = result.remark if told else OWN_TOLERANCE
     figures = {name: getattr(result, name) for name in _FIGURES}
     return {**outcome, **figures, "time": seconds, "labels": _labels(problem, result)}
-
-
-_FIGURES = ("gap", "value", "lower", "upper", "certified", "method", "iterations")
 
 
 def trace(job: Job, subject: Instance, backend: Backend | str, tell: Tell) -> Row:
@@ -105,17 +101,14 @@ def trace(job: Job, subject: Instance, backend: Backend | str, tell: Tell) -> Ro
     """
     points: list[Row] = []
 
-    def climb(limit: int | None) -> tuple[Result, float, float]:
-        with _stage(tell, "data"):  # again, or CVXPY would reuse what it has compiled
-            builder = _prepared(job, subject)
-        with _stage(tell, "build") as build:
-            problem = builder()
-        return *_solve(job, problem, backend, limit, tell), build["build_time"]
+    def solve_afresh(limit: int | None) -> tuple[Result, float, float]:
+        problem, building = _built(job, subject, tell)  # or CVXPY would reuse what it has compiled
+        return *_solve(job, problem, backend, limit, tell), building
 
     for limit in job.ladder:
-        result, seconds, building = climb(limit)
+        result, seconds, building = solve_afresh(limit)
         if any(step["certified"] for step in result.history[:-1]):
-            result, _, building = climb(None)
+            result, _, building = solve_afresh(None)
             steps = (step for step in result.history[:-1] if step["certified"])
             tell({"curve": [_point(s["iteration"], building + s["time"], s["gap"]) for s in steps]})
             break
@@ -156,6 +149,15 @@ def _solve(
 
 def _factory_form(job: Job) -> str:
     return "literal" if job.form == "literal" else "compact"
+
+
+def _built(job: Job, subject: Instance, tell: Tell) -> tuple[cp.Problem, float]:
+    """A new problem, and the seconds that building it took once its data was there."""
+    with _stage(tell, "data"):
+        builder = _prepared(job, subject)
+    with _stage(tell, "build") as build:
+        problem = builder()
+    return problem, build["build_time"]
 
 
 def _prepared(job: Job, subject: Instance) -> Builder:

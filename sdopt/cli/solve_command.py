@@ -58,7 +58,7 @@ def run(
     """
     from cvxpy import SolverError
 
-    from sdopt.bench.catalogue import instances
+    from sdopt.bench.catalogue import instances_named
     from sdopt.bench.solvers import checked_name, named_backend
     from sdopt.solving.driver import solve
 
@@ -69,7 +69,7 @@ def run(
             problem = subject.prepare("literal" if form == "literal" else "compact")()
             return solve(problem, backend, tol=tol, time_limit=time_limit, verbose=verbose)
 
-    subjects = [subject for name in (instance, *others) for subject in instances(name, data)]
+    subjects = [subject for name in (instance, *others) for subject in instances_named(name, data)]
     is_folder = Path(instance).expanduser() in Path(subjects[0].name).parents
     if not (others or is_folder):
         result = solved(subjects[0])
