@@ -43,7 +43,7 @@ nav:
       - classifiers.md
       - clustering.md
   - If you check or teach:
-      - checks.md
+      - Seeing and verifying: checks.md
       - gallery.md
       - The squared loss: formulations/squared.md
       - The double hinge: formulations/double-hinge.md
@@ -56,7 +56,7 @@ nav:
       - composition.md
       - solving.md
   - If you compare solvers:
-      - benchmarking.md
+      - Running a benchmark: benchmarking.md
       - performance.md
   - Reference:
       - API: api.md
