@@ -70,6 +70,31 @@ def test_a_variant_reads_like_the_clean_file(write, content):
     assert_expected(sdopt.read_pairs(write(content), IDS))
 
 
+@pytest.mark.parametrize("name", ["sim", "together", "linked", "must"])
+def test_an_answer_can_name_a_column_of_yes_and_no(write, name):
+    assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + ROWS.format(yes=1, no=0)), IDS))
+
+
+@pytest.mark.parametrize("name", ["diff", "dissim", "mismatch", "apart", "cannot"])
+def test_so_can_its_opposite(write, name):
+    assert_expected(sdopt.read_pairs(write(f"a,b,{name}\n" + ROWS.format(yes=0, no=1)), IDS))
+
+
+@pytest.mark.parametrize(
+    ("names", "other"),
+    [
+        ("similar,type", "1"),
+        ("similar,distance", "0"),
+        ("verdict,kind", "easy"),
+        ("verdict,sim", ".3"),
+        ("type,weight", "1"),
+    ],
+)
+def test_a_further_column_with_a_vague_name_is_not_the_answers(write, names, other):
+    rows = ROWS.format(yes=f"1,{other}", no=f"0,{other}")
+    assert_expected(sdopt.read_pairs(write(f"a,b,{names}\n{rows}"), IDS))
+
+
 def test_blank_and_unsure_answers_are_skipped_and_counted(write):
     answers = sdopt.read_pairs(write(CLEAN + "007,NA,\nNA,007,Unsure\nNA,007,?\nNA,007\n"), IDS)
     assert_expected(answers)

@@ -27,12 +27,16 @@ _ANSWERS = (
 
 _ANSWER_NAME = re.compile(
     r"(is|are)?(answers?|similar(ity)?|same(class|cluster)?|alike|match|label|y"
-    r"|differ(ent)?|(dis|not)similar(ity)?|distance|(must|cannot)?link|ml|cl|mlcl"
-    r"|(constraint|link)?(type|kind)|constraints?|relation)"
+    r"|differ(ent)?|(dis|not)similar|(must|cannot)link)"
+)
+# Any other column could have one of these names too.
+_POSSIBLE_ANSWER_NAME = re.compile(
+    r"(is|are)?(dissimilarity|distance|link(ed)?|ml|cl|mlcl|(constraint|link)?(type|kind)"
+    r"|constraints?|relation|(dis)?sim|diff|together|apart|separate|(mis|non?)match|must|cannot)"
 )
 _SAYS_UNLIKE = re.compile(
     r"differ|dissimilar|unlike|not(the)?(same|similar|alike)|(cannot|cant|mustnot|no)link|cannot"
-    r"|distan(ce|t)|apart|separate|mismatch|nonmatch|^(is)?(dist|diff|dissim|far|cl)$|(?<=ml)cl$"
+    r"|distan(ce|t)|apart|separate|(mis|non?)match|^(is)?(dist|diff|dissim|far|cl)$|(?<=ml)cl$"
 )
 _SAYS_ALIKE = re.compile(r"same|similar|alike|match|must|together|^ml")
 _LEGEND = re.compile(r"[(\[].*|=.*")
@@ -62,6 +66,11 @@ def _key(text: str) -> str:
 def names_answers(name: str) -> bool:
     """Whether a column of this name holds the answers."""
     return bool(_ANSWER_NAME.fullmatch(name_key(name)))
+
+
+def may_name_answers(name: str) -> bool:
+    """Whether this is such a name, or one like ``type`` that the content must bear out."""
+    return names_answers(name) or bool(_POSSIBLE_ANSWER_NAME.fullmatch(name_key(name)))
 
 
 def holds_answers(words: Words) -> bool:

@@ -11,6 +11,7 @@ from sdopt.io.columns.answers import (
     holds_answers,
     is_constraint,
     is_outright,
+    may_name_answers,
     names_answers,
 )
 from sdopt.io.columns.ids import with_row_names
@@ -55,7 +56,7 @@ def _is_header(cells: list[str], columns: list[Words], positions: Mapping[str, i
     if len(filled) < 3 or cells[:3] == ["0", "1", "2"] or cells[1:4] == ["0", "1", "2"]:
         return len(filled) >= 3  # pandas numbers the columns of a frame that has no names
     answers = [column for column in filled if answer_of(cells[column]) is not None]
-    named = [column for column in filled if names_answers(cells[column])]
+    named = [column for column in filled if may_name_answers(cells[column])]
     # ML and CL name a column of 0 and 1, but are answers in a column of their like.
     named = [
         at
@@ -84,6 +85,8 @@ def find_columns(table: Sheet, positions: Mapping[str, int]) -> list[int]:
     answer = [column for column in every if names_answers(keys[column])]
     if len(answer) != 1:
         answer = [column for column in answer or every if holds_answers(table.words(column))]
+    if len(answer) > 1:
+        answer = [column for column in answer if may_name_answers(keys[column])] or answer
     if len(every) == 3 and (not answer or 2 in answer):
         answer = [2]
     sides = [column for column in every if column not in answer]
