@@ -37,7 +37,7 @@ def read_dataset(
     """
     content = read_content(open_source(path, options), options, "table")
     if like is None and not (options.features or options.bag or options.label or options.id):
-        refuse_graph(content, square_is_data=items == "rows")
+        refuse_graph(content, lenient=items == "rows")
     sheet = as_sheet(content)
     selection = select(sheet, options) if like is None else select_like(sheet, options, like)
     bag, label = column_with(selection.roles, "bag"), column_with(selection.roles, "label")

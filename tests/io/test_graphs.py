@@ -10,6 +10,8 @@ from scipy.spatial.distance import pdist, squareform
 
 import sdopt
 from sdopt import read_graph
+from sdopt.io.assembly import read_dataset
+from sdopt.io.options import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -189,7 +191,13 @@ def test_refusals(write, content, message):
 )
 def test_a_graph_is_not_taken_for_a_table(write, content):
     with pytest.raises(ValueError, match="--graph"):
-        sdopt.read_table(write(content))
+        read_dataset(write(content), ReadOptions())
+
+
+def test_a_program_can_still_read_an_edge_list_as_a_table(write):
+    path = write("from,to,size\n" + "".join(f"{i},{i + 1},0.5\n" for i in range(1, 6)))
+    with pytest.warns(UserWarning, match="--graph"):
+        assert sdopt.read_table(path).X.shape == (5, 3)
 
 
 def test_a_program_can_still_read_a_kernel_as_a_table(write):

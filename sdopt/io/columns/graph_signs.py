@@ -21,14 +21,10 @@ _REMEDY = (
 _FEWEST_NODES = 6
 
 
-class GraphAsTableError(ValueError):
-    """A file that was read as a table is plainly a graph."""
-
-
-def refuse_graph(content: Sheet | StoredMatrix, *, square_is_data: bool) -> None:
+def refuse_graph(content: Sheet | StoredMatrix, *, lenient: bool) -> None:
     """Refuse what is plainly a graph, and warn of what may be one.
 
-    `square_is_data` only warns of a symmetric table, which a program may read to use as a kernel.
+    With `lenient` a table only gets the warning: a program may read one for its edges or kernel.
     """
     if isinstance(content, StoredMatrix):
         A = content.matrix
@@ -36,12 +32,13 @@ def refuse_graph(content: Sheet | StoredMatrix, *, square_is_data: bool) -> None
         what = "a square matrix of a graph" if is_square else None
         is_plain = is_square and not (A.diagonal().any() and ((A != 0) != (A.T != 0)).nnz)
     elif _is_symmetric_table(content):
-        what, is_plain = "a symmetric table of a graph or a kernel", not square_is_data
+        what, is_plain = "a symmetric table of a graph or a kernel", not lenient
     else:
         evidence = _edge_evidence(content)
-        what, is_plain = "the edge list of a graph" if evidence else None, evidence > 1
+        what = "the edge list of a graph" if evidence else None
+        is_plain = evidence > 1 and not lenient
     if is_plain:
-        raise GraphAsTableError(f"{content.source} is {what}, not a table of points. {_REMEDY}")
+        raise ValueError(f"{content.source} is {what}, not a table of points. {_REMEDY}")
     if what:
         warnings.warn(f"{content.source} may be {what}. {_REMEDY}", stacklevel=2)
 
