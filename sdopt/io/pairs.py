@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,9 @@ class Answers:
     source: str
     columns: tuple[str, ...]
     chosen: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, bool))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"chosen": np.zeros(len(state["lines"]), bool)} | state)  # older pickles
 
     def __repr__(self) -> str:
         alike = int(self.similar.sum())

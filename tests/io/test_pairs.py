@@ -1,3 +1,4 @@
+import pickle
 import unicodedata
 
 import pytest
@@ -204,3 +205,9 @@ def test_a_file_that_fits_both_ways_of_counting_says_which_is_assumed(write, num
     assert sdopt.read_pairs(path, numbered, count_from=1).pairs.tolist() == [[0, 1], [1, 2]]
     assert sdopt.read_pairs(path, numbered, count_from=0).pairs.tolist() == [[1, 2], [2, 3]]
     assert sdopt.read_pairs(write("1,4,yes\n"), numbered).pairs.tolist() == [[0, 3]]
+
+
+def test_answers_that_were_pickled_before_any_could_be_chosen(write):
+    answers = sdopt.read_pairs(write(CLEAN), IDS)
+    del vars(answers)["chosen"]
+    assert pickle.loads(pickle.dumps(answers)).chosen.tolist() == [False] * 3
