@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from sdopt.io.columns.features import describe, why_unusable
 from sdopt.io.columns.ids import warn_of_possible_ids
+from sdopt.io.columns.label_end import with_label_like
 from sdopt.io.columns.roles import assign_roles, column_with, listed_columns
 from sdopt.io.columns.schema import Feature, Schema
 from sdopt.io.formats.sheet import Sheet, Words
@@ -105,7 +106,7 @@ def select_like(sheet: Sheet, options: ReadOptions, like: Schema) -> Selection:
 
 
 def _select_in_order(sheet: Sheet, options: ReadOptions, like: Schema) -> Selection:
-    own = select(sheet, options)
+    own = select(sheet, with_label_like(sheet, options, like))
     columns = [column for column, _ in own.features]
     if sheet.sparse:
         if like.features[0].name == "f0":  # this file may count from 0 too, and never use that
