@@ -134,7 +134,7 @@ class Sheet:
         cells = self.columns[column]
         return cells if isinstance(cells, Words) else Words.of(cells)
 
-    def row(self, row: int) -> list[str]:
+    def row(self, row: int | np.integer) -> list[str]:
         """A row as text."""
         return [
             cells[row] if isinstance(cells, Words) else _as_text(cells[row].item())
