@@ -1,7 +1,7 @@
 """`--up-to`: the number of clusters beyond which a further one cuts through a group.
 
-A cluster's leak, or conductance, is the share of its ties that lead out of it. The worst leak
-stays low while the clusters are true groups, and jumps when one of those has to be cut.
+A cluster's conductance is the share of its ties that lead out of it. The largest stays low while
+the clusters are true groups, and jumps when one of those has to be cut.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from sdopt.estimators.clustering.multilevel import conductances
 from sdopt.kernels import neighbor_graph
 
 _TIGHT = 0.01
-"""Added to both sides of a jump, since leaks below this differ by a few ties only."""
+"""Added to both sides of a jump, since conductances below this differ by a few ties only."""
 _CLEAR_JUMP = 1.5
 
 
@@ -28,14 +28,16 @@ def choose_count(
     models = [fit(count) for count in (*counts, counts[-1] + 1)]
     graph, rows = _ties(X, models[0])
     clusters = (np.unique(model.labels_[rows], return_inverse=True)[1] for model in models)
-    leaks = np.array([conductances(graph, each).max() for each in clusters])
-    jumps = (leaks[1:] + _TIGHT) / (leaks[:-1] + _TIGHT)
+    worst = np.array([conductances(graph, each).max() for each in clusters])
+    jumps = (worst[1:] + _TIGHT) / (worst[:-1] + _TIGHT)
     best = int(np.argmax(jumps))
-    say("clusters  worst leak  jump with one more")
+    say("clusters  conductance  jump with one more")
     figures = []
-    for count, leak, jump in zip(counts, leaks.tolist(), jumps.tolist(), strict=False):
-        say(f"{count:8}  {leak:10.1%}  {jump:5.2f}{'  chosen' * (count == counts[best])}")
-        figures.append({"clusters": count, "leak": round(leak, 6), "jump": round(jump, 4)})
+    for count, largest, jump in zip(counts, worst.tolist(), jumps.tolist(), strict=False):
+        say(f"{count:8}  {largest:11.1%}  {jump:5.2f}{'  chosen' * (count == counts[best])}")
+        figures.append(
+            {"clusters": count, "conductance": round(largest, 6), "jump": round(jump, 4)}
+        )
     if jumps[best] < _CLEAR_JUMP:
         say("No number stands out: the groups overlap, or there are more than --up-to.")
     return models[best], figures
