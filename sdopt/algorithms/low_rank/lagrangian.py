@@ -24,6 +24,7 @@ from sdopt.algorithms.low_rank.eigenpairs import levelled, ritz_pairs
 from sdopt.algorithms.low_rank.lbfgs import Memory
 from sdopt.algorithms.low_rank.objectives import SeparableObjective
 from sdopt.algorithms.low_rank.pencils import Pencil
+from sdopt.algorithms.low_rank.starts import leading_columns, lowest_directions
 
 _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
@@ -83,10 +84,10 @@ class AugmentedLagrangian:
         if start:
             pencil.adapt(start["beta"], 0.0)
             stack = pencil.adopt(
-                _leading_columns(start["V"], columns, self._warm_noise).T, start["gamma"]
+                leading_columns(start["V"], columns, self._warm_noise).T, start["gamma"]
             )
         else:
-            stack = _lowest_directions(pencil, columns, n)
+            stack = lowest_directions(pencil, columns, n)
         self._restart(stack[0], pencil.images(stack))
 
         energies = _traces(self._AW, self._W)
@@ -287,24 +288,6 @@ class AugmentedLagrangian:
 
     def _gap(self, saddle: float, gamma: Array, excess: float, residual: float) -> float:
         return abs(saddle - self._objective.value(gamma / max(excess, 1.0))) + 0.3 * residual
-
-
-def _lowest_directions(pencil: Pencil, columns: int, n: int) -> Array:
-    """By inverse iteration, and scaled to rows of V with a length near 1."""
-    W = np.random.default_rng(0).standard_normal((columns, n))
-    for _ in range(5):
-        stack = np.asarray(pencil.precondition(W / np.sqrt(_dots(W, W) + 1e-300)), float)
-        W = stack[0]
-    return np.asarray(stack / np.sqrt(np.quantile(_dots(W, W), 0.5) or np.mean(_dots(W, W))))
-
-
-def _leading_columns(V: Array, least: int, noise: float) -> Array:
-    """A factor of nearly VVᵀ: its columns that count, and faint random ones up to `least`."""
-    strengths, directions = np.linalg.eigh(V.T @ V)
-    typical = np.median(_dots(V.T, V.T)) or strengths[-1] / len(V)  # an outlier's row may be huge
-    V = V @ directions[:, strengths > 1e-6 * typical * len(V)][:, -4 * least :]
-    faint = np.random.default_rng(0).standard_normal((len(V), max(least - V.shape[1], 1)))
-    return np.hstack([V, noise * np.sqrt(typical) * faint])
 
 
 def _dots(W: Array, D: Array) -> Array:
