@@ -62,8 +62,8 @@ class Scorecard:
         self.cases.append(cases)
         return {(case.instance, case.solver, case.form): case for case in cases.itertuples()}
 
-    def ours(self, instances, **options):
-        cases = self.solve("ours", instances, [OURS], **options)
+    def ours(self, instances, folder="ours", **options):
+        cases = self.solve(folder, instances, [OURS], **options)
         return {name: cases[name, OURS, "best"] for name in instances}
 
     def faster(self, work, target, matches, combine=geometric_mean, peer_time="time"):
@@ -226,7 +226,7 @@ def family(card):
     card.within(f"{mmc.instance}: against {gmmc.instance}", 3, mmc, gmmc, needed)
     card.under(f"{gmmc.instance}: peak memory", 1, gmmc)
     if not card.small:
-        tenth, full = card.ours([f"laplacian-moons-{n}" for n in (600, 6000)], repeats=1).values()
+        tenth, full = card.ours([f"laplacian-moons-{n}" for n in (600, 6000)]).values()
         card.grows(full, tenth, time=1000, memory=120)
 
 
@@ -245,7 +245,8 @@ def million(card):
 
 def against_spectral(card, source, n, solver, *, target, gigabytes):
     options = {"tolerances": [1e-3], "time_limit": 600, "repeats": 1}
-    tenth, full = card.ours([f"graph-{source}-{size}" for size in (n // 10, n)], **options).values()
+    names = [f"graph-{source}-{size}" for size in (n // 10, n)]
+    tenth, full = card.ours(names, "graphs", **options).values()
     (peer,) = card.solve("spectral", [full.instance], [solver], memory_limit=16, **options).values()
     work = f"{full.instance}: against SpectralClustering with {peer.name}"
     # It needs no formulation, so only its fit counts.
