@@ -12,9 +12,11 @@ import scipy.sparse as sp
 from sdopt._base.arrays import Array, Indices, first_appearances
 from sdopt.bags.statistics import minimax
 from sdopt.bags.validation import shaped_bags
+from sdopt.estimators.callers import callers_in
 
 Names = tuple[str, ...] | None
 
+_SCORERS = ("sklearn.metrics", "sklearn.model_selection._validation")
 _HOW_TO_PAIR = "From indices, build it as [(bags[i], bags[j]) for i, j in pairs]."
 
 
@@ -92,7 +94,8 @@ def pair_form(X: Any) -> tuple[bool, str] | None:
 
 def require_bags(given: Any, form_in_fit: tuple[bool, str] | None) -> None:
     """Refuse the pairs that scikit-learn's scorers hand to `predict`. They never pass a tuple."""
-    is_ambiguous = form_in_fit is not None and pair_form(given) == form_in_fit
+    is_scored = any(True for _ in callers_in(*_SCORERS))
+    is_ambiguous = is_scored and form_in_fit is not None and pair_form(given) == form_in_fit
     if _entry_axes(given) == 2 or (is_ambiguous and all(len(entry) == 2 for entry in given)):
         remedy = " If they are bags of two instances, pass tuple(bags)." if is_ambiguous else ""
         raise ValueError(

@@ -1,8 +1,8 @@
 """Refuses row numbers that scikit-learn passes, unchanged, to a fit on some of the rows."""
 
-import inspect
-
 import numpy as np
+
+from sdopt.estimators.callers import callers_in
 
 
 def require_whole_data(**numbered: object) -> None:
@@ -13,11 +13,7 @@ def require_whole_data(**numbered: object) -> None:
     a wrapping estimator, are not among the fold's own parameters, and pass.
     """
     given = {id(value): name for name, value in numbered.items() if value is not None}
-    frame = inspect.currentframe()
-    while given and (frame := frame and frame.f_back):
-        if not frame.f_globals.get("__name__", "").startswith("sklearn.model_selection"):
-            continue
-        local = frame.f_locals
+    for local in callers_in("sklearn.model_selection") if given else ():
         if "train" not in local or _is_every_row(local["train"], local.get("test", ())):
             continue
         passed = [
