@@ -114,3 +114,11 @@ def test_sparse_rows_and_elimination_take_the_steps_of_dense_rows(build, monkeyp
     sparse = sdopt.solve(build())
     assert (sparse.status, sparse.iterations) == ("optimal", dense.iterations)
     assert sparse.value == pytest.approx(dense.value, rel=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:K rates all pairs")
+@pytest.mark.parametrize("C", [100, 1e4])
+@pytest.mark.parametrize("balance", [0, 1])
+def test_a_balance_costs_nothing_where_the_kernel_joins_no_points(C, balance):
+    result = sdopt.solve(sdopt.mmc(digit_kernel(10, 0.02), C=C, balance=balance, center=False))
+    assert (result.status, result.value) == ("optimal", pytest.approx(10, rel=2e-6))
