@@ -244,10 +244,11 @@ def million(card):
 
 
 def against_spectral(card, source, n, solver, *, target, gigabytes):
-    options = {"tolerances": [1e-3], "time_limit": 600, "repeats": 1}
+    # The limit counts what SuperLU reserves, which is about twice what either side uses.
+    options = {"tolerances": [1e-3], "time_limit": 600, "memory_limit": 16, "repeats": 1}
     names = [f"graph-{source}-{size}" for size in (n // 10, n)]
     tenth, full = card.ours(names, "graphs", **options).values()
-    (peer,) = card.solve("spectral", [full.instance], [solver], memory_limit=16, **options).values()
+    (peer,) = card.solve("spectral", [full.instance], [solver], **options).values()
     work = f"{full.instance}: against SpectralClustering with {peer.name}"
     # It needs no formulation, so only its fit counts.
     card.within(work, target, full, peer, lambda case, _: case.solve_time)
