@@ -91,7 +91,7 @@ def low_rank_search(
         # Back γ off by part of the tolerance, so that a factorisation can confirm it.
         hoped = bounds(state, state.gamma / state.excess)
         if hoped.gap > 0.8 * budget.tol and not hoped.settles(budget.tol / 2):
-            demand = gap / 2
+            demand = gap * max(0.75 * budget.tol / hoped.gap, 0.5)
             continue
         spare = max(budget.tol - hoped.gap, budget.tol / 10)
         spare *= max(1.0, floor / max(hoped.lower, 1e-300))
