@@ -196,7 +196,7 @@ def dsdp(card):
         return
     for model, operator, target in (("laplacian", "Laplacian", 30), ("gmmc", "inverse", 20)):
         names = [f"{model}-{data}" for data in card.size(DENSE, ["moons-30"])]
-        ours, peer = card.ours(names), card.solve("dsdp", names, ["dsdp"])
+        ours, peer = card.ours(names), card.solve("dsdp", names, ["dsdp"], time_limit=60)
         matches = [(ours[name], peer[name, "dsdp", "best"]) for name in names]
         work = f"GMMC with the {operator}: faster than DSDP"
         card.faster(f"{work}, geometric mean", target, matches)

@@ -28,6 +28,7 @@ from sdopt.algorithms.low_rank.starts import leading_columns, lowest_directions
 
 _FEWEST_STEPS, _EASY_STEPS, _MOST_STEPS = 3, 5, 20
 _LEAST_SHARE = 1e-9  # of the mixture: from there an operator can return within a round or two
+_IDLE_SHARE = 1e-4
 _SHORT_STEP = 0.25
 _LONG_ROW = 10
 _FADED, _SPARE_COLUMNS, _WORTH_A_RESTART = 1e-3, 2, 0.7
@@ -111,10 +112,9 @@ class AugmentedLagrangian:
 
     def round(self, budget: Budget) -> Progress:
         """Minimise over V, and accept the maximisers."""
-        least = min(_LEAST_SHARE, 1e-3 * budget.tol)
-        gamma, beta, count = self._minimise_without(self._sleepers(least), budget)
+        gamma, beta, count = self._minimise_without(self._sleepers(), budget)
         residual = float(np.abs(gamma - self._gamma) @ (gamma / self._sigma))
-        beta = np.maximum(beta, least)
+        beta = np.maximum(beta, min(_LEAST_SHARE, 1e-3 * budget.tol))
         self._accept(gamma, beta / beta.sum(), budget)
         # A stiffer penalty takes fewer rounds but harder ones: keep the rounds of middling length.
         self.stiffen(2.0 if count <= _EASY_STEPS else 0.5 if count == _MOST_STEPS else 1.0)
@@ -126,10 +126,11 @@ class AugmentedLagrangian:
         gap = self._gap(state.value, gamma, excess, residual) + _UNSEEN * size
         return replace(state, gamma=gamma, excess=excess, gap=gap) if gap < state.gap else state
 
-    def _sleepers(self, least: float) -> Mask:
-        """The operators whose share is the least, and would still fall. Each sleeps only once."""
+    def _sleepers(self) -> Mask:
+        """The operators whose share is about to be negligible. Each sleeps only once."""
         energies = _traces(self._AW, self._W)
-        is_idle = (self._beta <= 2 * least) & (self._tau * (energies.max() - energies) > 0.5)
+        fall = self._tau * (energies.max() - energies)
+        is_idle = (fall > 0.5) & (self._beta * np.exp(-fall) <= _IDLE_SHARE)
         if (waking := self._asleep & ~is_idle).any():
             self._woken, self._next_refresh = self._woken | waking, self.steps
         self._asleep = is_idle & ~self._woken
