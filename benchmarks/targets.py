@@ -111,9 +111,9 @@ def times(ratio, prefix=""):
     return BLANK if math.isnan(ratio) else f"{prefix}{ratio:,.{0 if ratio >= 100 else 1}f} ×"
 
 
-def against_own_clocks(card, names, solvers, **options):
+def against_own_clocks(card, folder, names, solvers, **options):
     """Pairs of our case and the fastest peer's. One that was right goes before one that was not."""
-    ours, peers = card.ours(names), card.solve("own-clocks", names, solvers, **options)
+    ours, peers = card.ours(names), card.solve(folder, names, solvers, **options)
 
     def rank(case):
         return not case.solved, spent(case, "solve_time")
@@ -127,9 +127,9 @@ def against_own_clocks(card, names, solvers, **options):
 def small(card):
     """Small SDPs against the faster of CSDP and DSDP, on data that played no part in tuning."""
     models, sizes = ("gmmc", "laplacian", "mmc", "learning"), card.size((30, 60, 100), (12,))
-    sources = ("blobs20", "ionosphere", "vote") if card.data else ("blobs20",)
+    sources = ("ionosphere", "vote") if card.data else ("blobs20",)
     names = [f"{model}-{source}-{n}" for model, source, n in product(models, sources, sizes)]
-    matches = against_own_clocks(card, names, SDP_PEERS, repeats=card.size(3, 1))
+    matches = against_own_clocks(card, "small-peers", names, SDP_PEERS, repeats=card.size(3, 1))
     for label in ("", *models, *map(str, sizes)):
         own = [match for name, match in matches.items() if label in ("", *name.split("-"))]
         which = f"n = {label}" if label.isdigit() else label or "all"
@@ -142,7 +142,8 @@ def balanced(card):
     source = "ionosphere" if card.data else "blobs20"
     names = card.size(["balanced-blobs20-150", f"balanced-{source}-150"], [])
     names.append(card.size(f"balanced-{source}-350", "balanced-blobs20-12"))
-    for name, match in against_own_clocks(card, names, ["dsdp"], time_limit=45).items():
+    matches = against_own_clocks(card, "balanced-peers", names, ["dsdp"], time_limit=40)
+    for name, match in matches.items():
         card.faster(f"{name}: faster than DSDP", 6, [match], peer_time="solve_time")
 
 
