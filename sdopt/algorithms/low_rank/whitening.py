@@ -59,7 +59,7 @@ class Whitener:
         # All of them, because LAPACK's routine for a subset fails on tight clusters.
         gram = scaled.T @ scaled
         if not vectors:
-            return Spectrum(np.linalg.eigvalsh(gram)[::-1][:LEADING], self.R[:, :0])
+            return Spectrum(la.eigvalsh(gram, driver="ev")[::-1][:LEADING], self.R[:, :0])
         values, U = la.eigh(gram, driver="evd")
         return Spectrum(values[::-1][:LEADING], self.R @ U[:, ::-1][:, :LEADING])
 
