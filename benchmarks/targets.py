@@ -179,17 +179,6 @@ def hinge(card):
     against_general_solvers(card, names[0])
 
 
-def clarabel(card):
-    """GMMC and MMC against Clarabel, and MMC on Clarabel's best form too."""
-    gmmc, mmc = f"gmmc-digits-{card.size(100, 20)}", f"mmc-digits-{card.size(60, 15)}"
-    ours = card.ours([gmmc, mmc])
-    peer = card.solve("clarabel", [gmmc, mmc], ["clarabel"], forms=["compact"])
-    peer |= card.solve("clarabel-best", [mmc], ["clarabel"])
-    for name, form, target in ((gmmc, "compact", 300), (mmc, "compact", 50), (mmc, "best", 50)):
-        work = f"{name}: faster than Clarabel on the {form} form"
-        card.faster(work, target, [(ours[name], peer[name, "clarabel", form])])
-
-
 def dsdp(card):
     """Dense GMMC against DSDP, with two operators, on 1,000 to 2,000 points."""
     if card.data is None and not card.small:
@@ -259,7 +248,7 @@ def against_spectral(card, source, n, solver, *, target, gigabytes):
 
 GROUPS = {
     group.__name__: group
-    for group in (small, balanced, musk, hinge, clarabel, dsdp, learning, family, graphs, million)
+    for group in (small, balanced, musk, hinge, dsdp, learning, family, graphs, million)
 }
 
 

@@ -6,10 +6,23 @@ from numbers import Real
 
 import cvxpy as cp
 
-from sdopt.formulations.display.problem import Composition
+from sdopt.formulations.display.programme import as_latex, as_text
 from sdopt.formulations.formulation import Formulation
 from sdopt.solving.convexity import require_convex, require_dcp
 from sdopt.solving.identities import require_sound
+
+
+class Composition(cp.Problem):
+    """A plain problem that shows itself as its programme, as a formulation does."""
+
+    def __repr__(self) -> str:
+        return f"<Composition with {len(self.constraints)} constraints>"
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+    def _repr_latex_(self) -> str:
+        return as_latex(self)
 
 
 def compose(

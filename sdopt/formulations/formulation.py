@@ -11,7 +11,6 @@ import numpy as np
 
 from sdopt._base.arrays import Array, Indices
 from sdopt.algorithms.certificate import Structure
-from sdopt.formulations.display.problem import Composition
 from sdopt.formulations.display.programme import as_latex, as_text
 from sdopt.solving.component import Component, Part
 from sdopt.solving.driver import solve_like_cvxpy
@@ -111,10 +110,15 @@ class Formulation(Model):
             raise TypeError(
                 "Only problems add to a problem: use sdopt.compose(f, penalty=, constraints=)."
             )
-        return _sum(self, other) if isinstance(other, cp.Problem) else super().__add__(other)
+        if isinstance(other, cp.Problem):  # CVXPY keeps one of any two constraints with one id
+            require_distinct_ids(self, other)
+        return super().__add__(other)
 
     def __radd__(self, other: Any) -> cp.Problem:
-        return _sum(other, self) if isinstance(other, cp.Problem) else super().__radd__(other)
+        if not isinstance(other, cp.Problem):
+            return super().__radd__(other)
+        require_distinct_ids(other, self)
+        return cp.Problem.__add__(other, self)
 
     def __copy__(self) -> cp.Problem:
         return self.copy()
@@ -135,8 +139,3 @@ class Formulation(Model):
 
     def _repr_latex_(self) -> str:
         return as_latex(self, self.name)
-
-
-def _sum(first: cp.Problem, second: cp.Problem) -> cp.Problem:
-    require_distinct_ids(first, second)  # CVXPY keeps one of any two constraints with one id
-    return Composition(*cp.Problem.__add__(first, second).args)

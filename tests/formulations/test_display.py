@@ -111,9 +111,3 @@ def test_reports_are_tables():
 
 def test_help_starts_with_a_plain_signature():
     assert str(inspect.signature(sdopt.gmmc)).startswith("(K, *, operator='inverse', C_e=None, ")
-
-
-def test_a_sum_of_formulations_shows_both():
-    f = sdopt.gmmc(sdopt.kernels.rbf([[0.0], [0.4], [3.0]], width=1.0))
-    both = f + 0.5 * sdopt.gmmc(sdopt.kernels.rbf([[0.0], [1.0], [2.0]]), gamma=f.gamma)
-    assert "f_1 + 0.5 f_2" in str(both) and "gmmc" in both._repr_latex_()

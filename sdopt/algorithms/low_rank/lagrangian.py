@@ -133,8 +133,9 @@ class AugmentedLagrangian:
         is_idle = (fall > 0.5) & (self._beta * np.exp(-fall) <= _IDLE_SHARE)
         if (waking := self._asleep & ~is_idle).any():
             self._woken, self._next_refresh = self._woken | waking, self.steps
-        self._asleep = is_idle & ~self._woken
-        return self._asleep
+        asleep: Mask = is_idle & ~self._woken
+        self._asleep = asleep
+        return asleep
 
     def _minimise_without(self, asleep: Mask, budget: Budget) -> tuple[Array, Array, int]:
         """The same as `_minimise`, with one product for each sleeper in place of one a step."""
