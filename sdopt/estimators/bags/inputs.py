@@ -94,8 +94,8 @@ def pair_form(X: Any) -> tuple[bool, str] | None:
 
 def require_bags(given: Any, form_in_fit: tuple[bool, str] | None) -> None:
     """Refuse the pairs that scikit-learn's scorers hand to `predict`. They never pass a tuple."""
-    is_scored = any(True for _ in callers_in(*_SCORERS))
-    is_ambiguous = is_scored and form_in_fit is not None and pair_form(given) == form_in_fit
+    is_held_alike = form_in_fit is not None and pair_form(given) == form_in_fit
+    is_ambiguous = is_held_alike and any(True for _ in callers_in(*_SCORERS))
     if _entry_axes(given) == 2 or (is_ambiguous and all(len(entry) == 2 for entry in given)):
         remedy = " If they are bags of two instances, pass tuple(bags)." if is_ambiguous else ""
         raise ValueError(
